@@ -1,0 +1,119 @@
+// Package cluster connects to an API server, and puts what goes wrong with that into plain words.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+)
+
+// firstContactLimit bounds the wait for a server that has never answered.
+const firstContactLimit = 8 * time.Second
+
+// Cluster holds the clients for one API server. They share one connection.
+type Cluster struct {
+	// Config has no client-side rate limit, since the server has flow control of its own, and no overall
+	// timeout, which would cut watches.
+	Config    *rest.Config
+	HTTP      *http.Client
+	Dynamic   dynamic.Interface
+	Discovery discovery.CachedDiscoveryInterface
+	// Mapper knows short names too. Reset it after adding a CRD.
+	Mapper meta.ResettableRESTMapper
+
+	transport *transport
+}
+
+// Connect makes the clients and checks that the server answers. The server's warnings go to warn, each once.
+// Requests that take no context of their own, as discovery's do, end with ctx.
+func Connect(ctx context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{fallback: ctx}}
+	c.Config.QPS, c.Config.RateLimiter, c.Config.Timeout = -1, nil, 0
+	c.Config.WarningHandler, c.Config.WarningHandlerWithContext = &warnings{warn: warn}, nil
+	if c.Config.UserAgent == "" {
+		c.Config.UserAgent = "kubectl-rollout-watch"
+	}
+	if err := c.makeClients(config.Timeout); err != nil {
+		return nil, fmt.Errorf("cannot use the cluster's connection settings: %w", err)
+	}
+	if err := c.greet(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
+	if c.transport.next, err = rest.TransportFor(c.Config); err != nil {
+		return err
+	}
+	c.transport.requestTimeout = requestTimeout
+	c.HTTP = &http.Client{Transport: c.transport}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+		return err
+	}
+	live, err := discovery.NewDiscoveryClientForConfigAndClient(c.Config, c.HTTP)
+	if err != nil {
+		return err
+	}
+	c.Discovery = memory.NewMemCacheClient(live)
+	deferred := restmapper.NewDeferredDiscoveryRESTMapper(c.Discovery)
+	c.Mapper = resettable{restmapper.NewShortcutExpander(deferred, c.Discovery, func(string) {}), deferred}
+	return nil
+}
+
+// greet fills the discovery cache, which nearly every run needs first anyway.
+func (c *Cluster) greet(ctx context.Context) error {
+	attempts, cancel := context.WithTimeout(ctx, firstContactLimit)
+	defer cancel()
+	c.transport.setFallback(attempts)
+	defer c.transport.setFallback(ctx)
+	for backoff := NewBackoff(); ; {
+		_, err := c.Discovery.ServerGroups()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !Transient(err) || backoff.Wait(attempts) != nil {
+			return c.Explain(err)
+		}
+	}
+}
+
+// Close ends the idle connections.
+func (c *Cluster) Close() {
+	c.transport.closeIdle()
+}
+
+type resettable struct {
+	meta.RESTMapper
+	inner meta.ResettableRESTMapper
+}
+
+func (r resettable) Reset() { r.inner.Reset() }
+
+type warnings struct {
+	warn func(string)
+	seen sync.Map
+}
+
+func (w *warnings) HandleWarningHeader(code int, _, message string) {
+	const miscellaneousPersistentWarning = 299
+	if code != miscellaneousPersistentWarning || message == "" {
+		return
+	}
+	if _, repeated := w.seen.LoadOrStore(message, true); !repeated {
+		w.warn(message)
+	}
+}

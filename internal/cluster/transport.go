@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+)
+
+// defaultRequestTimeout is just above the API server's own limit, so only a hung connection reaches it.
+const defaultRequestTimeout = 65 * time.Second
+
+// transport bounds every request but watches and followed logs, and reads the server's clock off the replies.
+type transport struct {
+	next           http.RoundTripper
+	requestTimeout time.Duration
+
+	mu         sync.Mutex
+	fallback   context.Context
+	serverDate time.Time
+	dateSeen   time.Time
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, release := t.bound(request)
+	response, err := t.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		release()
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		t.mu.Lock()
+		t.serverDate, t.dateSeen = date, time.Now()
+		t.mu.Unlock()
+	}
+	response.Body = releasingBody{response.Body, release}
+	return response, nil
+}
+
+func (t *transport) bound(request *http.Request) (context.Context, context.CancelFunc) {
+	ctx := request.Context()
+	if ctx.Done() == nil {
+		t.mu.Lock()
+		ctx = t.fallback
+		t.mu.Unlock()
+	}
+	if query := request.URL.Query(); query.Get("watch") == "true" || query.Get("follow") == "true" {
+		return context.WithCancel(ctx)
+	}
+	if t.requestTimeout > 0 {
+		return context.WithTimeout(ctx, t.requestTimeout)
+	}
+	return context.WithTimeout(ctx, defaultRequestTimeout)
+}
+
+func (t *transport) setFallback(ctx context.Context) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fallback = ctx
+}
+
+func (t *transport) closeIdle() { utilnet.CloseIdleConnectionsFor(t.next) }
+
+// ServerTime is the API server's clock, up to a second behind. It is zero if the server sends no Date header.
+func (c *Cluster) ServerTime() time.Time {
+	c.transport.mu.Lock()
+	defer c.transport.mu.Unlock()
+	if c.transport.serverDate.IsZero() {
+		return time.Time{}
+	}
+	return c.transport.serverDate.Add(time.Since(c.transport.dateSeen))
+}
+
+type releasingBody struct {
+	io.ReadCloser
+	release context.CancelFunc
+}
+
+func (b releasingBody) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}

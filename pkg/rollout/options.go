@@ -1,0 +1,68 @@
+package rollout
+
+import (
+	"cmp"
+	"io"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Options are common to every kind of run. The zero value gives the command's defaults.
+type Options struct {
+	Tolerance
+
+	// Namespace is for objects that name none. Empty is "default".
+	Namespace string
+	// Context is the name of the kubeconfig context. It only appears in messages and suggested commands.
+	Context string
+	// Tail is how many log lines explain a crash. Nil is 20.
+	Tail *int
+	// Logs streams the new pods' logs as events.
+	Logs bool
+	// Record receives a recording of the run, for [Replay].
+	Record io.Writer
+	// OnEvent is called for each event, one at a time, ending with the result. The run waits while it is running.
+	OnEvent func(progress.Event)
+}
+
+// Tolerance says how patient the verdict is. An object's annotations override it.
+type Tolerance struct {
+	// Timeout is the hard deadline of the whole run, with 0 for none. Nil is 15m, moved on by progress.
+	Timeout *time.Duration
+	// StallTimeout is how long a workload may go without progress, with 0 for no limit. Nil is a Deployment's
+	// progressDeadlineSeconds, or else 10m plus the time that its probes allow for starting.
+	StallTimeout *time.Duration
+	// Settle is how long every container must stay up. Nil is 5s, for containers without a readiness probe only.
+	Settle *time.Duration
+	// Grace is how long a symptom may take to heal. Nil is 11s for refused pods and 30s for missing
+	// configuration and the like. With 0 they fail on first sight.
+	Grace *time.Duration
+	// MaxRestarts is how many exits of one container are tolerated. Nil is 2.
+	MaxRestarts *int
+	// MinReady is how many pods are enough, as a number or a percentage. Empty is all of them.
+	MinReady string
+	// NoFailFast leaves only stall and timeout.
+	NoFailFast bool
+	// KeepGoing waits for every workload's own verdict.
+	KeepGoing bool
+	// Strict fails a run in which a template never ran, a custom resource went unchecked, or nothing was watched.
+	Strict bool
+}
+
+func (o Options) namespace() string { return cmp.Or(o.Namespace, metav1.NamespaceDefault) }
+
+func (o Options) sessionConfig(action string) session.Config {
+	return session.Config{
+		Run:      progress.Run{Action: action, Context: o.Context, Namespace: o.namespace()},
+		Settings: verdict.Settings(o.Tolerance),
+		Tail:     o.Tail,
+		Logs:     o.Logs,
+		Record:   o.Record,
+		OnEvent:  o.OnEvent,
+	}
+}
