@@ -1,0 +1,64 @@
+// Package manifest turns a user's input into checked, ordered objects: [Read] needs no cluster, [Resolve]
+// checks the objects against one without changing it, and [Steps] orders them.
+//
+// Whatever is wrong with the input is an error with the outcome Invalid that names file, line and cause.
+// No error quotes a Secret's data or a URL's credentials.
+package manifest
+
+import (
+	"io"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Object is one object of the input.
+type Object struct {
+	*unstructured.Unstructured
+	Source progress.Source
+	// Mapping is set by Resolve.
+	Mapping *meta.RESTMapping
+	// AwaitsCRD says that the server does not serve this kind yet: a CRD in the same input defines it.
+	AwaitsCRD bool
+}
+
+// Input says where the objects come from.
+type Input struct {
+	// Files are paths, directories, URLs, or "-" for Stdin.
+	Files     []string
+	Recursive bool
+	Kustomize string
+	Stdin     io.Reader
+	// Objects are copied, never changed.
+	Objects []*unstructured.Unstructured
+	// Selector keeps only the objects whose labels match.
+	Selector string
+}
+
+// Validation says what an unknown field means. The names are those of kubectl's --validate.
+type Validation string
+
+// The kinds of validation. Empty is Strict.
+const (
+	Strict Validation = "strict"
+	Warn   Validation = "warn"
+	Ignore Validation = "ignore"
+)
+
+// Options say how to resolve objects.
+type Options struct {
+	// Namespace is for the objects that name none.
+	Namespace string
+	// EnforceNamespace refuses objects that name another namespace.
+	EnforceNamespace bool
+	Validate         Validation
+	// NamesOnly is for deleting: only kind, namespace and name matter, and objects of a kind that the server
+	// does not know are kept, with no Mapping.
+	NamesOnly bool
+	// ReadOnly is for runs that write nothing, and so may not be allowed a dry run: a doubtful field is a warning.
+	ReadOnly bool
+	// Warn receives warnings. It may be nil.
+	Warn func(string)
+}

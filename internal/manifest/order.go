@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+type step int
+
+const (
+	namespaces step = iota
+	definitions
+	// Limits and classes act on an object only as it is created, so they precede whatever they could act on.
+	limitsAndAccounts
+	// The server lets a user bind a role only if it can read that role, or the user may bind any.
+	bindings
+	// A service account's token Secret is deleted if the account is not there. Services precede pods, whose
+	// environment lists only the Services that existed when they started.
+	configuration
+	workloads
+	// Custom resources follow the operators that serve them.
+	customResources
+	// A webhook that is registered before its server runs refuses everything, that server's Deployment included.
+	interceptors
+	stepCount
+)
+
+var stepOfKind = map[schema.GroupKind]step{
+	{Kind: "Namespace"}: namespaces,
+	crdKind:             definitions,
+
+	{Kind: "ResourceQuota"}:                                   limitsAndAccounts,
+	{Kind: "LimitRange"}:                                      limitsAndAccounts,
+	{Kind: "ServiceAccount"}:                                  limitsAndAccounts,
+	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}:       limitsAndAccounts,
+	{Group: "node.k8s.io", Kind: "RuntimeClass"}:              limitsAndAccounts,
+	{Group: "storage.k8s.io", Kind: "StorageClass"}:           limitsAndAccounts,
+	{Group: "networking.k8s.io", Kind: "IngressClass"}:        limitsAndAccounts,
+	{Group: "rbac.authorization.k8s.io", Kind: "Role"}:        limitsAndAccounts,
+	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: limitsAndAccounts,
+
+	{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}:        bindings,
+	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}: bindings,
+
+	{Kind: "Pod"}:                                           workloads,
+	{Kind: "ReplicationController"}:                         workloads,
+	{Group: "apps", Kind: "Deployment"}:                     workloads,
+	{Group: "apps", Kind: "ReplicaSet"}:                     workloads,
+	{Group: "apps", Kind: "StatefulSet"}:                    workloads,
+	{Group: "apps", Kind: "DaemonSet"}:                      workloads,
+	{Group: "batch", Kind: "Job"}:                           workloads,
+	{Group: "batch", Kind: "CronJob"}:                       workloads,
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: workloads,
+
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:                           interceptors,
+	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   interceptors,
+	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: interceptors,
+}
+
+var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+
+// Steps groups the objects into steps that must be applied one after another. The objects of a step keep
+// their order, and may be applied in parallel.
+func Steps(objects []Object) [][]Object {
+	steps := make([][]Object, stepCount)
+	for _, object := range objects {
+		at := stepOf(object.GroupVersionKind().GroupKind())
+		steps[at] = append(steps[at], object)
+	}
+	return slices.DeleteFunc(steps, func(objects []Object) bool { return len(objects) == 0 })
+}
+
+func stepOf(kind schema.GroupKind) step {
+	if at, listed := stepOfKind[kind]; listed {
+		return at
+	}
+	if scheme.Scheme.IsGroupRegistered(kind.Group) {
+		return configuration
+	}
+	return customResources
+}
