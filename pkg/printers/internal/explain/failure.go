@@ -1,0 +1,125 @@
+// Package explain puts verdicts and results into words, for every printer that people read.
+// All that it returns has been through package safe.
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+const labelWidth = len("  Changed:  ")
+
+// IsFailure reports whether a workload with this outcome needs explaining.
+func IsFailure(outcome progress.Outcome) bool {
+	return outcome != progress.Succeeded && outcome != progress.Unfinished && outcome != progress.Unchecked
+}
+
+// Sentence is a message behind a prefix. Its further lines are indented, so that none passes for one of ours.
+func Sentence(prefix, message string) []string {
+	return hang(prefix, max(len(prefix), 4), safe.Lines(message))
+}
+
+// Failure is the whole block about a workload: an "error:" line and its [Details].
+func Failure(workload progress.Workload, names *Names) []string {
+	return append(Sentence("error: ", names.Qualify(workload.Object, workload.Message)), Details(workload)...)
+}
+
+// Details lists what is known about a verdict, under labels.
+func Details(workload progress.Workload) []string {
+	var log progress.Log
+	if workload.Log != nil {
+		log = *workload.Log
+	}
+	// With FallbackToLogsOnError, the termination message is the log's end again.
+	if strings.Contains(strings.Join(log.Lines, "\n"), strings.TrimSpace(log.TerminationMessage)) {
+		log.TerminationMessage = ""
+	}
+	return slices.Concat(
+		field("Detail", workload.Detail),
+		field("Awaited", workload.Awaited),
+		field("Pods", pods(workload.Pods)),
+		field("Changed", changed(workload)),
+		field("Log", log.Lines...),
+		field("Message", log.TerminationMessage),
+		field("Events", workload.Events...),
+		field("Notes", workload.Notes...),
+		field("Next", workload.Next...),
+	)
+}
+
+// Failures lists the workloads of a result that need explaining, those of its rollback last.
+func Failures(result *progress.Result) []progress.Workload {
+	workloads := slices.Clone(result.Workloads)
+	if result.Rollback != nil {
+		workloads = append(workloads, result.Rollback.Workloads...)
+	}
+	return slices.DeleteFunc(workloads, func(w progress.Workload) bool { return !IsFailure(w.Outcome) })
+}
+
+// Unexplained reports whether a run failed for a reason that none of its workloads' failures gives.
+func Unexplained(result *progress.Result) bool {
+	return result.Outcome != progress.Succeeded && !slices.ContainsFunc(result.Workloads, func(w progress.Workload) bool {
+		return IsFailure(w.Outcome) && w.Message == result.Message
+	})
+}
+
+func field(label string, values ...string) []string {
+	var lines []string
+	for _, value := range values {
+		lines = append(lines, safe.Lines(value)...)
+	}
+	return hang(fmt.Sprintf("%-*s", labelWidth, "  "+label+":"), labelWidth, lines)
+}
+
+func hang(prefix string, indent int, lines []string) []string {
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(prefix+line, " ")
+		prefix = strings.Repeat(" ", indent)
+	}
+	return lines
+}
+
+func pods(pods *progress.Pods) string {
+	if pods == nil {
+		return ""
+	}
+	var parts []string
+	if pods.Affected > 0 {
+		affected := fmt.Sprintf("%d of %d new pods", pods.Affected, pods.Total)
+		if len(pods.Names) > 0 {
+			affected += " (" + list(pods.Names, pods.Affected) + ")"
+		}
+		if pods.Node != "" {
+			affected += ", only on node " + pods.Node
+		}
+		parts = append(parts, affected)
+	}
+	switch {
+	case pods.OldServing == 1:
+		parts = append(parts, "1 old pod is still serving")
+	case pods.OldServing > 1:
+		parts = append(parts, fmt.Sprintf("%d old pods are still serving", pods.OldServing))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func changed(workload progress.Workload) string {
+	text := strings.Join(workload.Changed, "; ")
+	if text != "" && workload.ChangedSince > 0 {
+		text += fmt.Sprintf("  (since revision %d)", workload.ChangedSince)
+	}
+	return text
+}
+
+// list joins the first few of total names.
+func list(names []string, total int) string {
+	text := strings.Join(names, ", ")
+	if total > len(names) {
+		text += fmt.Sprintf(" and %d more", total-len(names))
+	}
+	return text
+}

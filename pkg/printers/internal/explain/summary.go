@@ -1,0 +1,156 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+const (
+	// maxRows is how many workloads of one outcome a summary lists.
+	maxRows = 10
+	// maxObjects is how many objects one line names.
+	maxObjects = 8
+)
+
+// Summary says where each workload ended and where its time went. Unless all is set, it lists only the
+// slowest few of each outcome.
+func Summary(result *progress.Result, all bool) []string {
+	if len(result.Workloads) == 0 {
+		return nil
+	}
+	workloads := Ranked(result.Workloads)
+	omitted := map[progress.Outcome][]progress.Workload{}
+	if !all {
+		seen := map[progress.Outcome]int{}
+		workloads = slices.DeleteFunc(workloads, func(w progress.Workload) bool {
+			if seen[w.Outcome]++; seen[w.Outcome] <= maxRows {
+				return false
+			}
+			omitted[w.Outcome] = append(omitted[w.Outcome], w)
+			return true
+		})
+	}
+
+	lines := []string{"Summary: " + Headline(result)}
+	for i, row := range table(workloads, NamesOf(result)) {
+		workload := workloads[i]
+		lines = append(lines, row)
+		if workload.Timing != nil {
+			lines = append(lines, "    slowest pod "+Timing(workload.Timing))
+		}
+		lastOfOutcome := i+1 == len(workloads) || workloads[i+1].Outcome != workload.Outcome
+		if rest := omitted[workload.Outcome]; lastOfOutcome && len(rest) > 0 {
+			lines = append(lines, fmt.Sprintf("  and %d more %s, in %s or less", len(rest), workload.Outcome, rest[0].Duration))
+		}
+	}
+	return lines
+}
+
+// Headline is a run's outcome and duration: "succeeded in 14s".
+func Headline(result *progress.Result) string {
+	if result.Outcome == progress.Succeeded {
+		return fmt.Sprintf("succeeded in %s", result.Duration)
+	}
+	return fmt.Sprintf("%s after %s (exit code %d)", result.Outcome, result.Duration, result.ExitCode)
+}
+
+// Ranked sorts a copy of workloads by outcome, failures first, and then the slowest first.
+func Ranked(workloads []progress.Workload) []progress.Workload {
+	rank := func(w progress.Workload) int {
+		return slices.Index([]progress.Outcome{progress.Unfinished, progress.Unchecked, progress.Succeeded}, w.Outcome)
+	}
+	return slices.SortedStableFunc(slices.Values(workloads), func(a, b progress.Workload) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(b.Duration, a.Duration))
+	})
+}
+
+// Status is a workload's outcome with its cause: "failed (CrashLoop)".
+func Status(workload progress.Workload) string {
+	if workload.Cause == "" {
+		return string(workload.Outcome)
+	}
+	return safe.Line(fmt.Sprintf("%s (%s)", workload.Outcome, workload.Cause))
+}
+
+// Counts says where a workload's pods stood. It is empty for an object without pods.
+func Counts(workload progress.Workload) string {
+	replicas := workload.Replicas
+	switch {
+	case replicas == progress.Replicas{}:
+		return ""
+	case IsJob(workload.Object):
+		return fmt.Sprintf("%d/%d completed", replicas.Available, replicas.Desired)
+	}
+	text := fmt.Sprintf("%d/%d available", replicas.Available, replicas.Desired)
+	if replicas.Updated != replicas.Available {
+		text += fmt.Sprintf(", %d updated", replicas.Updated)
+	}
+	if replicas.Old > 0 {
+		text += fmt.Sprintf(", %d old", replicas.Old)
+	}
+	return text
+}
+
+// IsJob reports whether the object's replicas count completions.
+func IsJob(object progress.Ref) bool { return object.Group == "batch" && object.Kind == "Job" }
+
+// Timing names a pod and says where its time went.
+func Timing(timing *progress.Timing) string {
+	return fmt.Sprintf("%s: scheduling %s, image pull %s, init %s, start %s, readiness %s",
+		safe.Line(timing.Pod), timing.Scheduling, timing.ImagePull, timing.Init, timing.Start, timing.Readiness)
+}
+
+// Aftermath says what a run that did not succeed leaves behind: what was applied, and how a rollback went.
+func Aftermath(result *progress.Result) []string {
+	var lines []string
+	if len(result.NotApplied) > 0 {
+		var applied []progress.Ref
+		for _, change := range result.Changes {
+			if change.DryRun == "" {
+				applied = append(applied, change.Object)
+			}
+		}
+		if len(applied) > 0 {
+			lines = append(lines, "Applied:     "+objects(applied), "Not applied: "+objects(result.NotApplied))
+		} else if result.Outcome != progress.Invalid && len(result.Workloads) > 0 {
+			lines = append(lines, "Not applied: "+objects(result.NotApplied))
+		}
+	}
+	if rollback := result.Rollback; rollback != nil {
+		headline := fmt.Sprintf("Rollback: %s after %s", rollback.Outcome, rollback.Duration)
+		if rollback.Message != "" {
+			headline += ": " + rollback.Message
+		}
+		lines = append(lines, Sentence("", headline)...)
+	}
+	return lines
+}
+
+func objects(refs []progress.Ref) string {
+	var names []string
+	for _, ref := range refs[:min(len(refs), maxObjects)] {
+		names = append(names, ref.String())
+	}
+	return safe.Line(list(names, len(refs)))
+}
+
+// table gives one aligned row for each workload.
+func table(workloads []progress.Workload, names *Names) []string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, w := range workloads {
+		_, _ = fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\n", names.Of(w.Object), Status(w), w.Duration, Counts(w))
+	}
+	_ = columns.Flush() // a Builder cannot fail
+	var rows []string
+	for row := range strings.Lines(text.String()) {
+		rows = append(rows, strings.TrimRight(row, " \n"))
+	}
+	return rows
+}

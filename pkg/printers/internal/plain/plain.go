@@ -1,0 +1,183 @@
+// Package plain turns events into append-only lines in kubectl's style. It reads no clock, so that a replay
+// prints what the run did.
+package plain
+
+import (
+	"strings"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Options say how much to print.
+type Options struct {
+	Quiet, Verbose, Timestamps bool
+}
+
+// Printer decides which events deserve a line, and words them.
+type Printer struct {
+	options Options
+	sink    Sink
+
+	now       time.Time
+	silence   Silence
+	names     explain.Names
+	workloads map[progress.Ref]*workload
+	// followedPods counts the pods, of all workloads, whose steps are shown.
+	followedPods int
+	// told holds the verdicts and warnings that were printed.
+	told map[statement]bool
+}
+
+type statement struct {
+	object  progress.Ref
+	message string
+}
+
+// New returns a printer that hands its lines to sink.
+func New(options Options, sink Sink) *Printer {
+	return &Printer{options: options, sink: sink, workloads: map[progress.Ref]*workload{}, told: map[statement]bool{}}
+}
+
+// Print prints what the event adds to the story, which may be nothing.
+func (p *Printer) Print(event progress.Event) {
+	p.now = event.Time
+	p.names.Add(event.Object)
+	if p.options.Quiet && event.Type != progress.EventResult {
+		return
+	}
+	switch event.Type {
+	case progress.EventStarted, progress.EventNote:
+		p.say(Info, event)
+	case progress.EventChanged:
+		p.emit(Info, safe.Line(changeLine(event.Object, event.Change)))
+	case progress.EventProgress:
+		if p.workload(event.Object).advances(event, p.options.Verbose) {
+			p.say(Progress, event)
+		}
+	case progress.EventPod:
+		p.printPod(event)
+	case progress.EventHolding:
+		if p.workload(event.Object).holds(event) {
+			p.say(Progress, event)
+		}
+	case progress.EventWaiting:
+		if p.silence.TooLong(event.Time) {
+			p.say(Progress, event)
+		}
+	case progress.EventLog:
+		p.emit(Info, safe.Line("["+p.names.Qualify(event.Object, logSource(event.Pod))+"] "+event.Message))
+	case progress.EventOutput:
+		p.printOutput(event)
+	case progress.EventWarning:
+		if p.isNews(event.Object, event.Message) {
+			p.say(Warning, event)
+		}
+	case progress.EventDebug:
+		if p.options.Verbose {
+			p.say(Debug, event)
+		}
+	case progress.EventVerdict:
+		p.printVerdict(*event.Workload)
+	case progress.EventResult:
+		p.printResult(event.Result)
+	}
+}
+
+func (p *Printer) printOutput(event progress.Event) {
+	prefix := "    "
+	if event.Object != (progress.Ref{}) {
+		prefix = "[" + p.names.Of(event.Object) + "] "
+	}
+	p.emit(Info, strings.TrimRight(prefix+safe.Line(event.Message), " "))
+}
+
+func (p *Printer) printVerdict(verdict progress.Workload) {
+	// What follows a verdict is a new story, such as a rollback's.
+	delete(p.workloads, verdict.Object)
+	p.told[statement{verdict.Object, verdict.Message}] = true
+	if explain.IsFailure(verdict.Outcome) {
+		p.emit(Failure, explain.Failure(verdict, &p.names)...)
+		return
+	}
+	kind := Info
+	if verdict.Outcome == progress.Succeeded {
+		kind = Success
+	}
+	headline := explain.Sentence("", p.names.Qualify(verdict.Object, verdict.Message))
+	p.emit(kind, append(headline, explain.Details(verdict)...)...)
+}
+
+func (p *Printer) printResult(result *progress.Result) {
+	messageTold := false
+	for _, workload := range result.Workloads {
+		p.names.Add(workload.Object)
+		messageTold = messageTold || p.told[statement{workload.Object, result.Message}]
+	}
+	for _, failure := range explain.Failures(result) {
+		if p.isNews(failure.Object, failure.Message) {
+			p.emit(Failure, explain.Failure(failure, &p.names)...)
+		}
+	}
+	if explain.Unexplained(result) {
+		p.emit(Failure, explain.Sentence("error: ", result.Message)...)
+	}
+	if result.Outcome == progress.Succeeded && !messageTold {
+		p.emit(Summary, explain.Sentence("", result.Message)...)
+	}
+	// About a lone failure, its explanation has said it all.
+	loneFailure := len(result.Workloads) == 1 && explain.IsFailure(result.Workloads[0].Outcome) && result.Workloads[0].Timing == nil
+	if !p.options.Quiet && !loneFailure {
+		p.emit(Summary, explain.Summary(result, p.options.Verbose)...)
+	}
+	p.emit(Summary, explain.Aftermath(result)...)
+}
+
+func (p *Printer) isNews(object progress.Ref, message string) bool {
+	return firstTime(p.told, statement{object, message})
+}
+
+// say prints the event's own message.
+func (p *Printer) say(kind Kind, event progress.Event) {
+	prefix := ""
+	if kind == Warning {
+		prefix = "Warning: "
+	} else if kind == Debug {
+		prefix = "debug: "
+	}
+	p.emit(kind, explain.Sentence(prefix, p.names.Qualify(event.Object, event.Message))...)
+}
+
+func (p *Printer) emit(kind Kind, lines ...string) {
+	if len(lines) == 0 {
+		return
+	}
+	if p.options.Timestamps {
+		stamp := p.now.UTC().Format("2006-01-02T15:04:05.000Z ")
+		for i := range lines {
+			lines[i] = stamp + lines[i]
+		}
+	}
+	// A replay has other debug lines than its run, and must have the same heartbeats.
+	if kind != Debug {
+		p.silence.Break(p.now)
+	}
+	p.sink(Block{Kind: kind, Lines: lines})
+}
+
+func changeLine(object progress.Ref, change *progress.Change) string {
+	line := object.String() + " " + change.Action
+	switch change.DryRun {
+	case "":
+		return line
+	case "server":
+		return line + " (server dry run)"
+	default:
+		return line + " (dry run)"
+	}
+}
+
+// logSource is spelled as by kubectl logs --prefix.
+func logSource(pod *progress.Pod) string { return "pod/" + pod.Name + "/" + pod.Container }
