@@ -1,0 +1,48 @@
+package plugin
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
+)
+
+// outputFlags choose the printer and the reports.
+type outputFlags struct {
+	printers.Options
+	reports []string
+}
+
+func (f *outputFlags) addTo(cmd *cobra.Command) {
+	addFlagGroup(cmd, groupOutput, func(flags *pflag.FlagSet) {
+		flags.StringVarP(&f.Format, "output", "o", "", "Output `FORMAT`: plain, live or json. Without it: live on a terminal, plain elsewhere.")
+		flags.BoolVarP(&f.Quiet, "quiet", "q", false, "Print only the result.")
+		flags.BoolVarP(&f.Verbose, "verbose", "v", false, "Print every step of every pod, and detail for troubleshooting.")
+		flags.BoolVar(&f.Timestamps, "timestamps", false, "Start each line with its time.")
+		flags.StringArrayVar(&f.reports, "report", nil,
+			"Also write the result as `KIND=FILE`, whatever the outcome. KIND is json, junit, markdown, metrics or text. May be repeated.")
+	})
+}
+
+// requestedFormat finds -o json in a command line that may not parse, since a mistake must be reported as JSON too.
+func requestedFormat(args []string) string {
+	var last string
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if (arg == "-o" || arg == "--output") && i+1 < len(args) {
+			last = args[i+1]
+		} else if value, ok := strings.CutPrefix(arg, "--output="); ok {
+			last = value
+		} else if value, ok := strings.CutPrefix(arg, "-o"); ok {
+			last = strings.TrimPrefix(value, "=")
+		}
+	}
+	if last == "json" {
+		return last
+	}
+	return "plain"
+}

@@ -1,0 +1,136 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// output sees to it that a run ends in exactly one result, however early it fails, and that the process
+// exits with that result's code.
+type output struct {
+	exitCode func(progress.Outcome) int
+	streams  genericiooptions.IOStreams
+	// format is for an error that comes before the flags are understood.
+	format string
+	start  time.Time
+
+	mu       sync.Mutex
+	printer  printers.Printer
+	run      progress.Run
+	result   *progress.Result
+	finished bool
+}
+
+func newOutput(ctx context.Context, streams genericiooptions.IOStreams, format string) *output {
+	return &output{
+		exitCode: func(outcome progress.Outcome) int { return exitCode(ctx, outcome) },
+		streams:  streams,
+		format:   format,
+		start:    time.Now(),
+	}
+}
+
+// open starts the printer and the reports. The good reports are written even if another is refused.
+func (o *output) open(flags outputFlags) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	options := flags.Options
+	options.Out, options.ErrOut, options.Environ = o.streams.Out, o.streams.ErrOut, os.Environ()
+	printer, err := printers.New(options)
+	if err != nil {
+		return err
+	}
+	all := []printers.Printer{printer}
+	var refused []error
+	for _, spec := range flags.reports {
+		if report, err := printers.NewReport(spec); err != nil {
+			refused = append(refused, err)
+		} else {
+			all = append(all, report)
+		}
+	}
+	o.printer = printers.Multi(all...)
+	return errors.Join(refused...)
+}
+
+// describe fills in what a result says about its run, in case the run fails before the library does that.
+func (o *output) describe(run progress.Run) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.run = progress.Run{
+		Action:    cmp.Or(o.run.Action, run.Action),
+		Context:   cmp.Or(o.run.Context, run.Context),
+		Namespace: cmp.Or(o.run.Namespace, run.Namespace),
+	}
+}
+
+func (o *output) print(event progress.Event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.printLocked(event)
+}
+
+func (o *output) printLocked(event progress.Event) {
+	if o.result != nil || o.finished {
+		return
+	}
+	if event.Type == progress.EventResult {
+		result := *event.Result
+		result.ExitCode = o.exitCode(result.Outcome)
+		event.Result, o.result = &result, &result
+	}
+	o.printer.Print(event)
+}
+
+// finish reports err unless the run has reported its result, closes the printers, and returns the exit code.
+func (o *output) finish(err error) int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil && !o.finished {
+		if o.printer == nil {
+			// The format is one of two good ones.
+			o.printer, _ = printers.New(printers.Options{Out: o.streams.Out, ErrOut: o.streams.ErrOut, Format: o.format, Environ: os.Environ()})
+		}
+		o.printLocked(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: o.resultOf(err)})
+	}
+	if o.printer != nil && !o.finished {
+		o.warnIfFailed(o.printer)
+	}
+	o.finished = true
+	if o.result == nil {
+		return progress.Succeeded.ExitCode()
+	}
+	return o.result.ExitCode
+}
+
+// warnIfFailed closes an output. Losing one does not change the exit code, which is the rollout's.
+func (o *output) warnIfFailed(closer io.Closer) {
+	if err := closer.Close(); err != nil {
+		_, _ = fmt.Fprintf(o.streams.ErrOut, "Warning: %v\n", err)
+	}
+}
+
+func (o *output) resultOf(err error) *progress.Result {
+	result := &progress.Result{
+		SchemaVersion: progress.SchemaVersion,
+		Run:           o.run,
+		Outcome:       progress.OutcomeOf(err),
+		Message:       err.Error(),
+		Duration:      progress.Duration(time.Since(o.start)),
+	}
+	if known, ok := errors.AsType[*progress.Error](err); ok {
+		result.Cause = known.Cause
+	}
+	return result
+}

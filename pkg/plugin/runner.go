@@ -1,0 +1,94 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+)
+
+// runFlags are the flags of every command that watches a cluster, Helm's included.
+type runFlags struct {
+	tolerance toleranceFlags
+	output    outputFlags
+	tail      *int
+	logs      bool
+	record    string
+}
+
+func (f *runFlags) addTo(cmd *cobra.Command) {
+	f.tolerance.addTo(cmd)
+	f.output.addTo(cmd)
+	addFlagGroup(cmd, groupOutput, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.logs, "logs", false, "Stream the logs of the new pods.")
+		flags.Var(optionalCount(&f.tail), "tail", "How many log lines explain a crash. Without it: 20.")
+		flags.StringVar(&f.record, "record", "", "Save the run to `FILE`, for the replay command. It holds log lines, but no Secret data.")
+	})
+}
+
+// run opens the printer, the reports and the recording, and then calls do. The result that do sends to
+// options.OnEvent decides the exit code. If do fails before it has one, its error becomes the result.
+func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Context, options rollout.Options) error) error {
+	if err := a.output.open(flags.output); err != nil {
+		return err
+	}
+	options := rollout.Options{Tolerance: flags.tolerance.toTolerance(), Tail: flags.tail, Logs: flags.logs, OnEvent: a.output.print}
+	if flags.record != "" {
+		recording, err := openRecording(flags.record)
+		if err != nil {
+			return err
+		}
+		defer a.output.warnIfFailed(recording)
+		options.Record = recording
+	}
+	err := do(cmd.Context(), options)
+	if _, known := errors.AsType[*progress.Error](err); err == nil || known {
+		return err
+	}
+	if cmd.Context().Err() != nil {
+		return &progress.Error{Outcome: progress.Interrupted, Err: context.Cause(cmd.Context())}
+	}
+	return &progress.Error{Outcome: progress.Errored, Err: err}
+}
+
+// clusterFlags are the flags of every kubectl command that watches a cluster.
+type clusterFlags struct {
+	runFlags
+	connection connectionFlags
+}
+
+func (f *clusterFlags) addTo(cmd *cobra.Command) {
+	f.runFlags.addTo(cmd)
+	f.connection.addTo(cmd)
+}
+
+// runOnCluster is run for the kubectl commands: it also loads the kubeconfig, and fills in context and namespace.
+func (a *app) runOnCluster(cmd *cobra.Command, flags *clusterFlags, do func(context.Context, connection, rollout.Options) (*progress.Result, error)) error {
+	return a.run(cmd, &flags.runFlags, func(ctx context.Context, options rollout.Options) error {
+		c, err := flags.connection.toConnection()
+		if err != nil {
+			return err
+		}
+		options.Context, options.Namespace = c.context, c.namespace
+		a.output.describe(progress.Run{Context: c.context, Namespace: c.namespace})
+		_, err = do(ctx, c, options)
+		return err
+	})
+}
+
+// actionOf names a command as results do.
+func actionOf(cmd *cobra.Command) string {
+	if cmd.HasParent() {
+		return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().CommandPath()+" ")
+	}
+	flags := cmd.Flags()
+	if (flags.Changed("filename") || flags.Changed("kustomize")) && !flags.Changed("no-apply") {
+		return "apply"
+	}
+	return "watch"
+}

@@ -1,0 +1,50 @@
+package plugin
+
+import (
+	"context"
+	"os"
+	"syscall"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// exitTerminated is the shell's code for SIGTERM. The code for Ctrl-C is that of progress.Interrupted.
+const exitTerminated = 143
+
+// interruption is the cause of a context that a signal ended.
+type interruption struct{ signal os.Signal }
+
+func (i interruption) Error() string { return "interrupted" }
+
+// Is lets the libraries below take a signal for the cancellation that it is.
+func (i interruption) Is(target error) bool { return target == context.Canceled }
+
+// onSignals cancels the context at the first signal, and closes abandoned at a Ctrl-C after that. A repeated
+// SIGTERM does not count: timeout(1) sends two at once, and whoever sends it has SIGKILL for insisting.
+func onSignals(parent context.Context, signals <-chan os.Signal) (ctx context.Context, abandoned <-chan struct{}, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	insisted, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-stopped:
+				return
+			case signal := <-signals:
+				if ctx.Err() != nil && signal == os.Interrupt {
+					close(insisted)
+					return
+				}
+				cancel(interruption{signal})
+			}
+		}
+	}()
+	return ctx, insisted, func() { close(stopped); cancel(nil) }
+}
+
+// exitCode tells SIGTERM from Ctrl-C, which the library cannot.
+func exitCode(ctx context.Context, outcome progress.Outcome) int {
+	if outcome == progress.Interrupted && context.Cause(ctx) == error(interruption{syscall.SIGTERM}) { //nolint:errorlint // set unwrapped, above
+		return exitTerminated
+	}
+	return outcome.ExitCode()
+}
