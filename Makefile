@@ -1,0 +1,47 @@
+BINARY := bin/kubectl-rollout_watch
+LDFLAGS := -s -w
+
+# The version of Kubernetes to test on:  make test KUBERNETES=1.31.4
+ifdef KUBERNETES
+export ROLLOUT_WATCH_KUBERNETES := $(KUBERNETES)
+endif
+
+ON_CLUSTER = PATH="$(CURDIR)/bin:$$PATH" test/cluster run
+LINTERS = $(shell test/tools path lint)
+SOURCES = git ls-files --cached --others --exclude-standard
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.DEFAULT_GOAL := build
+.PHONY: build
+build: ## Build the plugin into bin/
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o $(BINARY) ./cmd/kubectl-rollout-watch
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need no cluster
+	go test -trimpath ./...
+
+.PHONY: test
+test: ## Run all tests, with the race detector, on a cluster started for them
+	CGO_ENABLED=1 go test -trimpath -race ./...
+	CGO_ENABLED=1 $(if $(ROLLOUT_WATCH_TEST_KUBECONFIG),,test/cluster run) \
+		go test -trimpath -race -tags e2e -count 1 -timeout 30m ./test/e2e/... $(ARGS)
+
+.PHONY: lint
+lint: ## Check formatting, and run the linters
+	@test/tools install lint
+	@unformatted=$$(gofmt -l $$($(SOURCES) '*.go')) && test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	go vet -trimpath -tags e2e,soak ./...
+	GOFLAGS="$$GOFLAGS -trimpath" "$(LINTERS)/golangci-lint" run
+	"$(LINTERS)/shellcheck" $$($(SOURCES) | xargs awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME }')
+	"$(LINTERS)/ruff" format --check -q
+	"$(LINTERS)/ruff" check -q
+	"$(LINTERS)/mypy" --strict $$($(SOURCES) '*.py')
+	$(if $(wildcard .github/workflows/*),PATH="$(LINTERS):$$PATH" actionlint)
+
+.PHONY: demo
+demo: build ## Roll out a good version and then a broken one, on a cluster started for it
+	@$(ON_CLUSTER) examples/demo/run

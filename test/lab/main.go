@@ -1,0 +1,142 @@
+//go:build e2e
+
+// Package lab is the harness of the end-to-end tests. It builds the plugin, finds or starts a real cluster, and
+// gives each test a namespace in which to run the plugin through kubectl:
+//
+//	func TestCrash(t *testing.T) {
+//		ns := lab.New(t)
+//		app := ns.Manifest(lab.Deployment("web", lab.Script("echo no database; exit 3")))
+//		ns.Run("-f", app).WantExit(1).WantOutput("CrashLoop", "no database")
+//	}
+//
+// Every helper fails the test if it cannot do its job.
+package lab
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	kubeconfigVariable = "ROLLOUT_WATCH_TEST_KUBECONFIG"
+	binaryVariable     = "ROLLOUT_WATCH_TEST_BINARY"
+	disposableVariable = "ROLLOUT_WATCH_CLUSTER_DISPOSABLE"
+)
+
+// suite is what all tests share. Main sets it before the first test.
+var suite struct {
+	root       string
+	binary     string
+	scratch    string
+	kubeconfig string
+	state      string // of test/cluster; empty on any other cluster
+	disposable bool   // nobody but these tests uses the cluster
+}
+
+// Main runs a package's tests on a cluster. Call it from TestMain.
+func Main(m *testing.M) int {
+	// Tests mostly wait for the cluster, so the number of cores is the wrong default.
+	_ = flag.Set("test.parallel", "8")
+	flag.Parse()
+	defer tearDown()
+	if err := setUp(); err != nil {
+		fmt.Fprintln(os.Stderr, "cannot run the end-to-end tests:", err)
+		return 1
+	}
+	return m.Run()
+}
+
+// Path is the absolute path of a file in the repository.
+func Path(elements ...string) string {
+	return filepath.Join(append([]string{suite.root}, elements...)...)
+}
+
+// Binary is the path of the built plugin.
+func Binary() string { return suite.binary }
+
+var startedCluster bool
+
+func setUp() error {
+	module, err := output("go", "env", "GOMOD")
+	if err != nil {
+		return err
+	}
+	suite.root = filepath.Dir(module)
+	if suite.scratch, err = os.MkdirTemp("", "rollout-watch-e2e-"); err != nil {
+		return err
+	}
+	if err := build(); err != nil {
+		return err
+	}
+	group := "clients"
+	if suite.kubeconfig = os.Getenv(kubeconfigVariable); suite.kubeconfig == "" {
+		group = "cluster"
+		err = useTestCluster()
+	} else {
+		_, err = output(Path("test/tools"), "install", group)
+	}
+	if err != nil {
+		return err
+	}
+	tools, err := output(Path("test/tools"), "path", group)
+	if err != nil {
+		return err
+	}
+	path := []string{filepath.Dir(suite.binary), tools, os.Getenv("PATH")}
+	return os.Setenv("PATH", strings.Join(path, string(os.PathListSeparator)))
+}
+
+func tearDown() {
+	if startedCluster {
+		if _, err := output(Path("test/cluster"), "down"); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
+	}
+	_ = os.RemoveAll(suite.scratch)
+}
+
+// build compiles the plugin, with the race detector if the tests have it. The folder is a lasting one, since
+// Go does not link again what is up to date.
+func build() error {
+	if suite.binary = os.Getenv(binaryVariable); suite.binary != "" {
+		return nil
+	}
+	suite.binary = Path("bin/e2e/kubectl-rollout_watch")
+	args := []string{"build", "-C", suite.root, "-o", suite.binary}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	_, err := output("go", append(args, "-trimpath", "./cmd/kubectl-rollout-watch")...)
+	return err
+}
+
+func useTestCluster() (err error) {
+	script := Path("test/cluster")
+	if suite.state, err = output(script, "state"); err != nil {
+		startedCluster = true
+		if _, err = output(script, "up"); err != nil {
+			return err
+		}
+		suite.state, err = output(script, "state")
+	}
+	suite.kubeconfig = filepath.Join(suite.state, "kubeconfig")
+	suite.disposable = startedCluster || os.Getenv(disposableVariable) != ""
+	return err
+}
+
+func output(program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}

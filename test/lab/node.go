@@ -1,0 +1,76 @@
+//go:build e2e
+
+package lab
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// OnNode runs a shell script inside the node, and returns its trimmed standard output.
+// The node sees the host's files, except those under /run.
+func (ns *Namespace) OnNode(script string) string {
+	ns.t.Helper()
+	return ns.NodeCommand("sh", "-ec", script).output()
+}
+
+// NodeCommand prepares a command that runs inside the node.
+func (ns *Namespace) NodeCommand(args ...string) *Command {
+	ns.t.Helper()
+	return ns.clusterCommand(append([]string{"exec"}, args...)...)
+}
+
+// RestartAPIServer kills the API server, which then comes back by itself. The test must be serial, and have
+// called NeedDisposableCluster.
+func (ns *Namespace) RestartAPIServer() {
+	ns.t.Helper()
+	ns.NeedDisposableCluster()
+	ns.clusterCommand("restart-api").output()
+}
+
+// NeedDisposableCluster skips the test on a cluster that was already running, which others may be using.
+func (ns *Namespace) NeedDisposableCluster() {
+	ns.t.Helper()
+	if !suite.disposable {
+		ns.t.Skip("disturbs the whole cluster, so it runs only on one that was started for the tests")
+	}
+}
+
+// Audited is the same namespace and folder, used by an administrator whose requests the API server logs. The
+// function returns the log's lines (JSON) that mention the namespace.
+func (ns *Namespace) Audited() (*Namespace, func() []string) {
+	ns.t.Helper()
+	ns.needTestCluster()
+	config, err := clientcmd.LoadFromFile(suite.kubeconfig)
+	ns.must(err)
+	audited := ns.Reconfigured(func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
+		*user = *config.AuthInfos["audited"]
+	})
+	return audited, func() (requests []string) {
+		log, err := os.ReadFile(filepath.Join(suite.state, "log/audit.jsonl"))
+		ns.must(err)
+		for line := range strings.Lines(string(log)) {
+			if strings.Contains(line, ns.Name) {
+				requests = append(requests, line)
+			}
+		}
+		return requests
+	}
+}
+
+func (ns *Namespace) clusterCommand(args ...string) *Command {
+	ns.t.Helper()
+	ns.needTestCluster()
+	return ns.Command(Path("test/cluster"), args...).Env("ROLLOUT_WATCH_CLUSTER_STATE=" + suite.state)
+}
+
+func (ns *Namespace) needTestCluster() {
+	ns.t.Helper()
+	if suite.state == "" {
+		ns.t.Skipf("needs test/cluster, and %s names another", kubeconfigVariable)
+	}
+}
