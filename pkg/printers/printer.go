@@ -3,7 +3,11 @@ package printers
 import (
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/github"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/live"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/plain"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -22,6 +26,7 @@ type Options struct {
 	// Out gets progress, ErrOut warnings and errors. Nil discards.
 	Out, ErrOut io.Writer
 	// Format is "plain", "live" or "json". Empty is live on a terminal, and plain elsewhere.
+	// Live too gives way to plain unless Out is an *os.File of a capable terminal.
 	Format string
 	// Quiet prints only the result.
 	Quiet bool
@@ -30,25 +35,65 @@ type Options struct {
 	// Timestamps starts each plain line with the time of its event.
 	Timestamps bool
 	// Environ is the environment, as from os.Environ. It tells what the terminal can do (TERM, NO_COLOR), and
-	// whether this is a GitHub Actions job.
+	// whether this is a CI job (CI, GITHUB_ACTIONS).
 	Environ []string
 }
 
 // New returns the printer that the options ask for. Its error has the outcome [progress.Invalid].
 func New(options Options) (Printer, error) {
-	streams := newStreams(options.Out, options.ErrOut)
-	switch options.Format {
-	case "json":
-		return &jsonPrinter{streams: streams, quiet: options.Quiet, verbose: options.Verbose}, nil
-	case "", "plain", "live":
-		return plainPrinter{plain.New(options.plain(), streams.show), streams}, nil
-	default:
+	if !slices.Contains([]string{"", "plain", "live", "json"}, options.Format) {
 		return nil, progress.Errorf(progress.Invalid, "unknown output format %q: use plain, live or json", options.Format)
 	}
+	streams := newStreams(options.Out, options.ErrOut)
+	if options.getenv("GITHUB_ACTIONS") != "true" {
+		return options.printer(streams, streams.show), nil
+	}
+	fold := &github.Fold{Sink: streams.show}
+	return actionsPrinter{
+		Printer:     options.printer(streams, fold.Show),
+		fold:        fold,
+		workspace:   options.getenv("GITHUB_WORKSPACE"),
+		summaryFile: options.getenv("GITHUB_STEP_SUMMARY"),
+	}, nil
 }
 
-func (o Options) plain() plain.Options {
-	return plain.Options{Quiet: o.Quiet, Verbose: o.Verbose, Timestamps: o.Timestamps}
+func (o Options) printer(streams *streams, sink plain.Sink) Printer {
+	if o.Format == "json" {
+		return &jsonPrinter{streams: streams, quiet: o.Quiet, verbose: o.Verbose}
+	}
+	lines := plain.Options{Quiet: o.Quiet, Verbose: o.Verbose, Timestamps: o.Timestamps}
+	if terminal, ok := live.Terminal(o.Out); ok && o.wantsLive() {
+		return livePrinter{live.New(terminal, o.ErrOut, o.Environ, lines, streams.show), streams}
+	}
+	return plainPrinter{plain.New(lines, sink), streams}
+}
+
+func (o Options) wantsLive() bool {
+	if o.Quiet || o.getenv("TERM") == "dumb" {
+		return false
+	}
+	// Some CI systems give a job a terminal, and keep every frame in its log.
+	inCI := !slices.Contains([]string{"", "0", "false"}, o.getenv("CI"))
+	return o.Format == "live" || o.Format == "" && !o.Timestamps && !inCI
+}
+
+func (o Options) getenv(name string) string {
+	for _, entry := range slices.Backward(o.Environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+type livePrinter struct {
+	*live.Printer
+	streams *streams
+}
+
+func (p livePrinter) Close() error {
+	p.Hide()
+	return p.streams.Close()
 }
 
 type plainPrinter struct {

@@ -15,7 +15,7 @@ type Format func(result *progress.Result, ended time.Time) ([]byte, error)
 
 // Formats gives every format by its name.
 func Formats() map[string]Format {
-	return map[string]Format{"json": asJSON, "text": asText}
+	return map[string]Format{"json": asJSON, "junit": asJUnit, "markdown": Markdown, "metrics": asMetrics, "text": asText}
 }
 
 func asJSON(result *progress.Result, _ time.Time) ([]byte, error) {

@@ -1,0 +1,105 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// GitHub drops a job summary of more than 1 MiB.
+const (
+	maxMarkdownRows     = 200
+	maxMarkdownFailures = 20
+)
+
+// Markdown renders a result for a job summary or a comment. Messages and logs appear only in code blocks.
+func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
+	mark := "❌"
+	if result.Outcome == progress.Succeeded {
+		mark = "✅"
+	}
+	sections := []string{fmt.Sprintf("### %s %s %s", mark, inline(strings.TrimSpace("rollout-watch "+result.Action)), inline(explain.Headline(result)))}
+	if where := whereabouts(result); where != "" {
+		sections = append(sections, where)
+	}
+	if len(result.Workloads) > 0 {
+		sections = append(sections, workloadTable(result.Workloads))
+	} else if result.Outcome == progress.Succeeded {
+		sections = append(sections, fenced(safe.Lines(result.Message)))
+	}
+
+	if explain.Unexplained(result) {
+		sections = append(sections, fenced(explain.Sentence("error: ", result.Message)))
+	}
+	names, failures := explain.NamesOf(result), explain.Failures(result)
+	for _, failure := range failures[:min(len(failures), maxMarkdownFailures)] {
+		sections = append(sections, fenced(explain.Failure(failure, names)))
+	}
+	if rest := len(failures) - maxMarkdownFailures; rest > 0 {
+		sections = append(sections, fmt.Sprintf("The log explains %d more.", rest))
+	}
+	if aftermath := explain.Aftermath(result); len(aftermath) > 0 {
+		sections = append(sections, fenced(aftermath))
+	}
+	return []byte(strings.Join(sections, "\n\n") + "\n"), nil
+}
+
+func whereabouts(result *progress.Result) string {
+	var parts []string
+	if result.Context != "" {
+		parts = append(parts, "Context: "+inline(result.Context))
+	}
+	if release := result.Release; release != nil {
+		text := "Release: " + release.Name
+		if release.Revision > 0 {
+			text += fmt.Sprintf(", revision %d (%s)", release.Revision, release.Status)
+		}
+		parts = append(parts, inline(text))
+	}
+	return strings.Join(parts, " · ")
+}
+
+func workloadTable(workloads []progress.Workload) string {
+	rows := []string{"| Workload | Namespace | Outcome | Pods | Time | Slowest pod |", "|---|---|---|---|--:|---|"}
+	for _, w := range explain.Ranked(workloads)[:min(len(workloads), maxMarkdownRows)] {
+		cells := []string{w.Object.String(), w.Object.Namespace, explain.Status(w), explain.Counts(w), w.Duration.String(), ""}
+		if w.Timing != nil {
+			cells[len(cells)-1] = explain.Timing(w.Timing)
+		}
+		for i := range cells {
+			cells[i] = inline(cells[i])
+		}
+		rows = append(rows, "| "+strings.Join(cells, " | ")+" |")
+	}
+	if rest := len(workloads) - maxMarkdownRows; rest > 0 {
+		rows = append(rows, fmt.Sprintf("| and %d more | | | | | |", rest))
+	}
+	return strings.Join(rows, "\n")
+}
+
+// inline escapes with character references, which no dialect reads as syntax, even in a table.
+func inline(text string) string {
+	var escaped strings.Builder
+	for _, r := range safe.Line(text) {
+		if r > unicode.MaxASCII || unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" .,:/-()", r) {
+			escaped.WriteRune(r)
+		} else {
+			fmt.Fprintf(&escaped, "&#%d;", r)
+		}
+	}
+	return escaped.String()
+}
+
+// fenced uses a fence that no line can close.
+func fenced(lines []string) string {
+	text, fence := strings.Join(lines, "\n"), "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + "text\n" + text + "\n" + fence
+}
