@@ -1,0 +1,142 @@
+package selection
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+)
+
+// parallelReads bounds the requests in flight.
+const parallelReads = 16
+
+// Finder reads the objects of terms, within a run.
+type Finder struct {
+	Run     *session.Session
+	Cluster *cluster.Cluster
+}
+
+// Object is a live object, and the term that found it.
+type Object struct {
+	Live *unstructured.Unstructured
+	Term
+}
+
+// Get returns the terms' objects in their order, each once, without the pods and ReplicaSets that have a
+// controller and were not asked for by kind. A missing name or an empty selection is an error, unless ignoreMissing.
+func (f Finder) Get(terms []Term, ignoreMissing bool) ([]Object, error) {
+	objects, missing, err := f.find(terms)
+	if err != nil {
+		return nil, err
+	}
+	objects = slices.DeleteFunc(objects, func(object Object) bool {
+		return object.Implied && dependent(object.Kind()) && metav1.GetControllerOf(object.Live) != nil
+	})
+	if ignoreMissing {
+		return objects, nil
+	}
+	return objects, nothingMissing(terms, objects, missing)
+}
+
+func (f Finder) find(terms []Term) (objects []Object, missing []Term, err error) {
+	seen := map[types.UID]bool{}
+	for i, reply := range f.readAll(terms) {
+		term := terms[i]
+		switch {
+		case apierrors.IsForbidden(reply.err) && term.Implied && dependent(term.Kind()):
+			f.Run.Warnf("may not list %s, so those that belong to no selected workload are left out", term.Mapping.Resource.Resource)
+		case reply.err != nil:
+			return nil, nil, f.Cluster.Explain(reply.err)
+		case term.Name != "" && len(reply.objects) == 0:
+			missing = append(missing, term)
+		}
+		for _, live := range reply.objects {
+			if !seen[live.GetUID()] {
+				seen[live.GetUID()] = true
+				objects = append(objects, Object{live, term})
+			}
+		}
+	}
+	return objects, missing, nil
+}
+
+func nothingMissing(terms []Term, objects []Object, missing []Term) error {
+	const mostNamed = 5
+	var names []string
+	for _, term := range missing[:min(len(missing), mostNamed)] {
+		name := term.Ref().Title() + " was not found"
+		if term.Namespace != "" {
+			name += fmt.Sprintf(" in namespace %q", term.Namespace)
+		}
+		names = append(names, name)
+	}
+	if len(missing) > mostNamed {
+		names = append(names, fmt.Sprintf("nor were %d more", len(missing)-mostNamed))
+	}
+	switch {
+	case len(missing) > 0:
+		return invalidf("%s", strings.Join(names, "; "))
+	case len(terms) == 0:
+		return invalidf("the manifest names no object")
+	case len(objects) == 0:
+		return invalidf("found no %s", describe(terms))
+	}
+	return nil
+}
+
+type reply struct {
+	objects []*unstructured.Unstructured
+	err     error
+}
+
+func (f Finder) readAll(terms []Term) []reply {
+	replies := make([]reply, len(terms))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, term := range terms {
+		group.Go(func() error {
+			replies[i].objects, replies[i].err = f.read(term)
+			return nil
+		})
+	}
+	_ = group.Wait() // each reply holds its own error
+	return replies
+}
+
+// read returns nothing for a name that does not exist.
+func (f Finder) read(term Term) (objects []*unstructured.Unstructured, err error) {
+	if term.Mapping == nil {
+		return nil, nil
+	}
+	client := f.Cluster.Dynamic.Resource(term.Mapping.Resource).Namespace(term.Namespace)
+	err = f.Run.Retry(func(ctx context.Context) error {
+		if term.Name != "" {
+			object, err := client.Get(ctx, term.Name, metav1.GetOptions{})
+			if err == nil {
+				objects = append(objects, object)
+			}
+			return err
+		}
+		list, err := client.List(ctx, metav1.ListOptions{LabelSelector: term.Labels})
+		if err != nil {
+			return err
+		}
+		for i := range list.Items {
+			objects = append(objects, &list.Items[i])
+		}
+		return nil
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return objects, err
+}

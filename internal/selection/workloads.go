@@ -1,0 +1,142 @@
+package selection
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+)
+
+const (
+	skipAnnotation     = "rollout-watch/skip"
+	helmHookAnnotation = "helm.sh/hook"
+)
+
+// Judged keeps the terms whose objects roll out. Naming another kind is an error, and so is being left with nothing.
+func Judged(terms []Term) ([]Term, error) {
+	var judged []Term
+	for _, term := range terms {
+		if session.Judged(term.Kind()) {
+			judged = append(judged, term)
+		} else if !term.Implied && term.Manifest == nil {
+			return nil, invalidf("a %s does not roll out; name a Deployment, StatefulSet, DaemonSet, Job, ReplicaSet, Pod or custom resource", term.Kind().Kind)
+		}
+	}
+	if len(judged) == 0 {
+		return nil, invalidf("nothing that is selected rolls out, so there is nothing to watch")
+	}
+	return judged, nil
+}
+
+// Workloads returns what a watch of the terms judges. A missing name or an empty selection is an error.
+func (f Finder) Workloads(terms []Term) ([]Object, error) {
+	objects, missing, err := f.workloads(terms)
+	if err != nil {
+		return nil, err
+	}
+	return objects, nothingMissing(terms, objects, missing)
+}
+
+// workloads judges a pod or ReplicaSet that was found by its labels through its owner: by itself it may be of
+// an old revision, or one of the few that a rollout has made so far.
+func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err error) {
+	objects, missing, err := f.find(terms)
+	if err != nil {
+		return nil, nil, err
+	}
+	selected, known := map[types.UID]bool{}, map[types.UID]*Object{}
+	for _, object := range objects {
+		selected[object.Live.GetUID()], known[object.Live.GetUID()] = true, &object
+	}
+	taken := map[types.UID]bool{}
+	for _, object := range objects {
+		if object.Name == "" {
+			owners, complete, err := f.owners(object, known)
+			if err != nil {
+				return nil, nil, err
+			}
+			if object.Implied && !complete {
+				continue
+			} else if object.Implied && len(owners) > 0 {
+				object = owners[len(owners)-1]
+			} else if slices.ContainsFunc(owners, func(owner Object) bool { return selected[owner.Live.GetUID()] }) {
+				continue
+			}
+			if bystander(object) {
+				continue
+			}
+		}
+		if !taken[object.Live.GetUID()] {
+			taken[object.Live.GetUID()] = true
+			workloads = append(workloads, object)
+		}
+	}
+	return workloads, missing, nil
+}
+
+// owners lists the built-in workloads above an object, innermost first. It is incomplete if one is gone or hidden.
+func (f Finder) owners(object Object, known map[types.UID]*Object) (owners []Object, complete bool, err error) {
+	const deepest = 2 // a pod's ReplicaSet's Deployment
+	for dependent(object.Kind()) && len(owners) < deepest {
+		reference := metav1.GetControllerOf(object.Live)
+		if reference == nil || !slices.Contains(workloadKinds, kindOf(reference)) {
+			break
+		}
+		if _, asked := known[reference.UID]; !asked {
+			if known[reference.UID], err = f.owner(object, reference); err != nil {
+				return nil, false, f.Cluster.Explain(err)
+			}
+		}
+		if known[reference.UID] == nil {
+			return owners, false, nil
+		}
+		object = *known[reference.UID]
+		owners = append(owners, object)
+	}
+	return owners, true, nil
+}
+
+func (f Finder) owner(object Object, reference *metav1.OwnerReference) (*Object, error) {
+	mapping, err := f.Cluster.Mapper.RESTMapping(kindOf(reference))
+	if err != nil {
+		return nil, err
+	}
+	term := Term{Mapping: mapping, Namespace: object.Namespace, Name: reference.Name, Implied: true}
+	found, err := f.read(term)
+	switch {
+	case apierrors.IsForbidden(err) && (dependent(term.Kind()) || !object.Implied):
+		return nil, nil
+	case err != nil || len(found) == 0 || found[0].GetUID() != reference.UID:
+		return nil, err
+	}
+	return &Object{found[0], term}, nil
+}
+
+// bystander is true of an object that has the labels, but is no part of a rollout.
+func bystander(object Object) bool {
+	if skipped(object.Live) || object.Live.GetDeletionTimestamp() != nil {
+		return true
+	}
+	controller := metav1.GetControllerOf(object.Live)
+	scheduled := controller != nil && kindOf(controller) == cronJob
+	return object.Implied && (scheduled || strings.HasPrefix(object.Live.GetAnnotations()[helmHookAnnotation], "test"))
+}
+
+func skipped(object *unstructured.Unstructured) bool {
+	skip, err := strconv.ParseBool(object.GetAnnotations()[skipAnnotation])
+	return err == nil && skip
+}
+
+// dependent is true of the kinds that workloads make.
+func dependent(kind schema.GroupKind) bool { return kind == pod || kind == replicaSet }
+
+func kindOf(reference *metav1.OwnerReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
+}
