@@ -45,3 +45,12 @@ lint: ## Check formatting, and run the linters
 .PHONY: demo
 demo: build ## Roll out a good version and then a broken one, on a cluster started for it
 	@$(ON_CLUSTER) examples/demo/run
+
+.PHONY: scoreboard
+scoreboard: build ## Score the verdicts on deploys with known answers (ARGS=--help)
+	@$(ON_CLUSTER) python3 test/bench/scoreboard.py $(ARGS)
+
+.PHONY: bench
+bench: build ## Measure speed and scale against kubectl and Helm (ARGS=--help)
+	@test/tools install bench
+	@$(ON_CLUSTER) python3 test/bench/bench.py $(ARGS)
