@@ -22,6 +22,10 @@ type Object struct {
 	Mapping *meta.RESTMapping
 	// AwaitsCRD says that the server does not serve this kind yet: a CRD in the same input defines it.
 	AwaitsCRD bool
+
+	document *document
+	// within leads from the document's root to the object, if that is an item of a List.
+	within path
 }
 
 // Input says where the objects come from.
@@ -37,7 +41,7 @@ type Input struct {
 	Selector string
 }
 
-// Validation says what an unknown field means. The names are those of kubectl's --validate.
+// Validation says what an unknown or repeated field means. The names are those of kubectl's --validate.
 type Validation string
 
 // The kinds of validation. Empty is Strict.
@@ -54,10 +58,11 @@ type Options struct {
 	// EnforceNamespace refuses objects that name another namespace.
 	EnforceNamespace bool
 	Validate         Validation
-	// NamesOnly is for deleting: only kind, namespace and name matter, and objects of a kind that the server
-	// does not know are kept, with no Mapping.
+	// NamesOnly is for deleting: only kind, namespace and name matter, and custom resources whose CRD is
+	// gone are kept, with no Mapping.
 	NamesOnly bool
-	// ReadOnly is for runs that write nothing, and so may not be allowed a dry run: a doubtful field is a warning.
+	// ReadOnly is for runs that write nothing, and so may not be allowed a dry run. A doubtful field that
+	// the server cannot be asked about is then a warning.
 	ReadOnly bool
 	// Warn receives warnings. It may be nil.
 	Warn func(string)

@@ -20,8 +20,8 @@ const (
 	// environment lists only the Services that existed when they started.
 	configuration
 	workloads
-	// Custom resources follow the operators that serve them.
-	customResources
+	// Autoscalers and custom resources follow the workloads that they refer to, and the operators that serve them.
+	dependents
 	// A webhook that is registered before its server runs refuses everything, that server's Deployment included.
 	interceptors
 	stepCount
@@ -33,6 +33,7 @@ var stepOfKind = map[schema.GroupKind]step{
 
 	{Kind: "ResourceQuota"}:                                   limitsAndAccounts,
 	{Kind: "LimitRange"}:                                      limitsAndAccounts,
+	{Kind: "PersistentVolume"}:                                limitsAndAccounts,
 	{Kind: "ServiceAccount"}:                                  limitsAndAccounts,
 	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}:       limitsAndAccounts,
 	{Group: "node.k8s.io", Kind: "RuntimeClass"}:              limitsAndAccounts,
@@ -44,19 +45,22 @@ var stepOfKind = map[schema.GroupKind]step{
 	{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}:        bindings,
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}: bindings,
 
-	{Kind: "Pod"}:                                           workloads,
-	{Kind: "ReplicationController"}:                         workloads,
-	{Group: "apps", Kind: "Deployment"}:                     workloads,
-	{Group: "apps", Kind: "ReplicaSet"}:                     workloads,
-	{Group: "apps", Kind: "StatefulSet"}:                    workloads,
-	{Group: "apps", Kind: "DaemonSet"}:                      workloads,
-	{Group: "batch", Kind: "Job"}:                           workloads,
-	{Group: "batch", Kind: "CronJob"}:                       workloads,
-	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: workloads,
+	{Kind: "Pod"}:                        workloads,
+	{Kind: "ReplicationController"}:      workloads,
+	{Group: "apps", Kind: "Deployment"}:  workloads,
+	{Group: "apps", Kind: "ReplicaSet"}:  workloads,
+	{Group: "apps", Kind: "StatefulSet"}: workloads,
+	{Group: "apps", Kind: "DaemonSet"}:   workloads,
+	{Group: "batch", Kind: "Job"}:        workloads,
+	{Group: "batch", Kind: "CronJob"}:    workloads,
 
-	{Group: "apiregistration.k8s.io", Kind: "APIService"}:                           interceptors,
-	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   interceptors,
-	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: interceptors,
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: dependents,
+
+	{Group: "admissionregistration.k8s.io", Kind: "MutatingAdmissionPolicyBinding"}:   interceptors,
+	{Group: "admissionregistration.k8s.io", Kind: "ValidatingAdmissionPolicyBinding"}: interceptors,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:                             interceptors,
+	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:     interceptors,
+	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}:   interceptors,
 }
 
 var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
@@ -79,5 +83,5 @@ func stepOf(kind schema.GroupKind) step {
 	if scheme.Scheme.IsGroupRegistered(kind.Group) {
 		return configuration
 	}
-	return customResources
+	return dependents
 }

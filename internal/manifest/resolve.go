@@ -1,26 +1,157 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Resolve maps each object to its resource and fills in its namespace.
-func Resolve(_ context.Context, c *cluster.Cluster, objects []Object, options Options) ([]Object, error) {
-	for i := range objects {
-		object := &objects[i]
-		kind := object.GroupVersionKind()
-		var err error
-		if object.Mapping, err = c.Mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
-			return nil, progress.Errorf(progress.Invalid, "%s: %w", object.Source.File, err)
-		}
-		if object.Mapping.Scope.Name() == meta.RESTScopeNameNamespace && object.GetNamespace() == "" {
-			object.SetNamespace(options.Namespace)
+// Resolve maps each object to its resource, fills in its namespace, drops exact repeats, and checks its fields and
+// annotations. It stores nothing in the cluster. After a transient error it may be called again with the same objects.
+func Resolve(ctx context.Context, c *cluster.Cluster, objects []Object, options Options) ([]Object, error) {
+	options.Validate = cmp.Or(options.Validate, Strict)
+	r := resolver{Options: options, cluster: c, catalog: newCatalog(c.Discovery, objects)}
+	r.reportDocuments(objects)
+	objects, err := r.mapKinds(objects)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		stripExport(object.Unstructured)
+		r.placeInNamespace(object)
+	}
+	objects = r.dropRepeats(objects)
+	if !r.NamesOnly {
+		r.checkAnnotations(objects)
+		if err := r.checkFields(ctx, objects); err != nil {
+			return nil, err
 		}
 	}
+	for _, warning := range r.warnings {
+		if r.Warn != nil {
+			r.Warn(warning.Error())
+		}
+	}
+	if err := refuse(r.problems); err != nil {
+		return nil, err
+	}
 	return objects, nil
+}
+
+type resolver struct {
+	Options
+	cluster *cluster.Cluster
+	catalog catalog
+
+	problems, warnings []error
+}
+
+// doubt reports what Validation decides about.
+func (r *resolver) doubt(problem error) {
+	switch r.Validate {
+	case Strict:
+		r.problems = append(r.problems, problem)
+	case Warn:
+		r.warnings = append(r.warnings, problem)
+	case Ignore:
+	}
+}
+
+func (r *resolver) reportDocuments(objects []Object) {
+	if r.Validate == Ignore || r.NamesOnly {
+		return
+	}
+	var previous *document
+	for _, object := range objects {
+		if object.document == nil || object.document == previous {
+			continue
+		}
+		previous = object.document
+		r.warnings = append(r.warnings, previous.warnings...)
+		for _, conflict := range previous.conflicts {
+			r.doubt(conflict)
+		}
+	}
+}
+
+// mapKinds returns the objects whose kind is known.
+func (r *resolver) mapKinds(objects []Object) ([]Object, error) {
+	var mapped []Object
+	mistakes := map[schema.GroupVersionKind]mistake{}
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		served, err := r.catalog.served(kind)
+		promised := r.catalog.promised(kind)
+		if err != nil && promised == nil {
+			return nil, progress.Errorf(progress.Errored, "%s: %w", where(object.Source), err)
+		}
+		if object.Mapping = served; served == nil && !r.NamesOnly {
+			object.Mapping, object.AwaitsCRD = promised, true
+		}
+		if served == nil && promised == nil {
+			if _, explained := mistakes[kind]; !explained {
+				mistakes[kind] = r.catalog.explain(kind)
+			}
+			if found := mistakes[kind]; !r.NamesOnly || !found.lacksCRD {
+				r.problems = append(r.problems, object.invalid(path{found.field}, "%s", found.text))
+				continue
+			}
+		}
+		mapped = append(mapped, object)
+	}
+	return mapped, nil
+}
+
+func (r *resolver) placeInNamespace(object Object) {
+	namespace := cmp.Or(r.Namespace, metav1.NamespaceDefault)
+	switch own := object.GetNamespace(); {
+	case object.Mapping == nil:
+	case object.Mapping.Scope.Name() == meta.RESTScopeNameRoot:
+		object.SetNamespace("")
+	case own == "":
+		object.SetNamespace(namespace)
+	case own != namespace && r.EnforceNamespace:
+		r.problems = append(r.problems, object.invalid(path{"metadata", "namespace"},
+			"its namespace %q does not match the namespace %q that was asked for; pass --namespace=%s, or none", own, namespace, own))
+	}
+}
+
+func (r *resolver) dropRepeats(objects []Object) []Object {
+	var distinct []Object
+	seen := map[progress.Ref]Object{}
+	for _, object := range objects {
+		ref := cluster.RefOf(object.Unstructured)
+		switch first, repeated := seen[ref]; {
+		case !repeated || ref.Name == "":
+			seen[ref] = object
+			distinct = append(distinct, object)
+		case !r.NamesOnly && !reflect.DeepEqual(first.Object, object.Object):
+			r.problems = append(r.problems, object.invalid(nil, "it is defined twice with different content, first at %s", where(first.Source)))
+		}
+	}
+	return distinct
+}
+
+func (r *resolver) checkAnnotations(objects []Object) {
+	annotations := path{"metadata", "annotations"}
+	for _, object := range objects {
+		if len(object.GetAnnotations()) == 0 {
+			continue
+		}
+		warnings, err := session.CheckAnnotations(object.Unstructured)
+		if err != nil {
+			r.problems = append(r.problems, object.invalid(annotations, "%v", err))
+		}
+		for _, warning := range warnings {
+			r.warnings = append(r.warnings, object.invalid(annotations, "%s", warning))
+		}
+	}
 }

@@ -1,0 +1,80 @@
+package manifest
+
+import (
+	"bytes"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// kustomize builds a directory with the options that kubectl uses.
+func (l *loader) kustomize(directory string) error {
+	name := withoutCredentials(directory)
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy
+	disk := &limitedDisk{FileSystem: filesys.MakeFsOnDisk()}
+	resources, err := krusty.MakeKustomizer(options).Run(disk, directory)
+	if disk.refusal != nil {
+		return disk.refusal
+	}
+	var content []byte
+	if err == nil {
+		content, err = resources.AsYaml()
+	}
+	if err != nil {
+		return invalid(progress.Source{File: name}, "kustomize: %s", withoutContent(err.Error()))
+	}
+	return l.keep(file{name: name, content: content, generated: true})
+}
+
+// limitedDisk applies the limits to the files that Kustomize reads, before it expands them.
+type limitedDisk struct {
+	filesys.FileSystem
+	aliasBytes atomic.Int64
+	refusal    error
+}
+
+func (d *limitedDisk) ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxInputBytes {
+		d.refusal = tooLarge(path)
+		return nil, d.refusal
+	}
+	content, err := d.FileSystem.ReadFile(path)
+	if err != nil || !bytes.Contains(content, []byte("*")) {
+		return content, err
+	}
+	// Only aliases count here: as a generator's input, a file may hold anything.
+	documents, _ := split(file{name: path, content: content}, new(int))
+	for _, document := range documents {
+		if root, err := document.tree(); err == nil {
+			if err := document.checkGrowth(root, &d.aliasBytes); err != nil {
+				d.refusal = err
+				return nil, err
+			}
+		}
+	}
+	return content, nil
+}
+
+var (
+	urlUser  = regexp.MustCompile(`://[^/\s]*@`)
+	urlQuery = regexp.MustCompile(`(://[^\s?]*)\?[^\s'"]*`)
+	// Kustomize quotes patches, objects and a generator's lines in its errors, and any of them can be a Secret's.
+	quotedContent = regexp.MustCompile("(?s)`.*`|" + `[{\[].*[}\]]`)
+	quotedValue   = regexp.MustCompile(`(?s)(literal source |unknown anchor |utf8 bytes ?: ).*?(, expected key=value| referenced|$)`)
+)
+
+func withoutCredentials(text string) string {
+	return urlQuery.ReplaceAllString(urlUser.ReplaceAllString(text, "://"), "$1")
+}
+
+func withoutContent(message string) string {
+	message = quotedContent.ReplaceAllString(withoutCredentials(message), "(...)")
+	return strings.Join(strings.Fields(quotedValue.ReplaceAllString(message, "$1(...)$2")), " ")
+}

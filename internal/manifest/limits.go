@@ -1,0 +1,67 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// The limits are far above real use. They turn a wrong file or a hostile one into a quick refusal.
+const (
+	mebibyte = 1 << 20
+
+	maxInputBytes = 64 * mebibyte
+	maxObjects    = 10_000
+	// maxObjectBytes leaves room for comments and indentation above the 3 MiB that the API server accepts.
+	maxObjectBytes = 8 * mebibyte
+	maxAliasBytes  = 16 * mebibyte
+	maxDepth       = 500
+	maxURLTime     = 30 * time.Second
+)
+
+func tooLarge(name string) error {
+	return invalid(progress.Source{File: name}, "the input is larger than the limit of %d MiB", maxInputBytes/mebibyte)
+}
+
+func tooMany(name string) error {
+	return invalid(progress.Source{File: name}, "the input holds more than the limit of %d objects", maxObjects)
+}
+
+func tooDeep(at progress.Source) error {
+	return invalid(at, "the document is nested deeper than the limit of %d levels", maxDepth)
+}
+
+// countItems counts the items of a List without building them, which would take many times their size in memory.
+// It gives 0 for anything else, and for a List in YAML's flow style.
+func (d *document) countItems() int {
+	if !bytes.Contains(d.text, []byte("items")) {
+		return 0
+	}
+	if d.isJSON {
+		var list struct{ Items []struct{} }
+		_ = json.Unmarshal(d.text, &list) // Parsing reports what is wrong.
+		return len(list.Items)
+	}
+	_, items, _ := bytes.Cut(d.text, []byte("\nitems:"))
+	count, itemIndent := 0, -1
+	for line := range bytes.Lines(items) {
+		if blank(line) {
+			continue
+		}
+		content := bytes.TrimLeft(line, " ")
+		indent := len(line) - len(content)
+		if itemIndent < 0 {
+			itemIndent = indent
+		}
+		if indent > itemIndent {
+			continue
+		}
+		if content[0] != '-' {
+			break
+		}
+		count++
+	}
+	return count
+}
