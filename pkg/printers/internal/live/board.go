@@ -47,8 +47,14 @@ func (b *board) update(event progress.Event, now time.Time) {
 	switch event.Type {
 	case progress.EventWaiting:
 		b.awaited = event.Message
-	case progress.EventChanged, progress.EventOutput:
+	case progress.EventOutput:
 		b.awaited = ""
+	case progress.EventChanged:
+		b.awaited = ""
+		// A change after a failure is a rollback, and nobody watches the unfinished workloads any more.
+		if slices.ContainsFunc(b.rows, func(r *row) bool { return r.state() == failed }) {
+			b.rows, b.byRef = nil, map[progress.Ref]*row{}
+		}
 	case progress.EventProgress:
 		if event.Object == (progress.Ref{}) {
 			b.awaited = event.Message
