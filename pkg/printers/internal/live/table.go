@@ -21,33 +21,61 @@ const (
 	spinner        = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 )
 
-// table gives one aligned line for each row. Short of width, the bar shrinks, then the names, and then the bar goes.
+// columns are the widths of a table's parts.
+type columns struct {
+	name, bar, counts, digits int
+	// brief leaves out the updated and the old pods.
+	brief bool
+}
+
+// fit shares out the width. Short of it, the bar shrinks, then the names, then the counts, and then the bar goes.
+func (c columns) fit(width int) columns {
+	c.counts = max(len(c.spell(progress.Replicas{}, false)), len(c.spell(progress.Replicas{}, true)))
+	flexible := width - len("x ") - c.counts - elapsedWidth - 3*len(gap)
+	c.bar = min(max(flexible-c.name, minBar), maxBar)
+	if flexible-c.bar < min(c.name, minName) {
+		if !c.brief {
+			c.brief = true
+			return c.fit(width)
+		}
+		c.bar = 0
+	}
+	c.name = min(c.name, max(flexible-c.bar, minName))
+	return c
+}
+
+func (c columns) spell(n progress.Replicas, isJob bool) string {
+	share := func(part int) string { return fmt.Sprintf("%*s", 2*c.digits+1, fmt.Sprintf("%d/%d", part, n.Desired)) }
+	switch {
+	case isJob:
+		return share(n.Available) + " completed"
+	case c.brief:
+		return share(n.Ready) + " ready"
+	default:
+		return fmt.Sprintf("%s ready  %*d updated  %*d old", share(n.Ready), c.digits, n.Updated, c.digits, n.Old)
+	}
+}
+
+// table gives one aligned line for each row.
 func (b *board) table(rows []*row, width int, now time.Time) []string {
-	nameWidth, digits := 0, 1
+	var c columns
 	for _, row := range rows {
-		nameWidth = max(nameWidth, lipgloss.Width(b.name(row)))
-		digits = max(digits, len(fmt.Sprint(max(row.replicas.Desired, row.replicas.Updated, row.replicas.Old))))
+		c.name = max(c.name, lipgloss.Width(b.name(row)))
+		c.digits = max(c.digits, len(fmt.Sprint(max(row.replicas.Desired, row.replicas.Updated, row.replicas.Old))))
 	}
-	countsWidth := len((&row{}).counts(digits))
-	flexible := width - len("x ") - countsWidth - elapsedWidth - 3*len(gap)
-	barWidth := min(max(flexible-nameWidth, minBar), maxBar)
-	if flexible-barWidth < min(nameWidth, minName) {
-		barWidth = 0
-	}
-	nameWidth = min(nameWidth, max(flexible-barWidth, minName))
+	c = c.fit(width)
 
 	var lines []string
 	for _, row := range rows {
-		middle := row.counts(digits)
-		middleWidth := countsWidth
-		if barWidth > 0 {
-			middle = row.bar(barWidth) + gap + middle
-			middleWidth += barWidth + len(gap)
+		middle, middleWidth := c.spell(row.replicas, explain.IsJob(row.object)), c.counts
+		if c.bar > 0 {
+			middle = row.bar(c.bar) + gap + middle
+			middleWidth += c.bar + len(gap)
 		}
 		if row.replicas == (progress.Replicas{}) {
 			middle = shorten(row.words(), middleWidth)
 		}
-		line := row.mark(now) + " " + pad(shorten(b.name(row), nameWidth), nameWidth) + gap + pad(middle, middleWidth) +
+		line := row.mark(now) + " " + pad(shorten(b.name(row), c.name), c.name) + gap + pad(middle, middleWidth) +
 			gap + faint.paint(fmt.Sprintf("%*s", elapsedWidth, row.elapsed(now)))
 		lines = append(lines, ansi.Truncate(line, width, ""))
 	}
@@ -88,14 +116,6 @@ func (r *row) bar(width int) string {
 	starting := [...]ink{troubled: yellow, failed: red, underWay: cyan, done: cyan}[r.state()]
 	return green.paint(strings.Repeat("█", available)) + starting.paint(strings.Repeat("▒", updated-available)) +
 		faint.paint(strings.Repeat("·", width-updated))
-}
-
-func (r *row) counts(digits int) string {
-	n := r.replicas
-	if explain.IsJob(r.object) {
-		return fmt.Sprintf("%*s completed", 2*digits+1, fmt.Sprintf("%d/%d", n.Available, n.Desired))
-	}
-	return fmt.Sprintf("%*s ready  %*d updated  %*d old", 2*digits+1, fmt.Sprintf("%d/%d", n.Ready, n.Desired), digits, n.Updated, digits, n.Old)
 }
 
 // words stand in for the counts of an object that has no pods.
