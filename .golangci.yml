@@ -31,7 +31,7 @@ linters:
             - {pkg: helm.sh/, desc: programs that import pkg/rollout must not pull in Helm}
             - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/release, desc: it imports Helm}
         no-terminal:
-          files: ["**/pkg/rollout/**", "**/internal/**", "!$test"]
+          files: ["**/pkg/rollout/**", "**/internal/**", "!**/pkg/printers/**", "!$test"]
           deny:
             - {pkg: charm.land/, desc: only printers know the terminal}
             - {pkg: github.com/charmbracelet/, desc: only printers know the terminal}

@@ -41,6 +41,7 @@ lint: ## Check formatting, and run the linters
 	"$(LINTERS)/ruff" check -q
 	"$(LINTERS)/mypy" --strict $$($(SOURCES) '*.py')
 	$(if $(wildcard .github/workflows/*),PATH="$(LINTERS):$$PATH" actionlint)
+	PATH="$(LINTERS):$$PATH" actionlint examples/ci/github-actions.yml
 
 .PHONY: demo
 demo: build ## Roll out a good version and then a broken one, on a cluster started for it

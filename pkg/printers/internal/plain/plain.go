@@ -141,12 +141,7 @@ func (p *Printer) isNews(object progress.Ref, message string) bool {
 
 // say prints the event's own message.
 func (p *Printer) say(kind Kind, event progress.Event) {
-	prefix := ""
-	if kind == Warning {
-		prefix = "Warning: "
-	} else if kind == Debug {
-		prefix = "debug: "
-	}
+	prefix := map[Kind]string{Warning: "Warning: ", Debug: "debug: "}[kind]
 	p.emit(kind, explain.Sentence(prefix, p.names.Qualify(event.Object, event.Message))...)
 }
 
