@@ -1,0 +1,101 @@
+package apply
+
+import (
+	"context"
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Delete deletes the live object, and never another that has taken its name. It does not wait.
+func (w Writer) Delete(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	return w.delete(object, live, metav1.DeletePropagationBackground)
+}
+
+func (w Writer) delete(object manifest.Object, doomed *unstructured.Unstructured, propagation metav1.DeletionPropagation) (Result, error) {
+	options := metav1.DeleteOptions{
+		DryRun:            w.dryRunOption(),
+		PropagationPolicy: &propagation,
+		Preconditions:     metav1.NewUIDPreconditions(string(doomed.GetUID())),
+	}
+	_, err := w.converge(object, doomed, func(live *unstructured.Unstructured) (write, error) {
+		if live == nil || live.GetUID() != doomed.GetUID() || live.GetDeletionTimestamp() != nil {
+			return write{}, nil
+		}
+		return write{
+			send: func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+				return nil, client.Delete(ctx, doomed.GetName(), options)
+			},
+			predict: func() *unstructured.Unstructured { return nil },
+		}, nil
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Actions: []string{Deleted}, Before: doomed}, nil
+}
+
+// ErrOwnsClaims is the reason for not deleting an object of which OwnsClaims is true.
+var ErrOwnsClaims = errors.New("its persistentVolumeClaimRetentionPolicy would delete its claims along with it")
+
+// OwnsClaims reports whether deleting the object would delete a StatefulSet's claims.
+func OwnsClaims(live *unstructured.Unstructured) bool {
+	templates, _ := path{"spec", "volumeClaimTemplates"}.in(live).([]any)
+	policy := path{"spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"}.in(live)
+	return len(templates) > 0 && policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
+}
+
+// Recreate deletes the live object, waits until it and its pods are gone, and applies the new one.
+// It deletes nothing unless the server would accept the new one.
+func (w Writer) Recreate(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	return w.replace(object, live, func() (Result, error) { return w.Apply(object, nil) })
+}
+
+func (w Writer) replace(object manifest.Object, live *unstructured.Unstructured, create func() (Result, error)) (Result, error) {
+	if OwnsClaims(live) {
+		return Result{}, progress.Errorf(progress.Invalid, "it cannot be recreated: %w", ErrOwnsClaims)
+	}
+	if err := w.TryCreate(object); err != nil {
+		return Result{}, err
+	}
+	// In the foreground, the object outlasts its pods.
+	result, err := w.delete(object, live, metav1.DeletePropagationForeground)
+	if err != nil {
+		return result, err
+	}
+	if w.DryRun != "" {
+		return Result{Actions: []string{Deleted, Created}, Before: live, After: object.Unstructured}, nil
+	}
+	err = w.poll(cluster.RefOf(live).String()+" and its pods to be deleted", func() (bool, error) {
+		now, err := w.Get(object)
+		return err == nil && (now == nil || now.GetUID() != live.GetUID()), err
+	})
+	if err != nil {
+		return result, err
+	}
+	created, err := create()
+	result.Actions, result.After = append(result.Actions, created.Actions...), created.After
+	return result, err
+}
+
+// TryCreate asks the server whether it would create the object if its name were free.
+func (w Writer) TryCreate(object manifest.Object) error {
+	hide := redactorFor(object.Unstructured)
+	err := w.retry(hide, func(ctx context.Context) error {
+		_, err := w.Rehearsal().creation(object.Unstructured).send(ctx, w.client(object, hide))
+		return err
+	})
+	// The name is the last thing that the server looks at.
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package apply
+
+import (
+	"context"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+)
+
+// Get reads the live state of an object. It is nil if the object does not exist.
+func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
+	client := w.cluster.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
+	err = w.retry(nil, func(ctx context.Context) (err error) {
+		live, err = get(ctx, client, object.GetName())
+		return err
+	})
+	return live, err
+}
+
+func get(ctx context.Context, client dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error) {
+	live, err := client.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+// List reads the objects of a resource.
+func (w Writer) List(resource schema.GroupVersionResource, namespace string, options metav1.ListOptions) (list *unstructured.UnstructuredList, err error) {
+	err = w.retry(nil, func(ctx context.Context) (err error) {
+		list, err = w.cluster.Dynamic.Resource(resource).Namespace(namespace).List(ctx, options)
+		return err
+	})
+	return list, err
+}
+
+// Owned reads the objects of a resource that a workload selects and controls.
+func (w Writer) Owned(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
+	fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
+	var selector metav1.LabelSelector
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector); err != nil {
+		return nil, err
+	}
+	labels, err := metav1.LabelSelectorAsSelector(&selector)
+	if err != nil {
+		return nil, err
+	}
+	list, err := w.List(resource, workload.GetNamespace(), metav1.ListOptions{LabelSelector: labels.String()})
+	if err != nil {
+		return nil, err
+	}
+	var owned []*unstructured.Unstructured
+	for i := range list.Items {
+		if metav1.IsControlledBy(&list.Items[i], workload) {
+			owned = append(owned, &list.Items[i])
+		}
+	}
+	return owned, nil
+}
+
+// May asks the server whether we may do something to an object.
+func (w Writer) May(verb string, object manifest.Object) (allowed bool, err error) {
+	client, err := authorization.NewForConfigAndClient(w.cluster.Config, w.cluster.HTTP)
+	if err != nil {
+		return false, err
+	}
+	question := &authorizationv1.SelfSubjectAccessReview{}
+	question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+		Verb:      verb,
+		Group:     object.Mapping.Resource.Group,
+		Resource:  object.Mapping.Resource.Resource,
+		Namespace: object.GetNamespace(),
+		Name:      object.GetName(),
+	}
+	err = w.retry(nil, func(ctx context.Context) error {
+		answer, err := client.SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		allowed = err == nil && answer.Status.Allowed
+		return err
+	})
+	return allowed, err
+}

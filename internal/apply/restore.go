@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// RolledBack is the action of going back to an earlier state.
+const RolledBack = "rolled back"
+
+// restoreManager owns restored fields for a moment, until they are handed to the server-side manager.
+const restoreManager = "rollout-watch-rollback"
+
+// Overtaken returns an error, with the outcome Superseded, if undoing the write would overwrite what someone
+// else has done to the object since. Given a field, it looks only there.
+func (r Result) Overtaken(now *unstructured.Unstructured, field ...string) error {
+	switch {
+	case now == nil || now.GetDeletionTimestamp() != nil:
+		return errGone
+	case now.GetUID() != r.After.GetUID():
+		return progress.Errorf(progress.Superseded, "someone else has replaced it")
+	}
+	for _, at := range r.contested(now) {
+		if at.under(field...) && !at.under("spec", "replicas") {
+			return progress.Errorf(progress.Superseded, "someone else has changed %s since", at)
+		}
+	}
+	return nil
+}
+
+// contested lists the fields that undoing the write would touch, and that others have set since.
+func (r Result) contested(now *unstructured.Unstructured) []path {
+	if r.Before == nil || r.Before.GetUID() != r.After.GetUID() {
+		// Undoing deletes the object, with all of its content.
+		return slices.DeleteFunc(differences(r.After, now), func(at path) bool {
+			return at.under("metadata") || at.under("spec", "nodeName")
+		})
+	}
+	return slices.DeleteFunc(differences(r.Before, r.After), func(at path) bool {
+		return equal(at.in(now), at.in(r.After)) || equal(at.in(now), at.in(r.Before))
+	})
+}
+
+// Restore undoes a write to an object that existed before it. It keeps what others have done since, a replica
+// count included, and writes nothing if they have changed any other field that the write changed.
+func (w Writer) Restore(object manifest.Object, written Result, now *unstructured.Unstructured) (Result, error) {
+	if written.After == nil || written.Before.GetUID() != written.After.GetUID() {
+		return w.restoreReplaced(object, written, now)
+	}
+	editor := w
+	if w.ServerSide {
+		editor.FieldManager = restoreManager
+	}
+	result, err := editor.Edit(object, now, RolledBack, func(now *unstructured.Unstructured) error {
+		if err := written.Overtaken(now); err != nil {
+			return err
+		}
+		for _, at := range differences(written.Before, written.After) {
+			if !equal(at.in(now), at.in(written.After)) {
+				continue
+			}
+			if earlier := at.in(written.Before); earlier == nil {
+				unstructured.RemoveNestedField(now.Object, at...)
+			} else if err := unstructured.SetNestedField(now.Object, earlier, at...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && w.ServerSide {
+		// Otherwise the next server-side apply would conflict with the rollback.
+		_, err = w.absorb(object, result.After, sets.New(restoreManager))
+	}
+	return result, err
+}
+
+// restoreReplaced brings back an object that Recreate deleted.
+func (w Writer) restoreReplaced(object manifest.Object, written Result, now *unstructured.Unstructured) (result Result, err error) {
+	object.Unstructured = written.Before.DeepCopy()
+	delete(object.Object, "status")
+	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	switch {
+	case now == nil && written.After == nil:
+		return w.Create(object)
+	case written.After == nil:
+		return Result{}, progress.Errorf(progress.Errored, "it was deleted to be recreated, and its name is still taken")
+	}
+	if err := written.Overtaken(now); err != nil {
+		return Result{}, err
+	}
+	return w.replace(object, now, func() (Result, error) { return w.Create(object) })
+}
+
+// FreeStatefulSet deletes the unready pods of the revision that a restore has just left. The controller waits
+// for such a pod to become ready before it replaces it, which a broken one never does.
+func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (deleted []*unstructured.Unstructured, err error) {
+	broken := path{"status", "updateRevision"}.in(restored.Before)
+	var set *unstructured.Unstructured
+	// A pod that is deleted before the controller has seen the restore comes back as broken as it was.
+	err = w.poll("the controller to see the rollback of "+cluster.RefOf(object.Unstructured).String(), func() (bool, error) {
+		if set, err = w.Get(object); err != nil || set == nil {
+			return true, err
+		}
+		observed, _ := path{"status", "observedGeneration"}.in(set).(int64)
+		return observed >= restored.After.GetGeneration(), nil
+	})
+	if err != nil || set == nil || (path{"status", "updateRevision"}).in(set) == broken {
+		return nil, err
+	}
+	mapping := &meta.RESTMapping{Resource: corev1.SchemeGroupVersion.WithResource("pods")}
+	pods, err := w.Owned(set, mapping.Resource)
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range pods {
+		ready, _ := condition(pod, string(corev1.PodReady))
+		if ready == "True" || pod.GetLabels()[appsv1.StatefulSetRevisionLabel] != broken || pod.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: mapping}, pod); err != nil {
+			return deleted, err
+		}
+		deleted = append(deleted, pod)
+	}
+	return deleted, nil
+}

@@ -1,0 +1,138 @@
+// Package apply makes every write to the cluster.
+//
+// A write is worked out from the object's live state, and worked out again after a conflict or a lost reply, so
+// it happens once however often it is tried. An error with the outcome Invalid means that the write was
+// refused. No error or warning quotes a Secret's data.
+package apply
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/kube-openapi/pkg/spec3"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+)
+
+// Run is the part of a session that writing needs.
+type Run interface {
+	Context() context.Context
+	Retry(request func(context.Context) error) error
+	Notef(format string, args ...any)
+	Warnf(format string, args ...any)
+}
+
+// DryRun says whether a write is stored. Empty stores it.
+type DryRun string
+
+// The kinds of dry run, as in kubectl.
+const (
+	ClientDryRun DryRun = "client"
+	ServerDryRun DryRun = "server"
+)
+
+// Options say how to write.
+type Options struct {
+	DryRun       DryRun
+	FieldManager string
+	// FieldValidation is one of metav1's FieldValidation values, or empty for the server's default.
+	FieldValidation string
+	ServerSide      bool
+	ForceConflicts  bool
+	// Exact makes each write conditional on the state that it was worked out from, so that a result's Before
+	// is exactly what the write replaced.
+	Exact bool
+	// WebhookPatience is how long an admission webhook may be down. Zero is until the run ends.
+	WebhookPatience time.Duration
+}
+
+// Writer writes to one cluster. It is safe for concurrent use, and a copy may be given other options.
+type Writer struct {
+	Options
+	*shared
+}
+
+type shared struct {
+	run     Run
+	cluster *cluster.Cluster
+	schemas schemas
+	said    said
+}
+
+// NewWriter returns a writer whose requests last no longer than the run.
+func NewWriter(run Run, c *cluster.Cluster, options Options) Writer {
+	return Writer{options, &shared{run: run, cluster: c, schemas: schemas{parsed: map[schema.GroupVersion]*spec3.OpenAPI{}}}}
+}
+
+// Rehearsal returns a writer that has the server check each write without storing it.
+func (w Writer) Rehearsal() Writer {
+	w.DryRun, w.Exact = ServerDryRun, false
+	return w
+}
+
+// client addresses the object's resource. The server's warnings about a Secret go through hide.
+func (w Writer) client(object manifest.Object, hide redactor) dynamic.ResourceInterface {
+	var client dynamic.Interface = w.cluster.Dynamic
+	if object.GroupVersionKind().GroupKind() == secretKind {
+		config := rest.CopyConfig(w.cluster.Config)
+		config.WarningHandler = redactedWarnings{hide, config.WarningHandler}
+		if redacting, err := dynamic.NewForConfigAndClient(config, w.cluster.HTTP); err == nil {
+			client = redacting
+		}
+	}
+	return client.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
+}
+
+func (w Writer) dryRunOption() []string {
+	if w.DryRun == ServerDryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+func (w Writer) patchOptions() metav1.PatchOptions {
+	return metav1.PatchOptions{DryRun: w.dryRunOption(), FieldManager: w.FieldManager, FieldValidation: w.FieldValidation}
+}
+
+// The actions that more than one kind of write reports.
+const (
+	Created   = "created"
+	Unchanged = "unchanged"
+	Deleted   = "deleted"
+)
+
+// Result is what a write did. It can come with an error, if the write had several parts.
+type Result struct {
+	// Actions are kubectl's words for what was done, in order. Most writes have one.
+	Actions []string
+	// Before is nil if the object did not exist, and After if it no longer does.
+	Before, After *unstructured.Unstructured
+}
+
+// Changed reports whether the object is any different now. A write that kubectl calls "configured" may well
+// change nothing, as when the server spells a quantity in another way.
+func (r Result) Changed() bool {
+	if r.Before == nil || r.After == nil || r.Before == r.After {
+		return r.Before != r.After
+	}
+	return r.Before.GetUID() != r.After.GetUID() || len(differences(r.Before, r.After)) > 0
+}
+
+// ChangedAt is Changed for one field and all that is under it.
+func (r Result) ChangedAt(field ...string) bool {
+	if r.Before == nil || r.After == nil || r.Before.GetUID() != r.After.GetUID() {
+		return r.Changed()
+	}
+	return !equal(path(field).in(r.Before), path(field).in(r.After))
+}
+
+var (
+	secretKind = schema.GroupKind{Kind: "Secret"}
+	crdKind    = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
