@@ -1,0 +1,121 @@
+package change
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+)
+
+// Applying says how to apply a manifest.
+type Applying struct {
+	// Restart also rolls the workloads whose pod template does not change.
+	Restart bool
+	// Recreate replaces the workloads that cannot be changed in place.
+	Recreate bool
+	// Cause is recorded on the workloads that roll.
+	Cause string
+}
+
+// Items returns the items that apply the objects.
+func (a Applying) Items(objects []manifest.Object) []*Item {
+	items := make([]*Item, len(objects))
+	for i, object := range objects {
+		item := &Item{Object: object, declared: true, generated: object.GetName() == ""}
+		if item.generated {
+			apply.GenerateName(object.Unstructured)
+		}
+		if Scales(item.kind()) {
+			item.replicas = item.declaredReplicas
+		}
+		item.write = func(w apply.Writer, live *unstructured.Unstructured) (apply.Result, error) {
+			if item.generated {
+				return w.Create(item.Object)
+			}
+			return a.write(w, item, live)
+		}
+		items[i] = item
+	}
+	return items
+}
+
+func (a Applying) write(w apply.Writer, item *Item, live *unstructured.Unstructured) (apply.Result, error) {
+	object, err := a.withCause(w, item, live)
+	if err != nil {
+		return apply.Result{}, err
+	}
+	result, err := w.Apply(object, live)
+	switch {
+	case apply.Immutable(err) && runsPods(item.kind()) && live != nil:
+		if a.Recreate {
+			return w.Recreate(object, live)
+		}
+		return result, fmt.Errorf("%w\n--recreate would delete it and create it anew", err)
+	case err == nil && a.Restart && Rolls(item.kind()) && !result.ChangedAt("spec", "template") && !paused(result.After):
+		return a.restart(w, item, result)
+	}
+	return result, err
+}
+
+// restart is a write of its own, under another manager, so that the next apply has no reason to undo it.
+func (a Applying) restart(w apply.Writer, item *Item, applied apply.Result) (apply.Result, error) {
+	annotation := restartedAt
+	if _, declared, _ := unstructured.NestedString(item.Unstructured.Object, templateAnnotation(restartedAt)...); declared {
+		annotation = "rollout-watch/restartedAt"
+	}
+	w.FieldManager = RolloutManager
+	restarted, err := w.Edit(item.Object, applied.After, restartAction, recording(a.Cause, restarting(applied.After, annotation)))
+	if err != nil {
+		return applied, err
+	}
+	if applied.Actions[0] != apply.Unchanged {
+		restarted.Actions, restarted.Before = append(applied.Actions, restarted.Actions...), applied.Before
+	}
+	return restarted, nil
+}
+
+// withCause adds the cause to the manifest of a workload that is about to roll. On any other, a new cause would
+// rewrite the history of the revision that is running.
+func (a Applying) withCause(w apply.Writer, item *Item, live *unstructured.Unstructured) (manifest.Object, error) {
+	object, cause := item.Object, a.Cause
+	if cause == "" || !Rolls(item.kind()) {
+		return object, nil
+	}
+	if live != nil {
+		current := live.GetAnnotations()[changeCause]
+		// A refusal is left for the real write to report.
+		if preview, err := w.Rehearsal().Apply(object, live); err == nil && !preview.ChangedAt("spec", "template") {
+			cause = current
+		} else if w.ServerSide && current != "" && current != cause {
+			if w.DryRun != "" {
+				return object, nil
+			}
+			// The last cause may belong to another manager, and is no reason for a conflict.
+			if _, err := w.Edit(object, live, "", forgetCause); err != nil {
+				return object, err
+			}
+		}
+	}
+	if cause == "" {
+		return object, nil
+	}
+	object.Unstructured = object.DeepCopy()
+	setCause(object.Unstructured, cause)
+	return object, nil
+}
+
+func forgetCause(workload *unstructured.Unstructured) error {
+	unstructured.RemoveNestedField(workload.Object, "metadata", "annotations", changeCause)
+	return nil
+}
+
+// declaredReplicas counts a manifest that drops its replicas as asking for the default, which is what it gets.
+func (item *Item) declaredReplicas(live *unstructured.Unstructured) (int64, bool) {
+	if replicas, declared, _ := unstructured.NestedInt64(item.Unstructured.Object, "spec", "replicas"); declared {
+		return replicas, true
+	}
+	_, dropped, _ := unstructured.NestedInt64(apply.LastApplied(live).Object, "spec", "replicas")
+	return 1, dropped
+}

@@ -1,0 +1,170 @@
+// Package change is the pipeline of every command that writes to the cluster. It reads the objects, tries the
+// writes, and then takes one stage after another: guard it, write it, watch it roll out, check it. At the end it
+// prunes, or else goes back.
+package change
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/prune"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Options say how to carry out a change. All defaults have been filled in.
+type Options struct {
+	// Concurrency is how many requests are in flight at most.
+	Concurrency int
+	// Preflight is nil for on if there are several stages, or a rollback.
+	Preflight *bool
+	// WaitForOthers and YieldToOthers say what to do about a rollout in progress: let it end, or fail.
+	WaitForOthers, YieldToOthers bool
+	// StallTimeout is how long such a rollout may stand still before it counts as stalled. Zero is for ever.
+	StallTimeout time.Duration
+	Sequential   bool
+	Checks       Checks
+	Rollback     bool
+	Cleanup      bool
+	// Prune is nil unless pruning.
+	Prune prune.Scope
+}
+
+type pipeline struct {
+	Options
+	run    *session.Session
+	writer apply.Writer
+	items  []*Item
+	// touched says that the cluster is no longer as the run found it.
+	touched     bool
+	autoscalers autoscalers
+}
+
+// Run carries out the change, and says how the run ends.
+func Run(run *session.Session, writer apply.Writer, items []*Item, options Options) session.Ending {
+	writer.Exact = options.Rollback && writer.DryRun == ""
+	p := &pipeline{Options: options, run: run, writer: writer, items: items, autoscalers: autoscalers{}}
+	ending := session.Ending{Err: p.carryOut(), NothingToWatch: p.dryRun()}
+	if ending.Err == nil && p.dryRun() {
+		ending.Message = "dry run: nothing was changed"
+	}
+	for _, item := range items {
+		if !item.written {
+			ending.NotApplied = append(ending.NotApplied, item.ref())
+		}
+	}
+	if slices.Contains([]progress.Outcome{progress.Failed, progress.Stalled, progress.TimedOut}, progress.OutcomeOf(ending.Err)) {
+		p.goBack()
+	}
+	return ending
+}
+
+func (p *pipeline) dryRun() bool { return p.writer.DryRun != "" }
+
+func (p *pipeline) carryOut() error {
+	stages := stagesOf(p.items, p.Sequential)
+	if err := p.prepare(len(stages)); err != nil {
+		return err
+	}
+	for i, stage := range stages {
+		if err := p.guard(stage.items(), i == 0); err != nil {
+			return err
+		}
+		p.warnOfAutoscalers(stage.items())
+		for _, step := range stage {
+			if err := p.write(step); err != nil {
+				return err
+			}
+		}
+		if p.dryRun() {
+			continue
+		}
+		if i == len(stages)-1 {
+			p.warnOfStaleConfig()
+		}
+		if _, err := p.run.Await(p.targets(stage.items())); err != nil {
+			return err
+		}
+		if err := p.postCheck(stage.items()); err != nil {
+			return err
+		}
+	}
+	return p.prune()
+}
+
+// prepare does all that comes before the first write to an item.
+func (p *pipeline) prepare(stages int) error {
+	preflight := p.Rollback || p.Sequential || stages > 1
+	if p.Preflight != nil {
+		preflight = *p.Preflight
+	}
+	if !p.dryRun() {
+		objects := make([]*unstructured.Unstructured, len(p.items))
+		for i, item := range p.items {
+			objects[i] = item.Unstructured
+		}
+		if err := p.run.Prepare(objects); err != nil {
+			return err
+		}
+	}
+	unread := p.read(filter(p.items, func(item *Item) bool { return item.declared }))
+	if preflight && !p.dryRun() {
+		if err := p.preflight(unread); err != nil {
+			return err
+		}
+	} else if len(unread) > 0 {
+		return p.stopped(unread)
+	}
+	if p.YieldToOthers && !p.dryRun() && stages > 1 {
+		// Failing at a later stage would leave the change half done.
+		if _, err := p.meetOthers(p.items); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// guard holds a stage back until it may be written, and sees to it that its live objects are fresh by then.
+func (p *pipeline) guard(items []*Item, first bool) error {
+	if p.dryRun() {
+		return p.beginPrune(first)
+	}
+	if !first {
+		if err := p.refresh(items); err != nil {
+			return err
+		}
+	}
+	waited, err := p.meetOthers(items)
+	if err != nil {
+		return err
+	}
+	checked, err := p.preCheck(items)
+	if err != nil {
+		return err
+	}
+	if waited || checked {
+		if err := p.refresh(items); err != nil {
+			return err
+		}
+	}
+	return p.beginPrune(first)
+}
+
+func (p *pipeline) targets(items []*Item) []session.Target {
+	changed := p.changedConfig()
+	targets := make([]session.Target, len(items))
+	for i, item := range items {
+		targets[i] = session.Target{Object: item.result.After, Source: item.Source, Goal: item.goal}
+		switch {
+		case item.goal == session.Vanish:
+			targets[i].Object = item.result.Before
+		case item.declared:
+			targets[i].Manifest = item.Unstructured
+			targets[i].ConfigChanged = len(usedBy(item.result.After, changed)) > 0
+		}
+	}
+	return targets
+}

@@ -1,0 +1,82 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/check"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Checks are the user's commands around the change of each workload. An empty command is no check.
+type Checks struct {
+	Pre, Post string
+	// Tries and Interval apply to Pre.
+	Tries    int
+	Interval time.Duration
+	// Context names the kubeconfig context to the commands.
+	Context string
+}
+
+// preCheck asks, for each workload that is about to change, whether it may.
+func (p *pipeline) preCheck(items []*Item) (checked bool, err error) {
+	if p.Checks.Pre == "" {
+		return false, nil
+	}
+	changing := filter(items, p.disturbs)
+	for _, item := range changing {
+		if err := p.check(item, "pre-check", p.Checks.Pre, p.Checks.Tries); err != nil {
+			return true, err
+		}
+	}
+	return len(changing) > 0, nil
+}
+
+// postCheck asks, for each workload that has changed, whether the run may go on.
+func (p *pipeline) postCheck(items []*Item) error {
+	for _, item := range items {
+		if p.Checks.Post != "" && item.judged() && item.result.ChangedAt("spec") {
+			if err := p.check(item, "post-check", p.Checks.Post, 1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) check(item *Item, name, command string, tries int) error {
+	ctx, ref := p.run.Context(), item.ref()
+	subject := "the " + name + " of " + ref.Title()
+	variables := []string{
+		"ROLLOUT_WATCH_KIND=" + ref.Kind,
+		"ROLLOUT_WATCH_NAME=" + ref.Name,
+		"ROLLOUT_WATCH_NAMESPACE=" + ref.Namespace,
+		"ROLLOUT_WATCH_CONTEXT=" + p.Checks.Context,
+	}
+	p.run.Notef("Running %s", subject)
+	for try := 1; ctx.Err() == nil; try++ {
+		lastLine := ""
+		err := check.Run(ctx, command, variables, func(line string) {
+			p.run.Emit(progress.Event{Type: progress.EventOutput, Object: ref, Message: line})
+			if strings.TrimSpace(line) != "" {
+				lastLine = ": " + strings.TrimSpace(line)
+			}
+		})
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+		case try == tries:
+			return &progress.Error{Outcome: progress.Failed, Cause: progress.CheckFailed, Err: fmt.Errorf("%s failed (%w)%s", subject, err, lastLine)}
+		default:
+			p.run.Warnf("%s failed (%v); try %d of %d follows in %s", subject, err, try+1, tries, p.Checks.Interval)
+			select {
+			case <-ctx.Done():
+			case <-time.After(p.Checks.Interval):
+			}
+		}
+	}
+	return fmt.Errorf("%w during %s", context.Cause(ctx), subject)
+}

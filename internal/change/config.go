@@ -1,0 +1,146 @@
+package change
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+func (item *Item) configChanged() bool {
+	return (item.kind() == configMapKind || item.kind() == secretKind) && (item.result.ChangedAt("data") || item.result.ChangedAt("binaryData"))
+}
+
+// changedConfig names the ConfigMaps and Secrets whose content the run has changed so far.
+func (p *pipeline) changedConfig() sets.Set[progress.Ref] {
+	return refsOf(filter(p.items, (*Item).configChanged))
+}
+
+func refsOf(items []*Item) sets.Set[progress.Ref] {
+	refs := sets.New[progress.Ref]()
+	for _, item := range items {
+		refs.Insert(item.ref())
+	}
+	return refs
+}
+
+// warnOfStaleConfig warns of workloads, in the manifest or not, whose pods outlive a change to their configuration.
+func (p *pipeline) warnOfStaleConfig() {
+	changed := refsOf(filter(p.items, func(item *Item) bool { return item.declared && item.configChanged() && item.result.Before != nil }))
+	namespaces := sets.New[string]()
+	for ref := range changed {
+		namespaces.Insert(ref.Namespace)
+	}
+	var unrestarted []*unstructured.Unstructured
+	ours := sets.New[types.UID]()
+	for _, item := range p.items {
+		if len(changed) > 0 && Rolls(item.kind()) {
+			ours.Insert(item.result.After.GetUID())
+			if !item.result.ChangedAt("spec", "template") {
+				unrestarted = append(unrestarted, item.result.After)
+			}
+		}
+	}
+	for _, namespace := range sets.List(namespaces) {
+		for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
+			// A warning is not worth a permission, so an error only means that there is none.
+			list, err := p.writer.List(appsv1.SchemeGroupVersion.WithResource(resource), namespace, metav1.ListOptions{})
+			for i := 0; err == nil && i < len(list.Items); i++ {
+				if !ours.Has(list.Items[i].GetUID()) {
+					unrestarted = append(unrestarted, &list.Items[i])
+				}
+			}
+		}
+	}
+	for _, workload := range unrestarted {
+		hasPods := number(workload, "status", "replicas")+number(workload, "status", "currentNumberScheduled") > 0
+		if used := usedBy(workload, changed); len(used) > 0 && hasPods {
+			remedy := "the restart command"
+			if ours.Has(workload.GetUID()) {
+				remedy = "--restart"
+			}
+			p.run.Warnf("%s changed, but this run did not restart the pods of %s; %s would",
+				strings.Join(used, " and "), cluster.RefOf(workload).Title(), remedy)
+		}
+	}
+}
+
+// usedBy lists the titles of those candidates that a workload's pods use.
+func usedBy(workload *unstructured.Unstructured, candidates sets.Set[progress.Ref]) []string {
+	if len(candidates) == 0 {
+		return nil
+	}
+	titles := map[string]bool{}
+	visitReferences(podSpecOf(workload), func(kind schema.GroupKind, name string) {
+		if ref := (progress.Ref{Kind: kind.Kind, Namespace: workload.GetNamespace(), Name: name}); candidates.Has(ref) {
+			titles[ref.Title()] = true
+		}
+	})
+	return slices.Sorted(maps.Keys(titles))
+}
+
+// podSpecOf is empty for an object that runs no pods.
+func podSpecOf(workload *unstructured.Unstructured) (spec corev1.PodSpec) {
+	field := []string{"spec", "template", "spec"}
+	switch workload.GetKind() {
+	case podKind.Kind:
+		field = []string{"spec"}
+	case "CronJob":
+		field = append([]string{"spec", "jobTemplate"}, field...)
+	}
+	fields, _, _ := unstructured.NestedMap(workload.Object, field...)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
+		return corev1.PodSpec{}
+	}
+	return spec
+}
+
+// visitReferences names the account, ConfigMaps and Secrets that a pod's containers get.
+func visitReferences(spec corev1.PodSpec, visit func(kind schema.GroupKind, name string)) {
+	visit(accountKind, spec.ServiceAccountName)
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, source := range container.EnvFrom {
+			if source.ConfigMapRef != nil {
+				visit(configMapKind, source.ConfigMapRef.Name)
+			}
+			if source.SecretRef != nil {
+				visit(secretKind, source.SecretRef.Name)
+			}
+		}
+		for _, variable := range container.Env {
+			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
+				visit(configMapKind, from.ConfigMapKeyRef.Name)
+			} else if from != nil && from.SecretKeyRef != nil {
+				visit(secretKind, from.SecretKeyRef.Name)
+			}
+		}
+	}
+	for _, volume := range spec.Volumes {
+		switch {
+		case volume.ConfigMap != nil:
+			visit(configMapKind, volume.ConfigMap.Name)
+		case volume.Secret != nil:
+			visit(secretKind, volume.Secret.SecretName)
+		case volume.Projected != nil:
+			for _, source := range volume.Projected.Sources {
+				if source.ConfigMap != nil {
+					visit(configMapKind, source.ConfigMap.Name)
+				}
+				if source.Secret != nil {
+					visit(secretKind, source.Secret.Name)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+func (f failure) refused() bool { return progress.OutcomeOf(f.err) == progress.Invalid }
+
+func (f failure) String() string { return f.item.label() + ": " + f.err.Error() }
+
+// stopped is the error of a run that cannot go on because of these failures, or nil if there are none.
+// Refusals make it invalid input only as long as nothing has changed.
+func (p *pipeline) stopped(failures []failure) error {
+	if len(failures) == 0 {
+		return nil
+	}
+	stop := &progress.Error{Outcome: progress.Invalid, Err: summary(failures)}
+	if i := slices.IndexFunc(failures, func(f failure) bool { return !f.refused() }); i >= 0 {
+		stop.Outcome = progress.Errored
+		if known, ok := errors.AsType[*progress.Error](failures[i].err); ok {
+			stop.Outcome, stop.Cause = known.Outcome, known.Cause
+		}
+		if p.run.Context().Err() != nil {
+			// The run's end has stopped every write that was left, for one and the same reason.
+			stop.Err = failures[i].err
+		}
+	} else if p.touched {
+		stop.Outcome, stop.Err = progress.Errored, fmt.Errorf("stopped part way: %w", stop.Err)
+	}
+	return stop
+}
+
+func summary(failures []failure) error {
+	if len(failures) == 1 {
+		return errors.New(failures[0].String())
+	}
+	lines := []string{fmt.Sprintf("%d objects failed:", len(failures))}
+	for _, f := range failures {
+		lines = append(lines, "  "+strings.ReplaceAll(f.String(), "\n", "\n    "))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,89 @@
+package change
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Item is one object, and what a command does to it.
+type Item struct {
+	manifest.Object
+	// declared says that Object is from a manifest. Otherwise it is the live object that was selected.
+	declared bool
+	// generated says that the name is new, so there is no live object to read.
+	generated bool
+	// write makes the change, or tries it if the writer is a dry run. The live object is nil if there is none.
+	write func(w apply.Writer, live *unstructured.Unstructured) (apply.Result, error)
+	goal  session.Goal
+	// replicas is the count that the write sets, if it sets one.
+	replicas func(live *unstructured.Unstructured) (int64, bool)
+
+	live *unstructured.Unstructured
+	// rehearsed is the result of a server dry run against live, if there has been one.
+	rehearsed *apply.Result
+	result    apply.Result
+	written   bool
+}
+
+func (item *Item) ref() progress.Ref { return cluster.RefOf(item.Unstructured) }
+
+func (item *Item) kind() schema.GroupKind { return item.GroupVersionKind().GroupKind() }
+
+func (item *Item) judged() bool { return session.Judged(item.kind()) }
+
+// label names the object, and where the input defines it.
+func (item *Item) label() string {
+	switch source := item.Source; {
+	case source.Line > 0:
+		return fmt.Sprintf("%s (%s:%d)", item.ref(), source.File, source.Line)
+	case source.File != "":
+		return fmt.Sprintf("%s (%s)", item.ref(), source.File)
+	}
+	return item.ref().String()
+}
+
+func filter(items []*Item, keep func(*Item) bool) []*Item {
+	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return !keep(item) })
+}
+
+var (
+	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	daemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	replicaSetKind  = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind         = schema.GroupKind{Kind: "Pod"}
+	configMapKind   = schema.GroupKind{Kind: "ConfigMap"}
+	secretKind      = schema.GroupKind{Kind: "Secret"}
+	accountKind     = schema.GroupKind{Kind: "ServiceAccount"}
+	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
+	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+// Rolls reports whether objects of this kind replace their pods when their template changes.
+func Rolls(kind schema.GroupKind) bool {
+	return kind == deploymentKind || kind == statefulSetKind || kind == daemonSetKind
+}
+
+// Scales reports whether objects of this kind have a replica count.
+func Scales(kind schema.GroupKind) bool {
+	return kind == deploymentKind || kind == statefulSetKind || kind == replicaSetKind
+}
+
+func runsPods(kind schema.GroupKind) bool {
+	return Rolls(kind) || Scales(kind) || kind == jobKind || kind == podKind
+}
+
+func number(object *unstructured.Unstructured, field ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(object.Object, field...)
+	return value
+}

@@ -1,0 +1,114 @@
+package change
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// preflight has the server check every write, and with it our permission to make it. It reports all refusals
+// together with those of the items that could not be read.
+func (p *pipeline) preflight(unread []failure) error {
+	readable := filter(p.items, func(item *Item) bool {
+		return !slices.ContainsFunc(unread, func(f failure) bool { return f.item == item })
+	})
+	failures := slices.Concat(unread, p.each(readable, p.try, nil))
+	if len(failures) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(failures, func(f failure) bool { return !f.refused() && !apply.Denied(f.err) }) {
+		return p.stopped(failures)
+	}
+	return progress.Errorf(progress.Invalid, "preflight failed, so nothing was changed: %w", summary(failures))
+}
+
+func (p *pipeline) try(item *Item) error {
+	result, err := p.rehearse(p.writer.Rehearsal(), item)
+	if err != nil {
+		return err
+	}
+	item.rehearsed = &result
+	if !p.Cleanup || item.live != nil || lasting(item.kind()) {
+		return nil
+	}
+	allowed, err := p.writer.May("delete", item.Object)
+	if err == nil && !allowed {
+		return progress.Errorf(progress.Invalid, "--cleanup-on-fail needs permission to delete %s", item.Mapping.Resource.GroupResource())
+	}
+	return err
+}
+
+// rehearse makes an item's write as a dry run. A dry run leaves out the writes before it too, so what is refused
+// only for want of those counts as accepted. The server has checked our permission by then.
+func (p *pipeline) rehearse(w apply.Writer, item *Item) (apply.Result, error) {
+	result, err := item.write(w, item.live)
+	if !item.declared || progress.OutcomeOf(err) != progress.Invalid {
+		return result, err
+	}
+	needed := p.prerequisite(w, item, err)
+	if needed == nil {
+		return result, err
+	}
+	if needed.kind() == namespaceKind && !item.AwaitsCRD {
+		// Whether an object is well formed does not depend on its namespace.
+		elsewhere := item.Object
+		elsewhere.Unstructured = item.DeepCopy()
+		elsewhere.SetNamespace(metav1.NamespaceDefault)
+		if err := w.TryCreate(elsewhere); apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "denied") {
+			return apply.Result{}, err
+		}
+	} else {
+		p.run.Notef("%s cannot be checked in full before %s is applied", item.ref(), needed.ref())
+	}
+	if item.live != nil {
+		return apply.Result{Actions: []string{"configured"}, Before: item.live, After: item.Unstructured}, nil
+	}
+	return apply.Result{Actions: []string{apply.Created}, After: item.Unstructured}, nil
+}
+
+// prerequisite finds the item whose write would end this refusal of another.
+func (p *pipeline) prerequisite(w apply.Writer, item *Item, refusal error) *Item {
+	if crd := p.definitionOf(item); crd != nil {
+		if result, err := crd.write(w, crd.live); item.AwaitsCRD || err == nil && result.ChangedAt("spec") {
+			return crd
+		}
+	}
+	message := strings.ToLower(refusal.Error())
+	for _, other := range p.items {
+		if other.live != nil || other == item {
+			continue
+		}
+		for _, name := range []string{strings.ToLower(other.GetKind()), other.Mapping.Resource.GroupResource().String()} {
+			if strings.Contains(message, fmt.Sprintf("%s %q not found", name, other.GetName())) ||
+				strings.Contains(message, fmt.Sprintf("no %s with name %s was found", name, other.GetName())) {
+				return other
+			}
+		}
+	}
+	return nil
+}
+
+// disturbs reports whether writing the item will change a workload's spec. The manifest alone cannot tell, since
+// the server fills in defaults and respells values.
+func (p *pipeline) disturbs(item *Item) bool {
+	if !item.judged() {
+		return false
+	}
+	if item.live == nil {
+		return true
+	}
+	if item.rehearsed == nil {
+		result, err := p.rehearse(p.writer.Rehearsal(), item)
+		if err != nil {
+			return true
+		}
+		item.rehearsed = &result
+	}
+	return item.rehearsed.ChangedAt("spec")
+}

@@ -1,0 +1,93 @@
+package change
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+)
+
+// stage is what is written before the next wait for a rollout: steps, each of items that can be written in parallel.
+type stage [][]*Item
+
+func (s stage) items() []*Item { return slices.Concat(s...) }
+
+// stagesOf orders the items by wave and kind. Deleting goes the other way round.
+func stagesOf(items []*Item, sequential bool) []stage {
+	var stages []stage
+	for _, wave := range wavesOf(items) {
+		if sequential {
+			stages = append(stages, oneAtATime(wave)...)
+		} else {
+			stages = append(stages, stepsOf(wave))
+		}
+	}
+	if len(items) > 0 && items[0].goal == session.Vanish {
+		slices.Reverse(stages)
+		for _, steps := range stages {
+			slices.Reverse(steps)
+		}
+	}
+	return stages
+}
+
+func wavesOf(items []*Item) [][]*Item {
+	lowest := 0
+	for _, item := range items {
+		lowest = min(lowest, session.Wave(item.Unstructured))
+	}
+	byNumber := map[int][]*Item{}
+	for _, item := range items {
+		wave := session.Wave(item.Unstructured)
+		if wave == 0 && (item.kind() == namespaceKind || item.kind() == crdKind) {
+			// Nothing in a negative wave could be created without them.
+			wave = lowest
+		}
+		byNumber[wave] = append(byNumber[wave], item)
+	}
+	var waves [][]*Item
+	for _, wave := range slices.Sorted(maps.Keys(byNumber)) {
+		waves = append(waves, byNumber[wave])
+	}
+	return waves
+}
+
+func stepsOf(items []*Item) stage {
+	objects := make([]manifest.Object, len(items))
+	itemOf := make(map[*unstructured.Unstructured]*Item, len(items))
+	for i, item := range items {
+		objects[i], itemOf[item.Unstructured] = item.Object, item
+	}
+	var steps stage
+	for _, objects := range manifest.Steps(objects) {
+		step := make([]*Item, len(objects))
+		for i, object := range objects {
+			step[i] = itemOf[object.Unstructured]
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// oneAtATime gives each workload a stage, in the order of the input. The other objects go with the first one,
+// except those that have to follow all workloads, as webhooks do.
+func oneAtATime(wave []*Item) []stage {
+	workloads, steps := filter(wave, (*Item).judged), stepsOf(wave)
+	if len(workloads) < 2 {
+		return []stage{steps}
+	}
+	end := len(steps)
+	for !slices.ContainsFunc(steps[end-1], (*Item).judged) {
+		end--
+	}
+	first := filter(steps[:end].items(), func(item *Item) bool { return !item.judged() || item == workloads[0] })
+	stages := []stage{stepsOf(first)}
+	for _, workload := range workloads[1:] {
+		stages = append(stages, stage{{workload}})
+	}
+	stages[len(stages)-1] = append(stages[len(stages)-1], steps[end:]...)
+	return stages
+}

@@ -1,0 +1,99 @@
+package change
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+// revision is what a workload's history keeps of one of its states.
+type revision struct {
+	template map[string]any
+	// annotations are a Deployment's own. The other kinds do not get theirs back.
+	annotations map[string]string
+}
+
+// Undo returns the item that takes a live workload back to a revision, or with 0 to the one before its newest.
+// The revision is chosen here, once, so that a write which is tried again does not go back twice.
+func Undo(w apply.Writer, workload manifest.Object, to int64, cause string) (*Item, error) {
+	history, err := historyOf(w, workload.Unstructured)
+	if err != nil {
+		return nil, err
+	}
+	numbers, title := slices.Sorted(maps.Keys(history)), cluster.RefOf(workload.Unstructured).Title()
+	if to == 0 {
+		if len(numbers) < 2 {
+			return nil, progress.Errorf(progress.Invalid, "%s has no earlier revision to go back to", title)
+		}
+		to = numbers[len(numbers)-2]
+	}
+	target, found := history[to]
+	if !found {
+		return nil, progress.Errorf(progress.Invalid, "%s has no revision %d, only %s", title, to, strings.Trim(fmt.Sprint(numbers), "[]"))
+	}
+	return editing(workload, apply.RolledBack, recording(cause, target.restore))
+}
+
+func historyOf(w apply.Writer, workload *unstructured.Unstructured) (map[int64]revision, error) {
+	deployment, resource := workload.GetKind() == deploymentKind.Kind, "controllerrevisions"
+	if deployment {
+		resource = "replicasets"
+	}
+	records, err := w.Owned(workload, appsv1.SchemeGroupVersion.WithResource(resource))
+	if err != nil {
+		return nil, err
+	}
+	history := map[int64]revision{}
+	for _, record := range records {
+		if !deployment {
+			template, _, _ := unstructured.NestedMap(record.Object, "data", "spec", "template")
+			delete(template, "$patch")
+			history[number(record, "revision")] = revision{template: template}
+		} else if n, err := strconv.ParseInt(record.GetAnnotations()[revisionAnnotation], 10, 64); err == nil {
+			template, _, _ := unstructured.NestedMap(record.Object, "spec", "template")
+			unstructured.RemoveNestedField(template, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
+			history[n] = revision{template, record.GetAnnotations()}
+		}
+	}
+	return history, nil
+}
+
+func (r revision) restore(workload *unstructured.Unstructured) error {
+	if paused(workload) {
+		return errPaused
+	}
+	effect := apply.Result{Before: workload.DeepCopy(), After: workload}
+	if err := unstructured.SetNestedMap(workload.Object, r.template, "spec", "template"); err != nil {
+		return err
+	}
+	if r.annotations == nil || !effect.ChangedAt("spec", "template") {
+		return nil
+	}
+	annotations := maps.Clone(r.annotations)
+	maps.DeleteFunc(annotations, func(name, _ string) bool { return outsideHistory(name) })
+	for name, value := range workload.GetAnnotations() {
+		if outsideHistory(name) {
+			annotations[name] = value
+		}
+	}
+	workload.SetAnnotations(annotations)
+	return nil
+}
+
+// outsideHistory reports whether an annotation is about the object that bears it, not about a revision.
+func outsideHistory(annotation string) bool {
+	return annotation == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(annotation, "deployment.kubernetes.io/")
+}

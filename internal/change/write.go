@@ -1,0 +1,72 @@
+package change
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// catchUp is how long the server may go on refusing an object because of something that it has only just been told.
+const catchUp = 5 * time.Second
+
+// write makes one step's writes, all of them even if some are refused, so that the result does not depend on timing.
+func (p *pipeline) write(step []*Item) error {
+	for _, item := range step {
+		if item.AwaitsCRD && !p.dryRun() {
+			if err := p.writer.AwaitServed(item.GroupVersionKind()); err != nil {
+				return p.stopped([]failure{{item, err}})
+			}
+		}
+	}
+	write := p.writeForReal
+	if p.dryRun() {
+		write = func(item *Item) (apply.Result, error) { return p.rehearse(p.writer, item) }
+	}
+	return p.stopped(p.each(step, func(item *Item) (err error) {
+		item.result, err = write(item)
+		item.written = err == nil
+		return err
+	}, func(item *Item) {
+		p.report(item, item.result)
+		p.touched = p.touched || !p.dryRun() && item.result.Changed()
+	}))
+}
+
+func (p *pipeline) writeForReal(item *Item) (apply.Result, error) {
+	for start, backoff := time.Now(), cluster.NewBackoff(); ; {
+		result, err := item.write(p.writer, item.live)
+		if err == nil || result.Changed() || !p.tooEarly(item, err) || time.Since(start) > catchUp || backoff.Wait(p.run.Context()) != nil {
+			return result, err
+		}
+	}
+}
+
+// tooEarly recognises a refusal that ends once the cluster has caught up with this run's earlier writes.
+func (p *pipeline) tooEarly(item *Item, err error) bool {
+	if item.kind() == podKind {
+		return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`)
+	}
+	crd := p.definitionOf(item)
+	return crd != nil && crd.result.ChangedAt("spec") && progress.OutcomeOf(err) == progress.Invalid
+}
+
+// definitionOf finds an item's CRD among the items.
+func (p *pipeline) definitionOf(item *Item) *Item {
+	name := item.Mapping.Resource.GroupResource().String()
+	if i := slices.IndexFunc(p.items, func(other *Item) bool { return other.GetName() == name && other.kind() == crdKind }); i >= 0 {
+		return p.items[i]
+	}
+	return nil
+}
+
+func (p *pipeline) report(item *Item, result apply.Result) {
+	for _, action := range result.Actions {
+		p.run.Changed(progress.Change{Object: item.ref(), Action: action, DryRun: string(p.writer.DryRun), Source: item.Source})
+	}
+}

@@ -1,0 +1,72 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/change"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+const (
+	defaultConcurrency   = 16
+	defaultCheckTries    = 5
+	defaultCheckInterval = time.Minute
+	// defaultPatience is how long a webhook or someone else's rollout may stand still without a StallTimeout.
+	defaultPatience = 10 * time.Minute
+)
+
+func invalidf(format string, args ...any) error {
+	return progress.Errorf(progress.Invalid, format, args...)
+}
+
+func (o ChangeOptions) validate() error {
+	switch {
+	case !slices.Contains([]DryRun{DryRunNone, DryRunClient, DryRunServer}, o.DryRun):
+		return invalidf("--dry-run must be client or server, but is %q", o.DryRun)
+	case !slices.Contains([]IfInProgress{"", InProgressProceed, InProgressWait, InProgressFail}, o.IfInProgress):
+		return invalidf("--if-in-progress must be proceed, wait or fail, but is %q", o.IfInProgress)
+	case o.Concurrency < 0:
+		return invalidf("--concurrency must not be negative, but is %d", o.Concurrency)
+	case o.Checks.Tries < 0:
+		return invalidf("--check-retries must not be negative, but is %d", o.Checks.Tries)
+	case o.Checks.Interval != nil && *o.Checks.Interval < 0:
+		return invalidf("--check-interval must not be negative, but is %s", *o.Checks.Interval)
+	}
+	return nil
+}
+
+func (o ChangeOptions) patience() time.Duration {
+	return *cmp.Or(o.StallTimeout, new(defaultPatience))
+}
+
+func (o ChangeOptions) writer(run *session.Session, c *cluster.Cluster, defaultManager string) apply.Writer {
+	return apply.NewWriter(run, c, apply.Options{
+		DryRun:          apply.DryRun(o.DryRun),
+		FieldManager:    cmp.Or(o.FieldManager, defaultManager),
+		WebhookPatience: o.patience(),
+	})
+}
+
+func (o ChangeOptions) pipeline() change.Options {
+	return change.Options{
+		Concurrency:   cmp.Or(o.Concurrency, defaultConcurrency),
+		Preflight:     o.Preflight,
+		WaitForOthers: o.IfInProgress == InProgressWait,
+		YieldToOthers: o.IfInProgress == InProgressFail,
+		StallTimeout:  o.patience(),
+		Sequential:    o.Sequential,
+		Rollback:      o.RollbackOnFailure,
+		Checks: change.Checks{
+			Pre:      o.Checks.Pre,
+			Post:     o.Checks.Post,
+			Tries:    cmp.Or(o.Checks.Tries, defaultCheckTries),
+			Interval: *cmp.Or(o.Checks.Interval, new(defaultCheckInterval)),
+			Context:  o.Context,
+		},
+	}
+}
