@@ -25,6 +25,7 @@ type connectionFlags struct {
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
 	f.config = genericclioptions.NewConfigFlags(true)
 	addFlagGroup(cmd, groupConnection, f.config.AddFlags)
+	f.complete(cmd)
 }
 
 // connection is the cluster that the flags, the kubeconfig or the surrounding pod lead to.

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ func (f *outputFlags) addTo(cmd *cobra.Command) {
 		flags.StringArrayVar(&f.reports, "report", nil,
 			"Also write the result as `KIND=FILE`, whatever the outcome. KIND is json, junit, markdown, metrics or text. May be repeated.")
 	})
+	completeFlag(cmd, "output", func(context.Context) []string { return []string{"plain", "live", "json"} })
 }
 
 // requestedFormat finds -o json in a command line that may not parse, since a mistake must be reported as JSON too.

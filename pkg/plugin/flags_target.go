@@ -25,6 +25,9 @@ func (f *targetFlags) addTo(cmd *cobra.Command) {
 		flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the directories inside those given to -f.")
 		flags.StringVarP(&f.kustomize, "kustomize", "k", "", "Build the manifest from the kustomization in `DIR`.")
 		flags.StringVarP(&f.selector, "selector", "l", "", "Only the objects whose labels match `SELECTOR`, as in tier=web,env!=test.")
+		// Marking fails only for a flag that is not there.
+		_ = cobra.MarkFlagFilename(flags, "filename", "yaml", "yml", "json")
+		_ = cobra.MarkFlagDirname(flags, "kustomize")
 	})
 }
 

@@ -36,3 +36,23 @@ func (f *toleranceFlags) toTolerance() rollout.Tolerance {
 	tolerance.NoFailFast = !f.failFast
 	return tolerance
 }
+
+// override changes only what the command line gave.
+func (f *toleranceFlags) override(flags *pflag.FlagSet, recorded *rollout.Tolerance) {
+	given := f.toTolerance()
+	for name, set := range map[string]func(){
+		"timeout":       func() { recorded.Timeout = given.Timeout },
+		"stall-timeout": func() { recorded.StallTimeout = given.StallTimeout },
+		"settle":        func() { recorded.Settle = given.Settle },
+		"grace":         func() { recorded.Grace = given.Grace },
+		"max-restarts":  func() { recorded.MaxRestarts = given.MaxRestarts },
+		"min-ready":     func() { recorded.MinReady = given.MinReady },
+		"fail-fast":     func() { recorded.NoFailFast = given.NoFailFast },
+		"keep-going":    func() { recorded.KeepGoing = given.KeepGoing },
+		"strict":        func() { recorded.Strict = given.Strict },
+	} {
+		if flags.Changed(name) {
+			set()
+		}
+	}
+}

@@ -7,6 +7,7 @@ package plugin
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"time"
 
@@ -58,7 +59,7 @@ func (a *app) execute(ctx context.Context) error {
 	root.SetArgs(append([]string{}, a.args...)) // nil would mean os.Args
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
-	root.SetErr(a.ErrOut)
+	root.SetErr(io.Discard) // errors become results, and cobra's remarks would end up among the completions
 	cmd, err := root.ExecuteContextC(ctx)
 	if _, known := errors.AsType[*progress.Error](err); err != nil && !known {
 		// The runner gives every error of a run an outcome, so this one is cobra's, about the command line.

@@ -1,19 +1,92 @@
 package plugin
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
 func newRootCommand(a *app) *cobra.Command {
+	var flags rootFlags
 	cmd := &cobra.Command{
-		Use:           "rollout-watch",
-		Short:         "Apply a manifest, watch it roll out, and say why if it does not",
-		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl rollout-watch"},
+		Use:   "rollout-watch (-f FILE | -k DIR | TYPE/NAME... | TYPE [NAME...] | [TYPE] -l SELECTOR)",
+		Short: "Apply a manifest, watch it roll out, and say why if it does not",
+		Long: `Apply a manifest, watch it roll out, and say why if it does not. Given names or labels, it only watches.
+
+Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no verdict, 6 superseded,
+130 or 143 interrupted.`,
+		Example: `  # Apply a manifest, and wait for the verdict
+  kubectl rollout-watch -f app.yaml
+
+  # Only watch
+  kubectl rollout-watch deploy/web sts/db
+  kubectl rollout-watch deploy -l tier=web
+
+  # After a GitOps push: wait until the cluster has the manifest, then judge its rollout
+  kubectl rollout-watch -k overlays/prod --no-apply`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: kubectlName},
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          refuseMistypedCommand,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runOnCluster(cmd, &flags.clusterFlags, func(ctx context.Context, c connection, options rollout.Options) (*progress.Result, error) {
+				if flags.applies() {
+					flags.apply.options.Options = options
+					return rollout.Apply(ctx, c.config, flags.targets.toManifest(a.In, c), flags.apply.options)
+				}
+				flags.watch.Options = options
+				return rollout.Watch(ctx, c.config, flags.targets.toSelection(args, a.In, c), flags.watch)
+			})
+		},
+		PreRunE: flags.validate,
 	}
+	flags.addTo(cmd)
 	cmd.AddCommand(
+		newStatusCommand(a),
+		newReplayCommand(a),
 		newVersionCommand(a),
 	)
+	cmd.CompletionOptions.DisableDefaultCmd = true // the shell completes kubectl and helm, which ask us
+	cmd.SetHelpFunc(printHelp)
+	cmd.SetFlagErrorFunc(explainFlagError)
+	completeFlagValues(cmd)
 	return cmd
+}
+
+type rootFlags struct {
+	clusterFlags
+	targets targetFlags
+	apply   applyFlags
+	noApply bool
+	watch   rollout.WatchOptions
+}
+
+func (f *rootFlags) addTo(cmd *cobra.Command) {
+	f.targets.addTo(cmd)
+	addFlagGroup(cmd, groupWatching, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.noApply, "no-apply", false, "Write nothing: wait until someone else has applied the manifest, then judge its rollout.")
+		addExpectImageFlag(flags, &f.watch)
+	})
+	f.apply.addTo(cmd)
+	f.clusterFlags.addTo(cmd)
+}
+
+func (f *rootFlags) applies() bool { return f.targets.hasManifest() && !f.noApply }
+
+func (f *rootFlags) validate(cmd *cobra.Command, args []string) error {
+	switch {
+	case !f.targets.hasManifest() && len(args) == 0 && f.targets.selector == "":
+		return invalidf("nothing to do: give -f FILE, -k DIR, TYPE/NAME or -l SELECTOR; see %s --help", kubectlName)
+	case !f.applies():
+		return f.apply.refuseGiven(cmd.Flags())
+	case len(args) > 0:
+		return invalidf("unexpected argument %q beside a manifest: each file needs its own -f, and a value goes after =, as in --dry-run=server", args[0])
+	case len(f.watch.ExpectImages) > 0:
+		return invalidf("--expect-image waits for someone else's change, so with a manifest it needs --no-apply")
+	}
+	return nil
 }

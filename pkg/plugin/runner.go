@@ -87,7 +87,7 @@ func actionOf(cmd *cobra.Command) string {
 		return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().CommandPath()+" ")
 	}
 	flags := cmd.Flags()
-	if (flags.Changed("filename") || flags.Changed("kustomize")) && !flags.Changed("no-apply") {
+	if noApply, _ := flags.GetBool("no-apply"); !noApply && (flags.Changed("filename") || flags.Changed("kustomize")) {
 		return "apply"
 	}
 	return "watch"

@@ -1,0 +1,153 @@
+// Package compare tells whether a live object is what a manifest or an image name asks for. It is pure.
+//
+// What it reports are field paths, never values, since those may be secret.
+package compare
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// Difference is the path of the first field of the manifest that the live object does not hold, or "" if it holds
+// them all. The live object may have more, as defaults and injected sidecars make it. With autoscaled, the
+// replica count does not matter.
+func Difference(manifest, live *unstructured.Unstructured, autoscaled bool) string {
+	wanted := wantedFields(manifest)
+	if autoscaled {
+		unstructured.RemoveNestedField(wanted, "spec", "replicas")
+	}
+	walker := walker{custom: !scheme.Scheme.IsGroupRegistered(manifest.GroupVersionKind().Group)}
+	return walker.inMap(nil, wanted, live.Object)
+}
+
+// wantedFields leaves out what the server and its controllers write, and spells the rest as it is stored.
+func wantedFields(manifest *unstructured.Unstructured) map[string]any {
+	wanted := manifest.DeepCopy().Object
+	metadata, _ := wanted["metadata"].(map[string]any)
+	wanted["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
+	delete(wanted, "apiVersion")
+	delete(wanted, "status")
+	for _, annotation := range []string{
+		"kubectl.kubernetes.io/last-applied-configuration",
+		"deployment.kubernetes.io/revision",
+		"deprecated.daemonset.template.generation",
+	} {
+		unstructured.RemoveNestedField(wanted, "metadata", "annotations", annotation)
+	}
+	if manifest.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+		storeSecretData(wanted)
+	}
+	return wanted
+}
+
+func storeSecretData(secret map[string]any) {
+	stored := map[string]any{}
+	data, _ := secret["data"].(map[string]any)
+	for key, value := range data {
+		stored[key] = value
+		if text, ok := value.(string); ok {
+			// Decoding drops the line breaks that base64(1) puts in.
+			if raw, err := base64.StdEncoding.DecodeString(text); err == nil {
+				stored[key] = base64.StdEncoding.EncodeToString(raw)
+			}
+		}
+	}
+	stringData, _ := secret["stringData"].(map[string]any)
+	for key, value := range stringData {
+		text, _ := value.(string)
+		stored[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	secret["data"] = stored
+	delete(secret, "stringData")
+}
+
+// walker descends through a manifest and a live object together.
+type walker struct {
+	// custom is set for a custom resource, about whose fields we know nothing.
+	custom bool
+}
+
+func (w walker) in(at path, wanted, live any) string {
+	switch wanted := wanted.(type) {
+	case nil:
+		return ""
+	case map[string]any:
+		liveMap, _ := live.(map[string]any)
+		return w.inMap(at, wanted, liveMap)
+	case []any:
+		liveList, _ := live.([]any)
+		return w.inList(at, wanted, liveList)
+	}
+	if w.sameScalar(at, wanted, live) {
+		return ""
+	}
+	return at.String()
+}
+
+func (w walker) inMap(at path, wanted, live map[string]any) string {
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		if _, present := live[key]; !present && wanted[key] == "" && at.keepsEmptyValues() {
+			return at.with(key).String()
+		}
+		if difference := w.in(at.with(key), wanted[key], live[key]); difference != "" {
+			return difference
+		}
+	}
+	return ""
+}
+
+// inList wants a list of plain values, such as a command, to be equal. A list of objects may have gained
+// more, anywhere.
+func (w walker) inList(at path, wanted, live []any) string {
+	if !slices.ContainsFunc(wanted, isMap) && !slices.ContainsFunc(live, isMap) {
+		filledIn := len(wanted) == 0 && serverFills(at.last())
+		if filledIn || slices.EqualFunc(wanted, live, func(wanted, live any) bool { return w.in(at, wanted, live) == "" }) {
+			return ""
+		}
+		return at.String()
+	}
+	for i, item := range wanted {
+		if difference := w.inItems(at, i, item, live); difference != "" {
+			return difference
+		}
+	}
+	return ""
+}
+
+// inItems looks for a live item that holds the wanted one. If none does, its namesake tells where they differ.
+func (w walker) inItems(at path, index int, wanted any, live []any) string {
+	name := nameOf(wanted)
+	if name == "" {
+		at = at.with(fmt.Sprintf("[%d]", index))
+	} else {
+		at = at.with("[" + name + "]")
+	}
+	closest := at.String()
+	for _, item := range live {
+		difference := w.in(at, wanted, item)
+		if difference == "" {
+			return ""
+		}
+		if name != "" && nameOf(item) == name || name == "" && len(live) == 1 {
+			closest = difference
+		}
+	}
+	return closest
+}
+
+func isMap(value any) bool {
+	_, ok := value.(map[string]any)
+	return ok
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
+}

@@ -1,0 +1,99 @@
+package plugin
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/flags.md")
+
+const regenerate = "go test ./pkg/plugin -run TestFlagReference -update"
+
+func TestFlagReference(t *testing.T) {
+	const path = "../../docs/flags.md"
+	t.Setenv("HELM_PLUGIN_NAME", "rollout-watch")
+	want := asTyped(reference(newRootCommand(&app{})))
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(strings.ReplaceAll(string(got), "\r\n", "\n"), want); diff != "" {
+		t.Errorf("docs/flags.md is stale; run %s (-page +commands):\n%s", regenerate, diff)
+	}
+}
+
+func allCommands(cmd *cobra.Command) []*cobra.Command {
+	commands := []*cobra.Command{cmd}
+	for _, sub := range visibleCommands(cmd) {
+		commands = append(commands, allCommands(sub)...)
+	}
+	return commands
+}
+
+// reference prints each table once. A command that has the same table as an earlier one links to it.
+func reference(root *cobra.Command) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "# Commands and flags\n\nThis page is generated from the commands, by `%s`.\n\n| Command | What it does |\n|---|---|\n", regenerate)
+	for _, cmd := range allCommands(root) {
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), anchor(cmd), cmd.Short)
+	}
+	firstWith := map[string]*cobra.Command{}
+	for _, cmd := range allCommands(root) {
+		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n```\n%s\n```\n", cmd.CommandPath(), cmd.Short, usageLine(cmd))
+		if details := detailsOf(cmd); details != "" {
+			fmt.Fprintf(&page, "\n%s\n", details)
+		}
+		var same []string
+		for _, group := range flagGroups(cmd) {
+			table := flagTable(group.flags)
+			if first := firstWith[table]; first != nil {
+				same = append(same, fmt.Sprintf("- %s: as for [`%s`](#%s).\n", group.heading, first.CommandPath(), anchor(first)))
+				continue
+			}
+			firstWith[table] = cmd
+			fmt.Fprintf(&page, "\n| %s | |\n|---|---|\n%s", group.heading, table)
+		}
+		if len(same) > 0 {
+			page.WriteString("\n" + strings.Join(same, ""))
+		}
+	}
+	return page.String()
+}
+
+func anchor(cmd *cobra.Command) string { return strings.ReplaceAll(typedPath(cmd), " ", "-") }
+
+func flagTable(flags *pflag.FlagSet) string {
+	var table strings.Builder
+	flags.VisitAll(func(flag *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(flag)
+		name := strings.TrimSpace("--" + flag.Name + " " + value)
+		if value != "" && flag.NoOptDefVal != "" {
+			name = "--" + flag.Name + "[=" + value + "]"
+		}
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand + ", " + name
+		}
+		switch flag.DefValue {
+		case "", "0", "0s", "false", "[]":
+		default:
+			// A path as a default depends on whose home this is.
+			if !strings.ContainsAny(flag.DefValue, `/\`) {
+				usage = strings.TrimSuffix(usage, ".") + ". Default: " + flag.DefValue + "."
+			}
+		}
+		fmt.Fprintf(&table, "| `%s` | %s |\n", name, strings.NewReplacer("|", `\|`, "<", `\<`, "\n", " ").Replace(usage))
+	})
+	return table.String()
+}

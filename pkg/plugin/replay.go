@@ -1,0 +1,53 @@
+package plugin
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+)
+
+func newReplayCommand(a *app) *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Show a run that was saved with --record",
+		Long: `Show a run that was saved with --record, with the same output and exit code. It needs no cluster, and does
+not wait. A tolerance flag that is given replaces the recorded one. FILE may be - for stdin.`,
+		Example: `  # Show a failed run from CI again
+  kubectl rollout-watch replay run.jsonl
+
+  # Would more patience have let it pass?
+  kubectl rollout-watch replay run.jsonl --grace=1m`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return invalidf("replay needs exactly one FILE, as saved with --record")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.run(cmd, &flags, func(ctx context.Context, options rollout.Options) error {
+				recording := a.In
+				if args[0] != "-" {
+					file, err := os.Open(args[0])
+					if err != nil {
+						return invalidf("cannot read the recording: %w", err)
+					}
+					defer a.output.warnIfFailed(file)
+					recording = file
+				}
+				_, err := rollout.Replay(ctx, recording, rollout.ReplayOptions{
+					Adjust:  func(recorded *rollout.Tolerance) { flags.tolerance.override(cmd.Flags(), recorded) },
+					OnEvent: options.OnEvent,
+				})
+				return err
+			})
+		},
+	}
+	flags.tolerance.addTo(cmd)
+	flags.output.addTo(cmd)
+	return cmd
+}

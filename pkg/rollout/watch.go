@@ -1,0 +1,81 @@
+package rollout
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// WatchOptions are the options of [Watch].
+type WatchOptions struct {
+	Options
+
+	// ExpectImages puts off the verdict until at least one selected workload exists and all have these images.
+	// Each is IMAGE or CONTAINER=IMAGE. Init containers count.
+	ExpectImages []string
+}
+
+// Watch judges the rollout of the selected workloads, and changes nothing. A missing name, an empty selection and
+// a kind that does not roll out are invalid.
+//
+// Given a manifest, which someone else is about to apply, it first waits until each object exists and holds the
+// manifest's fields.
+func Watch(ctx context.Context, config *rest.Config, selected Selection, options WatchOptions) (*progress.Result, error) {
+	run := session.Start(ctx, options.sessionConfig("watch"))
+	_, workloads, err := options.find(run, config, selected, forComparing, true)
+	if err == nil {
+		_, err = run.Await(observed(workloads))
+	}
+	return run.Finish(session.Ending{Err: err})
+}
+
+// find connects, and returns the workloads to judge once they are as expected. Unless wait, they must be so already.
+func (o WatchOptions) find(run *session.Session, config *rest.Config, selected Selection, purpose purpose, wait bool) (selection.Finder, []selection.Object, error) {
+	images, err := o.expectedImages()
+	if err != nil {
+		return selection.Finder{}, nil, err
+	}
+	finder, terms, err := selected.connect(run, config, o.namespace(), purpose)
+	if err != nil {
+		return finder, nil, err
+	}
+	terms = finder.Lasting(terms)
+	judged, err := selection.Judged(terms)
+	if err != nil {
+		return finder, nil, err
+	}
+	var workloads []selection.Object
+	if purpose == forComparing && !selected.Manifest.empty() {
+		workloads, err = finder.AwaitManifest(terms)
+	} else if len(images) == 0 {
+		workloads, err = finder.Workloads(judged)
+	}
+	if err == nil && len(images) > 0 {
+		workloads, err = finder.AwaitImages(judged, images, wait)
+	}
+	return finder, workloads, err
+}
+
+func (o WatchOptions) expectedImages() ([]compare.ExpectedImage, error) {
+	images := make([]compare.ExpectedImage, len(o.ExpectImages))
+	for i, text := range o.ExpectImages {
+		var err error
+		if images[i], err = compare.ParseExpectedImage(text); err != nil {
+			return nil, progress.Errorf(progress.Invalid, "--expect-image: %w", err)
+		}
+	}
+	return images, nil
+}
+
+func observed(workloads []selection.Object) []session.Target {
+	targets := make([]session.Target, len(workloads))
+	for i, workload := range workloads {
+		targets[i] = session.Target{Object: workload.Live, Manifest: workload.Manifest, Source: workload.Source, Goal: session.Observe}
+	}
+	return targets
+}
