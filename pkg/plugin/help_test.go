@@ -1,0 +1,37 @@
+package plugin
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestEveryHelpStartsWithExamplesAsTyped(t *testing.T) {
+	withoutCluster(t)
+	firstHeading := regexp.MustCompile(`(?m)^[A-Z].*:$`)
+	for _, cmd := range allCommands(newRootCommand(&app{})) {
+		args := append(strings.Fields(strings.TrimPrefix(cmd.CommandPath(), kubectlName)), "--help")
+		code, help, _ := runLine(t, args...)
+		if code != 0 || firstHeading.FindString(help) != "Examples:" || !strings.Contains(help, "Usage:\n  "+cmd.CommandPath()+" ") ||
+			strings.Contains(help, helmName) || strings.Contains(help, "--client-certificate") {
+			t.Errorf("%s: exit %d\n%s", args, code, help)
+		}
+	}
+}
+
+func TestCompletionWithoutACluster(t *testing.T) {
+	withoutCluster(t)
+	for line, want := range map[string]string{
+		"stat":                  "status\t",
+		"dep":                   "deployment/\n:6\n",
+		"status --stall":        "--stall-timeout\t",
+		"-o j":                  "json\n:4\n",
+		"-f a.yaml --dry-run=s": "server\n:4\n",
+		"deploy/w":              ":4\n",
+	} {
+		code, stdout, stderr := runLine(t, strings.Fields("__complete "+line)...)
+		if code != 0 || !strings.HasPrefix(stdout, want) || stderr != "" {
+			t.Errorf("%s: exit %d, stdout %q, stderr %q; want %q", line, code, stdout, stderr, want)
+		}
+	}
+}
