@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,8 +27,9 @@ type file struct {
 // loader gathers files within the limit on size. It finds the ones that cli-runtime's builder would. The builder
 // itself keeps no line numbers, has no limits or context, and reads UTF-16 from files only.
 type loader struct {
-	files []file
-	size  int64
+	files  []file
+	size   int64
+	client http.Client
 }
 
 func (l *loader) load(ctx context.Context, name string, input Input) error {

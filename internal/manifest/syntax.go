@@ -19,6 +19,7 @@ var (
 	jsonStart     = regexp.MustCompile(`^\s*\{\s*"`)
 	control       = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]`)
 	conflictMark  = regexp.MustCompile(`(?m)^<<<<<<< `)
+	noBreakLine   = regexp.MustCompile(`(?m)^\x{a0}`)
 	templateLine  = regexp.MustCompile(`(?m)^\{[{%]`)
 )
 
@@ -34,6 +35,7 @@ func (d *document) syntaxError(err error) error {
 	}{
 		{conflictMark, "the file has an unresolved merge conflict"},
 		{templateLine, unrenderedTemplate},
+		{noBreakLine, noBreakIndentation},
 		{control, "the line holds a control character, such as a terminal's colour code"},
 	} {
 		if found := sign.pattern.FindIndex(d.text); found != nil {

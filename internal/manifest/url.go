@@ -48,7 +48,7 @@ func (l *loader) get(ctx context.Context, address string) (content []byte, again
 		return nil, false, err
 	}
 	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := l.client.Do(request)
 	if err != nil {
 		return nil, cluster.Transient(err), err
 	}
