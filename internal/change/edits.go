@@ -82,7 +82,7 @@ func Scale(workload manifest.Object, replicas int64) (*Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	item.goal = session.Shrink
+	item.goal, item.alreadySo = session.Shrink, fmt.Sprintf("is already scaled to %d", replicas)
 	item.replicas = func(*unstructured.Unstructured) (int64, bool) { return replicas, true }
 	return item, nil
 }

@@ -24,6 +24,8 @@ type Item struct {
 	// write makes the change, or tries it if the writer is a dry run. The live object is nil if there is none.
 	write func(w apply.Writer, live *unstructured.Unstructured) (apply.Result, error)
 	goal  session.Goal
+	// alreadySo is said, after the object's title, if there turns out to be nothing to write.
+	alreadySo string
 	// replicas is the count that the write sets, if it sets one.
 	replicas func(live *unstructured.Unstructured) (int64, bool)
 

@@ -44,7 +44,12 @@ func Undo(w apply.Writer, workload manifest.Object, to int64, cause string) (*It
 	if !found {
 		return nil, progress.Errorf(progress.Invalid, "%s has no revision %d, only %s", title, to, strings.Trim(fmt.Sprint(numbers), "[]"))
 	}
-	return editing(workload, apply.RolledBack, recording(cause, target.restore))
+	item, err := editing(workload, apply.RolledBack, recording(cause, target.restore))
+	if err != nil {
+		return nil, err
+	}
+	item.alreadySo = fmt.Sprintf("already has the template of revision %d", to)
+	return item, nil
 }
 
 func historyOf(w apply.Writer, workload *unstructured.Unstructured) (map[int64]revision, error) {

@@ -34,6 +34,9 @@ func (p *pipeline) write(step []*Item) error {
 		return err
 	}, func(item *Item) {
 		p.report(item, item.result)
+		if item.written && !item.result.Changed() && item.alreadySo != "" {
+			p.run.Notef("%s %s", item.ref().Title(), item.alreadySo)
+		}
 		p.touched = p.touched || !p.dryRun() && item.result.Changed()
 	}))
 }

@@ -1,0 +1,76 @@
+package plugin
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+)
+
+const (
+	groupOrder     = "Order and checks"
+	groupGoingBack = "Going back"
+	groupPruning   = "Pruning"
+)
+
+// addGuardFlags adds the flags that say when, and in what order, a command may change each workload.
+func addGuardFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
+	addFlagGroup(cmd, groupOrder, func(flags *pflag.FlagSet) {
+		flags.BoolFunc("preflight", "Try every write as a server dry run before making the first. Without it: on with waves, --sequential or a rollback.",
+			func(text string) error {
+				on, err := strconv.ParseBool(text)
+				options.Preflight = &on
+				return err
+			})
+		options.IfInProgress = rollout.InProgressProceed
+		flags.Var(choice[rollout.IfInProgress]{&options.IfInProgress, []option[rollout.IfInProgress]{
+			{"proceed", rollout.InProgressProceed},
+			{"wait", rollout.InProgressWait},
+			{"fail", rollout.InProgressFail},
+		}}, "if-in-progress", "What to do about a workload that is already rolling out. `MODE` is proceed, wait or fail.")
+		flags.BoolVar(&options.Sequential, "sequential", false, "Change one workload at a time, each after the one before has succeeded.")
+		flags.StringVar(&options.Checks.Pre, "pre-check", "",
+			"A shell `COMMAND` that must succeed before each workload is changed. It gets ROLLOUT_WATCH_KIND, _NAME, _NAMESPACE and _CONTEXT.")
+		flags.StringVar(&options.Checks.Post, "post-check", "", "A shell `COMMAND` that must succeed after each workload has rolled out. It gets the same variables.")
+		flags.Func("check-retries", "Try a pre-check up to `N` times in all. Without it: 5.", func(text string) error {
+			tries, err := parseCount(text)
+			options.Checks.Tries = max(tries, 1)
+			return err
+		})
+		flags.Var(optionalDuration(&options.Checks.Interval), "check-interval", "The pause between the tries of a pre-check. Without it: 60s.")
+	})
+}
+
+func addRollbackFlag(cmd *cobra.Command, options *rollout.ChangeOptions) {
+	addFlagGroup(cmd, groupGoingBack, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&options.RollbackOnFailure, "rollback-on-failure", false, "If the run fails, stalls or times out, restore what it changed. The exit code stays the failure's.")
+	})
+}
+
+// addRevisionFlags adds the flags of every command that can make a new revision.
+func addRevisionFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
+	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
+		flags.StringVar(&options.ChangeCause, "change-cause", "", "Record `TEXT` with each new revision, for kubectl rollout history.")
+	})
+	addRollbackFlag(cmd, options)
+}
+
+// addManifestChangeFlags adds what applying a manifest can do beyond kubectl apply's writes.
+func addManifestChangeFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
+	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&options.Restart, "restart", false, "Also roll the workloads whose pod template did not change.")
+		flags.BoolVar(&options.Recreate, "recreate", false, "Delete and create a workload whose immutable fields changed, such as a selector or a Job's template.")
+	})
+	addRevisionFlags(cmd, &options.ChangeOptions)
+	addFlagGroup(cmd, groupGoingBack, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&options.CleanupOnFail, "cleanup-on-fail", false, "If the run fails, stalls or times out, delete what it created.")
+	})
+	addGuardFlags(cmd, &options.ChangeOptions)
+	addFlagGroup(cmd, groupPruning, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&options.Prune, "prune", false, "After a successful rollout, delete what has left the manifest. Needs --applyset or -l.")
+		flags.StringVar(&options.ApplySet, "applyset", "", "The Secret, or configmaps/NAME, that tracks what belongs to the manifest: its `NAME`.")
+		flags.StringArrayVar(&options.PruneAllowlist, "prune-allowlist", nil, "With -l, prune this `GROUP/VERSION/KIND` instead of kubectl's usual kinds. May be repeated.")
+	})
+}

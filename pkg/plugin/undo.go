@@ -1,0 +1,32 @@
+package plugin
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+)
+
+func newUndoCommand(a *app) *cobra.Command {
+	var options rollout.UndoOptions
+	cmd := &cobra.Command{
+		Use:   "undo (TYPE/NAME... | [TYPE] -l SELECTOR | -f FILE)",
+		Short: "Take a workload back to an earlier revision, and watch it roll out",
+		Example: `  # Go back to the revision before this one
+  kubectl rollout-watch undo deploy/web
+
+  # Go back to one that kubectl rollout history lists
+  kubectl rollout-watch undo deploy/web --to-revision 4`,
+	}
+	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
+		flags.Int64Var(&options.ToRevision, "to-revision", 0, "Go back to revision `N`. Without it: the one before the newest.")
+	})
+	addRevisionFlags(cmd, &options.ChangeOptions)
+	return a.asOperation(cmd, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
+		return rollout.Undo(ctx, config, selection, options)
+	})
+}
