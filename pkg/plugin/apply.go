@@ -35,6 +35,7 @@ func (f *applyFlags) define(cmd *cobra.Command) {
 		flags.Lookup("validate").NoOptDefVal = "strict"
 	})
 	addWriteFlags(cmd, &f.options.ChangeOptions)
+	addManifestChangeFlags(cmd, &f.options)
 }
 
 // refuseGiven keeps a watch-only run from ignoring a flag such as --rollback-on-failure, on which the user may count.

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"errors"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,9 @@ const (
 // addGuardFlags adds the flags that say when, and in what order, a command may change each workload.
 func addGuardFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 	addFlagGroup(cmd, groupOrder, func(flags *pflag.FlagSet) {
-		flags.BoolFunc("preflight", "Try every write as a server dry run before making the first. Without it: on with waves, --sequential or a rollback.",
-			func(text string) error {
-				on, err := strconv.ParseBool(text)
-				options.Preflight = &on
-				return err
-			})
+		flags.Var(optionalSwitch{&options.Preflight}, "preflight",
+			"Try every write as a server dry run before making the first. Without it: on with waves, --sequential or --rollback-on-failure.")
+		flags.Lookup("preflight").NoOptDefVal = "true"
 		options.IfInProgress = rollout.InProgressProceed
 		flags.Var(choice[rollout.IfInProgress]{&options.IfInProgress, []option[rollout.IfInProgress]{
 			{"proceed", rollout.InProgressProceed},
@@ -74,3 +72,19 @@ func addManifestChangeFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
 		flags.StringArrayVar(&options.PruneAllowlist, "prune-allowlist", nil, "With -l, prune this `GROUP/VERSION/KIND` instead of kubectl's usual kinds. May be repeated.")
 	})
 }
+
+// optionalSwitch is a boolean flag that leaves its target nil unless it is given.
+type optionalSwitch struct{ target **bool }
+
+func (o optionalSwitch) Set(text string) error {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("write true or false")
+	}
+	*o.target = &on
+	return nil
+}
+
+func (o optionalSwitch) String() string { return strconv.FormatBool(*o.target != nil && **o.target) }
+
+func (o optionalSwitch) Type() string { return "bool" }

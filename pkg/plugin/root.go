@@ -47,6 +47,11 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 	flags.addTo(cmd)
 	cmd.AddCommand(
 		newStatusCommand(a),
+		newRestartCommand(a),
+		newScaleCommand(a),
+		newSetImageCommand(a),
+		newUndoCommand(a),
+		newDeleteCommand(a),
 		newReplayCommand(a),
 		newVersionCommand(a),
 	)
