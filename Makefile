@@ -55,3 +55,15 @@ scoreboard: build ## Score the verdicts on deploys with known answers (ARGS=--he
 bench: build ## Measure speed and scale against kubectl and Helm (ARGS=--help)
 	@test/tools install bench
 	@$(ON_CLUSTER) python3 test/bench/bench.py $(ARGS)
+
+.PHONY: install
+install: ## Build the plugin and install it in ~/.local/bin, or PREFIX/bin
+	@./install.sh --from-source $(if $(PREFIX),--prefix "$(PREFIX)")
+
+.PHONY: uninstall
+uninstall: ## Remove what make install installed
+	@./install.sh --uninstall $(if $(PREFIX),--prefix "$(PREFIX)")
+
+.PHONY: dist
+dist: ## Build the files of a release in dist/ (VERSION=v1.2.3 PLATFORMS=linux/amd64)
+	@release/dist
