@@ -157,8 +157,8 @@ func (n *newcomer) rollOutChart(helm string) {
 	n.t.Helper()
 	n.Write("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n")
 	n.Write("chart/templates/web.yaml", lab.YAML(lab.Deployment("web")))
-	n.sh(helm+" rollout-watch upgrade --install web ./chart").WantExit(0).WantOutput("rolled out")
-	n.sh(helm+" __complete rollout-watch upgr").WantStdout("^upgrade")
+	n.sh(helm + " rollout-watch upgrade --install web ./chart").WantExit(0).WantOutput("rolled out")
+	n.sh(helm + " __complete rollout-watch upgr").WantStdout("^upgrade")
 }
 
 func (n *newcomer) wantNoPlugin() {
