@@ -21,6 +21,8 @@ type document struct {
 	source progress.Source
 	// generated says that its line numbers would mean nothing to the user.
 	generated bool
+	// items is the length of a List, if it is known before parsing.
+	items int
 	// conflicts are the keys that are given twice with different values. Validation decides about them.
 	conflicts []error
 	warnings  []error
@@ -54,8 +56,8 @@ func (d *document) validText() []byte { return bytes.ToValidUTF8(d.text, []byte(
 
 // parse returns the document's objects. It adds what its aliases expand to to aliasBytes.
 func (d *document) parse(aliasBytes *atomic.Int64) ([]Object, error) {
-	if len(d.text) > maxObjectBytes && !bytes.Contains(d.text, []byte("items")) {
-		return nil, invalid(d.source, "the document is larger than the limit of %d MiB for one object", maxObjectBytes/mebibyte)
+	if err := d.checkSize(); err != nil {
+		return nil, err
 	}
 	root, err := d.tree()
 	switch {

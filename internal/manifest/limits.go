@@ -16,9 +16,13 @@ const (
 	maxObjects    = 10_000
 	// maxObjectBytes leaves room for comments and indentation above the 3 MiB that the API server accepts.
 	maxObjectBytes = 8 * mebibyte
-	maxAliasBytes  = 16 * mebibyte
-	maxDepth       = 500
-	maxURLTime     = 30 * time.Second
+	// maxMarks bounds a document's values, which take hundreds of bytes each to parse. Marks inside strings count
+	// too, so it is more than a full ConfigMap can hold. Each item of a List adds maxMarksPerItem.
+	maxMarks        = 1_200_000
+	maxMarksPerItem = 1_000
+	maxAliasBytes   = 16 * mebibyte
+	maxDepth        = 500
+	maxURLTime      = 30 * time.Second
 )
 
 func tooLarge(name string) error {
@@ -31,6 +35,24 @@ func tooMany(name string) error {
 
 func tooDeep(at progress.Source) error {
 	return invalid(at, "the document is nested deeper than the limit of %d levels", maxDepth)
+}
+
+// checkSize refuses a document that would take long to parse, only to be refused by the server.
+func (d *document) checkSize() error {
+	if len(d.text) < maxMarks {
+		return nil
+	}
+	if len(d.text) > maxObjectBytes && !bytes.Contains(d.text, []byte("items")) {
+		return invalid(d.source, "the document is larger than the limit of %d MiB for one object", maxObjectBytes/mebibyte)
+	}
+	marks := 0
+	for _, mark := range []string{"\n", ",", "[", "{", "- "} {
+		marks += bytes.Count(d.text, []byte(mark))
+	}
+	if limit := maxMarks + maxMarksPerItem*d.items; marks > limit {
+		return invalid(d.source, "the document has more than the limit of %d lines, commas and brackets", limit)
+	}
+	return nil
 }
 
 // countItems counts the items of a List without building them, which would take many times their size in memory.

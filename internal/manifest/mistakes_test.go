@@ -21,6 +21,8 @@ var mistakes = []struct{ name, text, place, cause string }{
 	{"tab after a value", edited("  selector", "\tselector"), ":8 ", "tab"},
 	{"tab in a later document", settings + "---\n" + edited("        image", "    \timage"), ":25 (document 2)", "tab"},
 	{"no-break spaces", edited("  replicas: 2\n  selector:\n    matchLabels", "\u00a0\u00a0replicas: 2\n\u00a0\u00a0selector:\n    matchLabels"), ":7 ", "no-break"},
+	{"no-break space after a colon", edited("replicas: 2", "replicas:\u00a02"), ":7 ", "no-break space follows"},
+	{"code fence", "```yaml\n" + deployment + "```\n", ":1 ", "code fence"},
 	{"too little indentation", edited("        image", "       image"), ":16 ", "indentation"},
 	{"too much indentation", edited("        image", "          image"), ":16 ", "indentation"},
 	{"no colon", edited("  selector:", "  selector\n  x:"), ":8 ", "expected ':'"},
@@ -93,6 +95,7 @@ func TestLimits(t *testing.T) {
 		"items":                    {"kind: List\nitems:\n" + strings.Repeat("- a: b\n  c:\n  - d\n", maxObjects+1), "10000 objects"},
 		"JSON items":               {`{"items": [` + strings.Repeat("{},", maxObjects) + "{}]}", "10000 objects"},
 		"JSON values":              {strings.Repeat("{}\n", maxObjects+5), "10000 objects"},
+		"values":                   {configMap("a") + "x: [" + strings.Repeat("1,", maxMarks) + "]", "lines, commas and brackets"},
 		"one object":               {configMap("a") + "x: " + strings.Repeat("x", maxObjectBytes), "8 MiB for one object"},
 		"aliases":                  {aliasBomb(), "aliases expand to more than the limit of 16 MiB"},
 		"aliases across documents": {strings.Repeat(longAliases, 3), "aliases expand"},
@@ -113,6 +116,7 @@ func TestLimits(t *testing.T) {
 		wantRefusal(t, Input{Files: []string{"."}}, "b.yaml: ", "64 MiB")
 	})
 	t.Run("at the limit", func(t *testing.T) {
+		mustRead(t, stdin(configMap("a")+"data:\n  table: |\n    "+strings.Repeat(",", mebibyte)))
 		if got := len(mustRead(t, stdin(strings.Repeat(configMap("a")+"---\n---\n", maxObjects)))); got != maxObjects {
 			t.Errorf("read %d objects", got)
 		}

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 )
 
 // objects gives the object that a value is, or the objects of a List, however deeply Lists are nested.
@@ -108,7 +110,7 @@ func (o Object) missing(parent path, name string) error {
 	field := append(parent.clone(), name)
 	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, parent...)
 	siblings, _ := found.(map[string]any)
-	if meant := closest(name, slices.Collect(maps.Keys(siblings))); meant != "" && meant != name {
+	if meant := spelling.Closest(name, slices.Collect(maps.Keys(siblings))); meant != "" && meant != name {
 		return o.invalid(append(parent.clone(), meant), "%s is missing; did you mean %q where it says %q?", field, name, meant)
 	}
 	return o.invalid(field, "%s is missing", field)

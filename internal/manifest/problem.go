@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -59,44 +60,9 @@ func refuse(problems []error) error {
 	return &progress.Error{Outcome: progress.Invalid, Err: errors.New(strings.Join(lines, "\n"))}
 }
 
-// closest is the name that word is most likely a misspelling of, or "".
-func closest(word string, names []string) string {
-	best, fewest := "", min(2, len(word)/3)+1
-	for _, name := range names {
-		if max(len(word)-len(name), len(name)-len(word)) > fewest {
-			continue
-		}
-		if n := edits(strings.ToLower(word), strings.ToLower(name)); n < fewest || n == fewest && name < best {
-			best, fewest = name, n
-		}
-	}
-	return best
-}
-
-// edits counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
-func edits(a, b string) int {
-	cost := make([][]int, len(a)+1)
-	for i := range cost {
-		cost[i] = make([]int, len(b)+1)
-		for j := range cost[i] {
-			switch {
-			case i == 0 || j == 0:
-				cost[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				cost[i][j] = cost[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				cost[i][j] = 1 + min(cost[i-2][j-2], cost[i-1][j], cost[i][j-1])
-			default:
-				cost[i][j] = 1 + min(cost[i-1][j-1], cost[i-1][j], cost[i][j-1])
-			}
-		}
-	}
-	return cost[len(a)][len(b)]
-}
-
 // didYouMean ends a sentence about an unknown word with the known name closest to it, if any is close.
 func didYouMean(word string, names []string) string {
-	if name := closest(word, names); name != "" {
+	if name := spelling.Closest(word, names); name != "" {
 		return fmt.Sprintf("; did you mean %q?", name)
 	}
 	return ""

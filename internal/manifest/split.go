@@ -33,7 +33,8 @@ func split(loaded file, count *int) ([]*document, error) {
 				source:    progress.Source{File: loaded.name, Document: number},
 				generated: loaded.generated,
 			}
-			if *count += max(1, found.countItems()); *count > maxObjects {
+			found.items = found.countItems()
+			if *count += max(1, found.items); *count > maxObjects {
 				return nil, tooMany(loaded.name)
 			}
 			documents = append(documents, found)

@@ -13,14 +13,16 @@ import (
 
 var (
 	// The parser's errors that carry a line are fixed sentences. The others can quote a value, so they are never shown.
-	linedError    = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
-	unknownAnchor = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
-	structural    = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-	jsonStart     = regexp.MustCompile(`^\s*\{\s*"`)
-	control       = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]`)
-	conflictMark  = regexp.MustCompile(`(?m)^<<<<<<< `)
-	noBreakLine   = regexp.MustCompile(`(?m)^\x{a0}`)
-	templateLine  = regexp.MustCompile(`(?m)^\{[{%]`)
+	linedError        = regexp.MustCompile(`^yaml: line (\d+): (.*)$`)
+	unknownAnchor     = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
+	structural        = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	jsonStart         = regexp.MustCompile(`^\s*\{\s*"`)
+	control           = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]`)
+	conflictMark      = regexp.MustCompile(`(?m)^<<<<<<< `)
+	codeFence         = regexp.MustCompile("(?m)^```")
+	noBreakLine       = regexp.MustCompile(`(?m)^\x{a0}`)
+	noBreakAfterColon = regexp.MustCompile(`(?m)^[ -]*[\w./-]+:\x{a0}`)
+	templateLine      = regexp.MustCompile(`(?m)^\{[{%]`)
 )
 
 // syntaxError puts a parser's error into words that name the line and the likely cause.
@@ -35,6 +37,7 @@ func (d *document) syntaxError(err error) error {
 	}{
 		{conflictMark, "the file has an unresolved merge conflict"},
 		{templateLine, unrenderedTemplate},
+		{codeFence, "the line is a Markdown code fence; remove it"},
 		{noBreakLine, noBreakIndentation},
 		{control, "the line holds a control character, such as a terminal's colour code"},
 	} {
@@ -84,6 +87,9 @@ func (d *document) explainLine(line int, cause string) error {
 		case number == line && strings.Contains(content, "{{"):
 			return invalid(d.at(number), unrenderedTemplate)
 		}
+	}
+	if found := noBreakAfterColon.FindIndex(d.text); found != nil {
+		return invalid(d.at(d.lineAt(found[0])), "a no-break space follows the colon; use a plain space")
 	}
 	switch {
 	case strings.HasPrefix(cause, "mapping values are not allowed"):

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 )
 
 // refuseMistypedCommand looks at the first argument of a command that has both arguments and subcommands.
@@ -80,35 +82,9 @@ func closest(typed string, candidates []string) string {
 	if len(typed) < shortest {
 		return ""
 	}
-	best, limit := "", min(2, len(typed)/shortest)+1
-	for _, candidate := range candidates {
-		if distance := editDistance(strings.ToLower(typed), candidate); distance < limit {
-			best, limit = candidate, distance
-		}
-	}
+	best := spelling.Closest(typed, candidates)
 	if i := slices.IndexFunc(candidates, func(candidate string) bool { return strings.HasPrefix(candidate, typed) }); best == "" && i >= 0 && len(typed) > shortest {
 		return candidates[i]
 	}
 	return best
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours. cobra has one, but for commands only.
-func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			if i == 0 || j == 0 {
-				d[i][j] = i + j
-				continue
-			}
-			d[i][j] = min(d[i-1][j], d[i][j-1], d[i-1][j-1]) + 1
-			if a[i-1] == b[j-1] {
-				d[i][j] = d[i-1][j-1]
-			} else if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }
