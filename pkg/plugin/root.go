@@ -36,7 +36,7 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 			return a.runOnCluster(cmd, &flags.clusterFlags, func(ctx context.Context, c connection, options rollout.Options) (*progress.Result, error) {
 				if flags.applies() {
 					flags.apply.options.Options = options
-					return nil, progress.Errorf(progress.Errored, "applying is not built yet")
+					return rollout.Apply(ctx, c.config, flags.targets.toManifest(a.In, c), flags.apply.options)
 				}
 				flags.watch.Options = options
 				return rollout.Watch(ctx, c.config, flags.targets.toSelection(args, a.In, c), flags.watch)
