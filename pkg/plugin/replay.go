@@ -2,10 +2,12 @@ package plugin
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
@@ -39,7 +41,7 @@ not wait. A tolerance flag that is given replaces the recorded one. FILE may be 
 					defer a.output.warnIfFailed(file)
 					recording = file
 				}
-				_, err := rollout.Replay(ctx, recording, rollout.ReplayOptions{
+				_, err := rollout.Replay(ctx, interruptible(ctx, recording), rollout.ReplayOptions{
 					Adjust:  func(recorded *rollout.Tolerance) { flags.tolerance.override(cmd.Flags(), recorded) },
 					OnEvent: options.OnEvent,
 				})
@@ -50,4 +52,17 @@ not wait. A tolerance flag that is given replaces the recorded one. FILE may be 
 	flags.tolerance.addTo(cmd)
 	flags.output.addTo(cmd)
 	return cmd
+}
+
+// interruptible lets Ctrl-C end a read from a terminal or a pipe, which nothing else can.
+func interruptible(ctx context.Context, source io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() {
+		writer.CloseWithError(&progress.Error{Outcome: progress.Interrupted, Err: context.Cause(ctx)})
+	})
+	go func() {
+		_, err := io.Copy(writer, source)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }

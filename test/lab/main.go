@@ -109,12 +109,17 @@ func build() error {
 		return nil
 	}
 	suite.binary = Path("bin/e2e/kubectl-rollout_watch")
-	args := []string{"build", "-C", suite.root, "-o", suite.binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	_, err := output("go", append(args, "-trimpath", "./cmd/kubectl-rollout-watch")...)
+	args := append([]string{"build", "-C", suite.root, "-o", suite.binary}, BuildFlags()...)
+	_, err := output("go", append(args, "./cmd/kubectl-rollout-watch")...)
 	return err
+}
+
+// BuildFlags are the flags with which the plugin is built. Another build that has them shares its cache.
+func BuildFlags() []string {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return []string{"-trimpath", "-race"}
+	}
+	return []string{"-trimpath"}
 }
 
 func useTestCluster() (err error) {
