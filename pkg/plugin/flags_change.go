@@ -32,12 +32,12 @@ func addGuardFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 		flags.StringVar(&options.Checks.Pre, "pre-check", "",
 			"A shell `COMMAND` that must succeed before each workload is changed. It gets ROLLOUT_WATCH_KIND, _NAME, _NAMESPACE and _CONTEXT.")
 		flags.StringVar(&options.Checks.Post, "post-check", "", "A shell `COMMAND` that must succeed after each workload has rolled out. It gets the same variables.")
-		flags.Func("check-retries", "Try a pre-check up to `N` times in all. Without it: 5.", func(text string) error {
+		flags.Func("check-retries", "Try a pre-check up to `N` times in all. Default: 5.", func(text string) error {
 			tries, err := parseCount(text)
 			options.Checks.Tries = max(tries, 1)
 			return err
 		})
-		flags.Var(optionalDuration(&options.Checks.Interval), "check-interval", "The pause between the tries of a pre-check. Without it: 60s.")
+		flags.Var(optionalDuration(&options.Checks.Interval), "check-interval", "The pause between the tries of a pre-check. Default: 60s.")
 	})
 }
 

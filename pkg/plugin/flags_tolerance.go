@@ -18,13 +18,13 @@ func (f *toleranceFlags) addTo(cmd *cobra.Command) {
 		flags.Var(optionalDuration(&f.given.Timeout), "timeout",
 			"Hard deadline of the whole run; 0 is none. Without it the deadline is 15m, moved on while the rollout makes progress.")
 		flags.Var(optionalDuration(&f.given.StallTimeout), "stall-timeout",
-			"How long a workload may make no progress; 0 is no limit. Without it: progressDeadlineSeconds, or else 10m plus what the probes allow for starting.")
+			"How long a workload may make no progress; 0 is no limit. Default: progressDeadlineSeconds, or else 10m plus what the probes allow for starting.")
 		flags.Var(optionalDuration(&f.given.Settle), "settle",
-			"How long every container must stay up. Without it: 5s, and only for containers that have no readiness probe.")
+			"How long every container must stay up. Default: 5s, and only for containers that have no readiness probe.")
 		flags.Var(optionalDuration(&f.given.Grace), "grace",
-			"How long a symptom may take to heal; 0 fails on first sight. Without it: 11s for refused pods, 30s for missing configuration.")
-		flags.Var(optionalCount(&f.given.MaxRestarts), "max-restarts", "How many exits of one container are tolerated. Without it: 2.")
-		flags.StringVar(&f.given.MinReady, "min-ready", "", "Succeed with this many pods, as `N` or N%. Without it: all of them.")
+			"How long a symptom may take to heal; 0 fails on first sight. Default: 11s for refused pods, 30s for missing configuration.")
+		flags.Var(optionalCount(&f.given.MaxRestarts), "max-restarts", "How many exits of one container are tolerated. Default: 2.")
+		flags.StringVar(&f.given.MinReady, "min-ready", "", "Succeed with this many pods, as `N` or N%. Default: all of them.")
 		flags.BoolVar(&f.failFast, "fail-fast", true, "Fail as soon as a symptom cannot heal. With --fail-fast=false only a stall or the timeout ends a bad rollout.")
 		flags.BoolVar(&f.given.KeepGoing, "keep-going", false, "After a failure, wait for every other workload's own verdict.")
 		flags.BoolVar(&f.given.Strict, "strict", false, "Fail if a pod template never ran, a custom resource went unchecked, or nothing was watched.")

@@ -7,14 +7,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 const (
 	kubectlName = "kubectl rollout-watch"
 	helmName    = "helm rollout-watch"
-
-	helpWidth = 110
 )
 
 // asTyped spells the Helm commands in a text the way the user reached them: through Helm, or through kubectl.
@@ -54,7 +51,7 @@ func printHelp(cmd *cobra.Command, _ []string) {
 		if group.heading == groupConnection && group.flags.Lookup("kubeconfig") != nil && group.flags.Lookup("context") != nil {
 			add(group.heading, `  -n, --context, --kubeconfig, --as and the others that "kubectl options" lists.`)
 		} else {
-			add(group.heading, group.flags.FlagUsagesWrapped(helpWidth))
+			add(group.heading, listFlags(group.flags))
 		}
 	}
 	if commands.Len() > 0 {
@@ -70,32 +67,4 @@ func detailsOf(cmd *cobra.Command) string {
 
 func visibleCommands(cmd *cobra.Command) []*cobra.Command {
 	return slices.DeleteFunc(slices.Clone(cmd.Commands()), func(sub *cobra.Command) bool { return !sub.IsAvailableCommand() })
-}
-
-type flagGroup struct {
-	heading string
-	flags   *pflag.FlagSet
-}
-
-// flagGroups sorts a command's visible flags under their headings, its own before the shared ones.
-func flagGroups(cmd *cobra.Command) []flagGroup {
-	var groups []flagGroup
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || flag.Name == "help" {
-			return
-		}
-		heading := "Flags"
-		if annotation := flag.Annotations[groupAnnotation]; len(annotation) > 0 {
-			heading = annotation[0]
-		}
-		i := slices.IndexFunc(groups, func(group flagGroup) bool { return group.heading == heading })
-		if i < 0 {
-			i, groups = len(groups), append(groups, flagGroup{heading, pflag.NewFlagSet(heading, pflag.ContinueOnError)})
-			groups[i].flags.SortFlags = false
-		}
-		groups[i].flags.AddFlag(flag)
-	})
-	shared := []string{groupTolerance, groupOutput, groupConnection}
-	slices.SortStableFunc(groups, func(a, b flagGroup) int { return slices.Index(shared, a.heading) - slices.Index(shared, b.heading) })
-	return groups
 }

@@ -134,6 +134,32 @@ func TestARunThatNeverStartsReportsButKeepsTheOldRecording(t *testing.T) {
 	}
 }
 
+func TestOutputsDoNotOverwriteInputs(t *testing.T) {
+	withoutCluster(t)
+	input := filepath.Join(t.TempDir(), "input")
+	writeFile(t, input, "precious")
+	for _, args := range [][]string{
+		{"-f", input, "--record", input},
+		{"-f", input, "--report", "json=" + input},
+		{"replay", input, "--report", "json=" + input},
+	} {
+		code, _, stderr := runLine(t, args...)
+		if content, _ := os.ReadFile(input); code != 2 || !strings.Contains(stderr, "overwritten") || string(content) != "precious" {
+			t.Errorf("%q: exit %d, %q, and the file holds %q", args, code, stderr, content)
+		}
+	}
+}
+
+func TestKubectlsVerbosityLevels(t *testing.T) {
+	for line, want := range map[string]string{
+		"-v=6 a": "--verbose a", "-v 9 a": "--verbose a", "-v4": "--verbose", "--v=2": "--verbose", "a -v=0": "a", "-v a 1": "-v a 1",
+	} {
+		if got := strings.Join(withoutVerbosityLevels(strings.Fields(line)), " "); got != want {
+			t.Errorf("%q became %q, want %q", line, got, want)
+		}
+	}
+}
+
 func TestVersion(t *testing.T) {
 	for line, want := range map[string]string{"version": "rollout-watch ", "version -o json": `{"version":"`} {
 		if code, stdout, _ := runLine(t, strings.Fields(line)...); code != 0 || !strings.HasPrefix(stdout, want) {

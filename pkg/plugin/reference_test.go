@@ -77,23 +77,8 @@ func anchor(cmd *cobra.Command) string { return strings.ReplaceAll(typedPath(cmd
 func flagTable(flags *pflag.FlagSet) string {
 	var table strings.Builder
 	flags.VisitAll(func(flag *pflag.Flag) {
-		value, usage := pflag.UnquoteUsage(flag)
-		name := strings.TrimSpace("--" + flag.Name + " " + value)
-		if value != "" && flag.NoOptDefVal != "" {
-			name = "--" + flag.Name + "[=" + value + "]"
-		}
-		if flag.Shorthand != "" {
-			name = "-" + flag.Shorthand + ", " + name
-		}
-		switch flag.DefValue {
-		case "", "0", "0s", "false", "[]":
-		default:
-			// A path as a default depends on whose home this is.
-			if !strings.ContainsAny(flag.DefValue, `/\`) {
-				usage = strings.TrimSuffix(usage, ".") + ". Default: " + flag.DefValue + "."
-			}
-		}
-		fmt.Fprintf(&table, "| `%s` | %s |\n", name, strings.NewReplacer("|", `\|`, "<", `\<`, "\n", " ").Replace(usage))
+		syntax, meaning := describeFlag(flag)
+		fmt.Fprintf(&table, "| `%s` | %s |\n", syntax, strings.NewReplacer("|", `\|`, "<", `\<`, "\n", " ").Replace(meaning))
 	})
 	return table.String()
 }

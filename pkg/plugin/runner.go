@@ -3,6 +3,8 @@ package plugin
 import (
 	"context"
 	"errors"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,14 +28,40 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	f.output.addTo(cmd)
 	addFlagGroup(cmd, groupOutput, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&f.logs, "logs", false, "Stream the logs of the new pods.")
-		flags.Var(optionalCount(&f.tail), "tail", "How many log lines explain a crash. Without it: 20.")
+		flags.Var(optionalCount(&f.tail), "tail", "How many log lines explain a crash. Default: 20.")
 		flags.StringVar(&f.record, "record", "", "Save the run to `FILE`, for the replay command. It holds log lines, but no Secret data.")
 	})
+}
+
+// refuseOverwriting keeps a slip such as "-f app.yaml --record app.yaml" from destroying the input.
+func (f *runFlags) refuseOverwriting(cmd *cobra.Command) error {
+	manifests, _ := cmd.Flags().GetStringSlice("filename")
+	values, _ := cmd.Flags().GetStringSlice("values")
+	outputs := []string{f.record}
+	for _, report := range f.output.reports {
+		_, path, _ := strings.Cut(report, "=")
+		outputs = append(outputs, path)
+	}
+	for _, output := range outputs {
+		written, err := os.Stat(output)
+		if err != nil || !written.Mode().IsRegular() {
+			continue
+		}
+		for _, input := range slices.Concat(manifests, values, cmd.Flags().Args()) {
+			if read, err := os.Stat(input); err == nil && os.SameFile(read, written) {
+				return invalidf("%s is an input of this run, and would be overwritten", output)
+			}
+		}
+	}
+	return nil
 }
 
 // run opens the printer, the reports and the recording, and then calls do. The result that do sends to
 // options.OnEvent decides the exit code. If do fails before it has one, its error becomes the result.
 func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Context, options rollout.Options) error) error {
+	if err := flags.refuseOverwriting(cmd); err != nil {
+		return err
+	}
 	if err := a.output.open(flags.output); err != nil {
 		return err
 	}

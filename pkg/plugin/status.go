@@ -42,7 +42,7 @@ manifest. With --watch=false it exits with 0 if everything has rolled out, and w
 	targets.addTo(cmd)
 	addFlagGroup(cmd, groupWatching, func(flags *pflag.FlagSet) {
 		flags.BoolVarP(&watch, "watch", "w", true, "Wait for the verdict. With --watch=false, say where each workload stands now.")
-		flags.Int64Var(&options.Revision, "revision", 0, "Judge revision `N`, as kubectl rollout history numbers it. Without it: the latest.")
+		flags.Int64Var(&options.Revision, "revision", 0, "Judge revision `N`, as kubectl rollout history numbers it. Default: the latest.")
 		addExpectImageFlag(flags, &options.WatchOptions)
 	})
 	flags.addTo(cmd)

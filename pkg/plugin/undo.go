@@ -23,7 +23,7 @@ func newUndoCommand(a *app) *cobra.Command {
   kubectl rollout-watch undo deploy/web --to-revision 4`,
 	}
 	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
-		flags.Int64Var(&options.ToRevision, "to-revision", 0, "Go back to revision `N`. Without it: the one before the newest.")
+		flags.Int64Var(&options.ToRevision, "to-revision", 0, "Go back to revision `N`. Default: the one before the newest.")
 	})
 	addRevisionFlags(cmd, &options.ChangeOptions)
 	return a.asOperation(cmd, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
