@@ -12,10 +12,11 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath, -buildvcs=false]
+    mod_timestamp: "{{ .Env.COMMIT_SECONDS }}"
     ldflags:
       - -s -w
       - -X {{ .ModulePath }}/internal/version.version=v{{ .Version }}
-      - -X {{ .ModulePath }}/internal/version.commit={{ .FullCommit }}
+      - -X {{ .ModulePath }}/internal/version.commit={{ .Env.COMMIT }}
 
 archives:
   - id: kubectl
@@ -23,11 +24,11 @@ archives:
     formats: [tar.gz]
     format_overrides: [{goos: windows, formats: [zip]}]
     # Fixed owners, modes and times make the archives the same whoever builds them.
-    builds_info: &program {owner: root, group: root, mode: 0755, mtime: "{{ .CommitDate }}"}
+    builds_info: &program {owner: root, group: root, mode: 0755, mtime: "{{ .Env.COMMIT_DATE }}"}
     files:
       - &license
         src: LICENSE
-        info: &text {owner: root, group: root, mode: 0644, mtime: "{{ .CommitDate }}"}
+        info: &text {owner: root, group: root, mode: 0644, mtime: "{{ .Env.COMMIT_DATE }}"}
 
   # Helm takes the plugin's name from what precedes the version, and wants plugin.yaml at the top.
   - id: helm

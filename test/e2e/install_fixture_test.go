@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -64,8 +65,12 @@ func publish(t *testing.T) published {
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	p.url = server.URL
-	onHost(t, p.source, "make", "dist", "VERSION=", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "REPOSITORY="+p.url)
+	p.makeDist(t, p.source, "022")
 	return p
+}
+
+func (p published) makeDist(t *testing.T, checkout, umask string) {
+	onHost(t, checkout, "sh", "-c", `umask "$0"; make dist VERSION= PLATFORMS="$1" REPOSITORY="$2"`, umask, runtime.GOOS+"/"+runtime.GOARCH, p.url)
 }
 
 // clone is a copy of the repository that a test may change.
@@ -142,7 +147,7 @@ func (n *newcomer) wantVersion(command, version string) {
 	n.t.Helper()
 	var info struct{ Version, Commit string }
 	result := n.sh(command + " version -o json").WantExit(0)
-	if result.Decode(&info); info.Version != version || info.Commit == "" {
+	if result.Decode(&info); info.Version != version || !regexp.MustCompile(`^[0-9a-f]{40,}$`).MatchString(info.Commit) {
 		result.Fatalf("want version %s and a commit", version)
 	}
 }

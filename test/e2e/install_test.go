@@ -15,6 +15,7 @@ import (
 func TestInstall(t *testing.T) {
 	t.Parallel()
 	p := publish(t)
+	t.Run("reproducible", p.reproducible)
 	t.Run("krew", p.krew)
 	t.Run("script", p.script)
 	t.Run("script without a release", p.scriptWithoutRelease)
@@ -25,6 +26,13 @@ func TestInstall(t *testing.T) {
 		t.Run(helm+" directory", func(t *testing.T) { p.helmDirectory(t, helm) })
 		t.Run(helm+" git", func(t *testing.T) { p.helmGit(t, helm, flags) })
 	}
+}
+
+func (p published) reproducible(t *testing.T) {
+	t.Parallel()
+	clone := p.clone(t)
+	p.makeDist(t, clone, "077")
+	onHost(t, clone, "diff", "-r", "dist", p.dist)
 }
 
 func (p published) krew(t *testing.T) {
