@@ -1,0 +1,125 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// errUnchanged stops an upgrade that would change nothing.
+var errUnchanged = errors.New("the release is unchanged")
+
+// admit sees the revision that Helm has rendered, before any of it is stored. Deciding here, not after a dry run,
+// renders the chart once and compares exactly what would be written.
+func (d *deployment) admit(next *release.Release) error {
+	d.next = next
+	if d.dryRun == "" && next.Version != d.u.state.Revision+1 {
+		return errMoved
+	}
+	target, err := d.client.ParseOwned(next.Manifest)
+	if err != nil {
+		return err
+	}
+	if err := d.checkAnnotations(target); err != nil {
+		return err
+	}
+	current, difference, err := d.compare(target)
+	if err != nil {
+		return err
+	}
+	if d.u.state.Status == release.StatusDeployed {
+		state := d.u.state
+		state.Same = len(difference) == 0
+		d.decision = plan.Decide(state, d.u.Policy)
+	}
+	if d.u.announce(d.decision, difference...); d.decision.Action == plan.Check {
+		return errUnchanged
+	}
+	if err := d.rehearse(current, target); err != nil {
+		return err
+	}
+	d.warnOfApplyMethod(current)
+	if err := context.Cause(d.Session.Context()); err != nil || !d.decision.Stuck || d.dryRun != "" {
+		return err
+	}
+	return d.markFailed(d.u.history.Latest(), d.u.state)
+}
+
+func (d *deployment) checkAnnotations(target kube.ResourceList) error {
+	all := slices.Clone(target)
+	for _, hook := range d.next.Hooks {
+		built, _ := d.client.Parse(hook.Manifest) // its kind may come with the release
+		all = append(all, built...)
+	}
+	for _, object := range objects.Unstructured(all) {
+		warnings, err := session.CheckAnnotations(object)
+		if err != nil {
+			return progress.Errorf(progress.Invalid, "%s: %v", cluster.RefOf(object), err)
+		}
+		for _, warning := range warnings {
+			d.Session.Warnf("%s: %s", cluster.RefOf(object), warning)
+		}
+	}
+	return nil
+}
+
+// compare builds the objects that an upgrade starts from, and says what it would change.
+func (d *deployment) compare(target kube.ResourceList) (current kube.ResourceList, difference []string, err error) {
+	base := d.base()
+	if d.installs() || len(base) == 0 {
+		return nil, nil, nil
+	}
+	// Helm has built the manifest that it needs. Another may have failed for the very reason that it cannot be built.
+	current, _ = d.client.ParseOwned(base[0].Manifest)
+	latest, last := d.u.history.Latest(), current
+	if latest != base[0] {
+		last, _ = d.client.ParseOwned(latest.Manifest)
+	}
+	difference = plan.Difference(plan.Rendered{Release: latest, Objects: objects.Unstructured(last)}, plan.Rendered{Release: d.next, Objects: objects.Unstructured(target)})
+	if d.client.ServerSide != d.u.wasServerSide {
+		difference = append(difference, fmt.Sprintf("server-side apply: %t -> %t", d.u.wasServerSide, d.client.ServerSide))
+	}
+	if len(difference) > 0 || latest.Info.Status != release.StatusDeployed || d.u.AlwaysUpgrade {
+		return current, difference, nil
+	}
+	if d.survey, err = d.client.Survey(target, session.RollOut); err != nil {
+		return nil, nil, err
+	}
+	drifted, err := d.client.Drift(d.survey)
+	return current, plan.AppendLine(nil, "in the cluster", drifted), err
+}
+
+// rehearse has the server refuse an object before anything is written, where a refusal half way would be worst:
+// --atomic does not roll back after one, and server-side apply is prone to them. A pre hook may be what makes
+// the objects acceptable, so it rules the rehearsal out.
+func (d *deployment) rehearse(current, target kube.ResourceList) error {
+	wanted := d.dryRun == DryRunServer || d.dryRun == "" && (d.u.Atomic || d.client.ServerSide)
+	event := release.HookPreUpgrade
+	if d.installs() {
+		event = release.HookPreInstall
+	}
+	if !wanted || d.decision.Action == plan.Reinstall || !d.u.NoHooks && len(plan.Hooks(d.next, event)) > 0 {
+		return nil
+	}
+	return d.client.Rehearse(current, target.Filter(func(info *resource.Info) bool { return !d.mayDelete(info) }), d.u.Force)
+}
+
+func (d *deployment) warnOfApplyMethod(current kube.ResourceList) {
+	if d.store.KeepsApplyMethod() {
+		return
+	}
+	if live, err := d.client.Live(current); d.client.ServerSide || err == nil && slices.ContainsFunc(live, objects.AppliedServerSide) {
+		d.Session.Warnf("Helm's SQL storage cannot record that %s is applied server-side, so Helm 4 will treat it as client-side from now on", d.title())
+	}
+}

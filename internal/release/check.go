@@ -1,0 +1,177 @@
+package release
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Check judges the workloads of a release's latest revision. It writes nothing.
+func Check(ctx context.Context, options CheckOptions) (*progress.Result, error) {
+	return perform(ctx, options.Options, func(r *run) error {
+		if err := (plan.Policy{StuckAfter: options.StuckAfter}).Validate(); err != nil {
+			return progress.Errorf(progress.Invalid, "%v", err)
+		}
+		if err := r.connect(); err != nil {
+			return err
+		}
+		c := checker{run: r, client: objects.NewClient(r.Scope), stuckAfter: options.StuckAfter}
+		return r.step("check", time.Now(), r.explain(c.check(), progress.Errored))
+	})
+}
+
+type checker struct {
+	*run
+	client     *objects.Client
+	stuckAfter time.Duration
+	// judged is set once the workloads have rolled out while the revision was still pending.
+	judged bool
+}
+
+func (c *checker) check() error {
+	history, state, err := c.read()
+	switch {
+	case err != nil:
+		return err
+	case state.Status == "":
+		return progress.Errorf(progress.Invalid, "%s does not exist in namespace %q", c.title(), c.Namespace)
+	case state.Status == release.StatusUninstalled || state.Status == release.StatusUninstalling:
+		return progress.Errorf(progress.Invalid, "%s is %s", c.title(), state.Status)
+	}
+	pinned := history.Latest()
+	c.Session.Notef("%s is %s at revision %d", c.title(), state.Status, state.Revision)
+	for state.Revision == pinned.Version && state.Status.IsPending() {
+		if symptom := plan.Stuck(state, c.stuckAfter); symptom != "" {
+			return c.reportBroken(pinned, symptom)
+		}
+		if err := c.followPending(history.Latest()); err != nil {
+			return err
+		}
+		if history, state, err = c.read(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case state.Revision != pinned.Version || state.Status == release.StatusUninstalled || state.Status == release.StatusUninstalling:
+		return c.superseded(progress.Replaced, "revision %d was replaced or uninstalled before it was deployed", pinned.Version)
+	case state.Status != release.StatusDeployed:
+		return c.reportBroken(history.Latest(), fmt.Sprintf("is %s at revision %d", state.Status, state.Revision))
+	}
+	return c.judgeDeployed(history.Latest())
+}
+
+func (c *checker) workloads(manifest string) (kube.ResourceList, error) {
+	list, err := c.client.Parse(manifest)
+	return list.Filter(objects.Judged), err
+}
+
+// followPending judges the workloads as soon as Helm has written them all, and otherwise waits for Helm.
+func (c *checker) followPending(revision *release.Release) error {
+	if !c.judged {
+		targets, err := c.written(revision)
+		if err == nil && len(targets) > 0 {
+			_, err = c.Session.Await(targets)
+			c.judged = true
+		}
+		if err != nil {
+			return err
+		}
+		if c.judged {
+			c.Session.Notef("Waiting for Helm to record revision %d as deployed...", revision.Version)
+		}
+	}
+	return c.awaitOther(revision)
+}
+
+// written returns no targets while any workload may still be the previous revision's.
+func (c *checker) written(revision *release.Release) ([]session.Target, error) {
+	list, err := c.workloads(revision.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := c.client.Survey(list, session.RollOut)
+	if err != nil || len(survey.Missing) > 0 {
+		return nil, err
+	}
+	if slices.ContainsFunc(survey.Targets, func(target session.Target) bool { return !plan.Written(target.Object, target.Manifest) }) {
+		return nil, nil
+	}
+	return survey.Targets, nil
+}
+
+func (c *checker) judgeDeployed(revision *release.Release) error {
+	list, err := c.workloads(revision.Manifest)
+	if err != nil {
+		return err
+	}
+	survey, err := c.client.Survey(list, session.Observe)
+	if err != nil {
+		return err
+	}
+	if len(survey.Missing) > 0 {
+		return c.superseded(progress.Deleted, "%s of revision %d was deleted", survey.Missing[0].Title(), revision.Version)
+	}
+	for _, target := range survey.Targets {
+		if field := plan.Overridden(target.Object, target.Manifest); field != "" {
+			return c.superseded(progress.Replaced, "%s no longer has the pod template of revision %d; someone changed %s",
+				cluster.RefOf(target.Object).Title(), revision.Version, field)
+		}
+	}
+	if c.judged {
+		now, err := c.Session.Glance(survey.Targets)
+		if err == nil && !slices.ContainsFunc(now, func(w progress.Workload) bool {
+			return w.Outcome != progress.Succeeded && w.Outcome != progress.Unchecked
+		}) {
+			survey.Targets = nil
+		}
+	}
+	return c.judge(revision, survey)
+}
+
+func (c *checker) superseded(cause progress.Cause, format string, args ...any) error {
+	return &progress.Error{Outcome: progress.Superseded, Cause: cause, Err: fmt.Errorf("%s is superseded: %s", c.title(), fmt.Sprintf(format, args...))}
+}
+
+// reportBroken fails with Helm's own description, after showing where the workloads and any failed hook stand.
+func (c *checker) reportBroken(revision *release.Release, fact string) error {
+	manifest := revision.Manifest
+	for _, hook := range revision.Hooks {
+		if hook.LastRun.Phase == release.HookPhaseFailed && !slices.Contains(hook.Events, release.HookTest) {
+			manifest += "\n---\n" + hook.Manifest
+		}
+	}
+	// The verdict is known already, so whatever cannot be read only shortens the explanation.
+	list, _ := c.workloads(manifest)
+	if survey, err := c.client.Survey(list, session.Observe); err == nil && len(survey.Targets) > 0 {
+		_, _ = c.Session.Report(survey.Targets)
+	}
+	return c.broken(revision, fact)
+}
+
+func (r *run) broken(revision *release.Release, fact string) error {
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.ReleaseFailed,
+		Err: fmt.Errorf("%s %s; Helm's record says: %s", r.title(), fact, r.Redactor.Text(revision.Info.Description))}
+}
+
+// judge awaits the workloads of a deployed revision.
+func (r *run) judge(revision *release.Release, survey objects.Survey) error {
+	for _, job := range survey.Expired {
+		r.Session.Notef("%s has finished, and its ttlSecondsAfterFinished removed it", job.Title())
+	}
+	r.ending.Message = fmt.Sprintf("%s is deployed at revision %d", r.title(), revision.Version)
+	if len(survey.Targets) == 0 {
+		return nil
+	}
+	_, err := r.Session.Await(survey.Targets)
+	return err
+}

@@ -1,0 +1,116 @@
+package release
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// deployment is one attempt to install or upgrade.
+type deployment struct {
+	*operation
+	u        *upgrader
+	decision plan.Decision
+	dryRun   DryRun
+	// next is the revision that Helm rendered, and survey the live state of the latest one if they are equal.
+	next   *release.Release
+	survey objects.Survey
+}
+
+func (u *upgrader) newDeployment(decision plan.Decision) *deployment {
+	verb := "Install"
+	if decision.Action == plan.Upgrade {
+		verb = "Upgrade"
+	}
+	d := &deployment{operation: u.begin(verb), u: u, decision: decision, dryRun: u.DryRun}
+	d.applyServerSide(u.serverSide(), u.ForceConflicts)
+	d.record.MaxHistory, d.record.Admit, d.record.Begun = u.HistoryMax, d.admit, d.deleteBefore
+	if decision.Stuck {
+		d.record.Abandoned = u.state.Revision
+	}
+	d.client.DeferWait = u.HooksBeforeWait
+	for _, revision := range u.history.Unfinished() {
+		d.client.Unfinished = append(d.client.Unfinished, revision.Manifest)
+	}
+	return d
+}
+
+// perform runs Helm's action to its end, and leaves no revision in flight. The action gets no context: cancelling
+// one makes Helm return while it goes on writing. Our client and driver end it instead.
+func (d *deployment) perform(values map[string]any) error {
+	loaded, err := d.u.source.Chart()
+	if err != nil {
+		return err
+	}
+	if d.u.Force && d.client.ServerSide {
+		return progress.Errorf(progress.Invalid, "--force cannot replace the objects of a release that is applied server-side; use --force-conflicts, or add --server-side=false")
+	}
+	d.client.SkipUnknownKinds = d.dryRun != "" && d.installs() && len(loaded.CRDObjects()) > 0
+	rendered, err := d.runAction(loaded, values)
+	if err == nil && d.dryRun != "" {
+		err = d.admit(rendered)
+	} else if err == nil && d.u.HooksBeforeWait {
+		err = d.client.AwaitRelease()
+	}
+	if errors.Is(err, errUnchanged) {
+		return errUnchanged
+	}
+	if err != nil && d.record.Revision() == nil && d.lostRace(err) {
+		return errMoved
+	}
+	if errors.Is(err, driver.ErrReleaseExists) {
+		err = progress.Errorf(progress.Errored, "%s has a record for revision %d that Helm cannot read", d.title(), d.next.Version)
+	}
+	return d.close(err, release.StatusDeployed, cmp.Or(d.u.Description, d.verb+" complete"))
+}
+
+func (d *deployment) installs() bool { return d.decision.Action != plan.Upgrade }
+
+// lostRace reports whether the release is no longer what the decision saw, which Helm says in many ways.
+func (d *deployment) lostRace(err error) bool {
+	if errors.Is(err, errMoved) {
+		return true
+	}
+	_, now, err := d.read()
+	return err == nil && (now.Revision != d.u.state.Revision || now.Status != d.u.state.Status)
+}
+
+func (d *deployment) runAction(loaded *chart.Chart, values map[string]any) (*release.Release, error) {
+	u := d.u
+	if d.installs() {
+		install := action.NewInstall(d.config)
+		install.ReleaseName, install.Namespace, install.Replace = d.Release, d.Namespace, true
+		install.CreateNamespace, install.SkipCRDs = u.CreateNamespace, u.SkipCRDs
+		install.Wait, install.WaitForJobs, install.DryRunOption = true, true, string(d.dryRun)
+		install.DisableHooks, install.Force, install.TakeOwnership = u.NoHooks, u.Force, u.TakeOwnership
+		install.SubNotes, install.SkipSchemaValidation, install.EnableDNS = u.SubNotes, u.SkipSchemaValidation, u.EnableDNS
+		install.Labels, install.PostRenderer = u.Labels, u.source.PostRenderer
+		return install.Run(loaded, values)
+	}
+	upgrade := action.NewUpgrade(d.config)
+	upgrade.Namespace = d.Namespace
+	upgrade.ResetValues, upgrade.ReuseValues, upgrade.ResetThenReuseValues = u.ResetValues, u.ReuseValues, u.ResetThenReuseValues
+	upgrade.Wait, upgrade.WaitForJobs, upgrade.DryRunOption = true, true, string(d.dryRun)
+	upgrade.DisableHooks, upgrade.Force, upgrade.TakeOwnership = u.NoHooks, u.Force, u.TakeOwnership
+	upgrade.SubNotes, upgrade.SkipSchemaValidation, upgrade.EnableDNS = u.SubNotes, u.SkipSchemaValidation, u.EnableDNS
+	upgrade.Labels, upgrade.PostRenderer = u.Labels, u.source.PostRenderer
+	return upgrade.Run(d.Release, loaded, values)
+}
+
+// base is the history that the new revision is written over: the deployed revision, and all that failed since.
+func (d *deployment) base() plan.History {
+	base := slices.Clone(d.u.history.Unfinished())
+	if good := d.u.history.LastGood(); good != nil && !slices.Contains(base, good) {
+		base = slices.Insert(base, 0, good)
+	}
+	return base
+}

@@ -1,0 +1,148 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"helm.sh/helm/v3/pkg/kube"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// liveObject is a rendered object with its state in the cluster, if that was read.
+type liveObject struct {
+	info *resource.Info
+	live *unstructured.Unstructured
+}
+
+// Delete is how Helm removes a hook. One that is still running stays, unless it failed or ran out of time.
+func (c *Client) Delete(list kube.ResourceList) (*kube.Result, []error) {
+	if c.failure != nil && !Decided(c.failure) {
+		return &kube.Result{}, nil
+	}
+	for _, info := range list.Filter(func(info *resource.Info) bool { return info.Name != "" }) {
+		if err := c.delete(liveObject{info: info}); err != nil {
+			return nil, []error{c.fail(err)}
+		}
+	}
+	return &kube.Result{}, nil
+}
+
+// Decided reports whether an error is a verdict against the release, not trouble of the run's own.
+func Decided(err error) bool {
+	return slices.Contains([]progress.Outcome{progress.Failed, progress.Stalled, progress.TimedOut}, progress.OutcomeOf(err))
+}
+
+// DeleteWithPropagationPolicy is how Helm uninstalls a release's objects.
+func (c *Client) DeleteWithPropagationPolicy(list kube.ResourceList, _ metav1.DeletionPropagation) (*kube.Result, []error) {
+	err := c.remove(list, func(live *unstructured.Unstructured) bool {
+		if ref := cluster.RefOf(live); c.Spare != nil && c.Spare(ref) {
+			c.scope.Session.Notef("%s is kept", ref)
+			return false
+		}
+		return !kept(live) && !c.foreign(live)
+	})
+	if err != nil {
+		return nil, []error{c.fail(err)}
+	}
+	return &kube.Result{}, nil
+}
+
+// DeleteMatching deletes those of the release's objects that match, and waits until they are gone.
+func (c *Client) DeleteMatching(list kube.ResourceList, matches func(*unstructured.Unstructured) bool) error {
+	if err := c.remove(list, func(live *unstructured.Unstructured) bool { return c.owns(live) && matches(live) }); err != nil {
+		return c.fail(err)
+	}
+	return c.WaitForDelete(nil, 0)
+}
+
+// DeleteCreated deletes the release's objects that this client created. It works after the deadline too.
+func (c *Client) DeleteCreated() (err error) {
+	for _, info := range slices.Backward(c.created) {
+		err = cmp.Or(err, c.delete(liveObject{info: info}))
+	}
+	return err
+}
+
+// remove deletes the objects that exist and that doomed picks, and returns the first error.
+func (c *Client) remove(list kube.ResourceList, doomed func(live *unstructured.Unstructured) bool) error {
+	live, err := c.Live(list)
+	if err != nil {
+		return err
+	}
+	seen := map[progress.Ref]bool{}
+	for i, info := range list {
+		if ref := refOf(info); live[i] != nil && !seen[ref] && doomed(live[i]) {
+			seen[ref] = true
+			err = cmp.Or(err, c.delete(liveObject{info, live[i]}))
+		}
+	}
+	return err
+}
+
+func (c *Client) delete(r liveObject) error {
+	options := &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if r.live != nil {
+		options.Preconditions = metav1.NewUIDPreconditions(string(r.live.GetUID()))
+	}
+	_, err := helperFor(r.info).DeleteWithOptions(r.info.Namespace, r.info.Name, options)
+	if apierrors.IsNotFound(err) && r.live == nil {
+		return nil
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return c.explain("delete", r.info, err)
+	}
+	c.wrote, c.going = true, append(c.going, r)
+	c.scope.Session.Changed(progress.Change{Object: refOf(r.info), Action: deleted})
+	return nil
+}
+
+// WaitForDelete waits for what was just deleted. After a failure nothing depends on that, and the verdict is due.
+func (c *Client) WaitForDelete(kube.ResourceList, time.Duration) error {
+	going := c.going
+	if c.going = nil; c.failure != nil {
+		return nil
+	}
+	var workloads []session.Target
+	for _, r := range going {
+		if r.live != nil && Judged(r.info) {
+			workloads = append(workloads, session.Target{Object: r.live, Goal: session.Vanish})
+		}
+	}
+	if err := c.await(workloads); err != nil {
+		return err
+	}
+	for _, r := range going {
+		if err := c.awaitGone(r.info); err != nil {
+			return c.fail(err)
+		}
+	}
+	return nil
+}
+
+// awaitGone polls, because most objects are gone at the first look, and Secrets must stay out of the recording.
+func (c *Client) awaitGone(info *resource.Info) error {
+	ctx := c.scope.Session.Context()
+	for backoff := cluster.NewBackoff(); ; {
+		live, err := get(info)
+		if err != nil {
+			return c.explain("read", info, err)
+		}
+		if live == nil || live.GetDeletionTimestamp() == nil {
+			return nil
+		}
+		c.scope.Session.Emit(progress.Event{Type: progress.EventWaiting, Message: "Waiting for " + refOf(info).Title() + " to be deleted..."})
+		if backoff.Wait(ctx) != nil {
+			cause := context.Cause(ctx)
+			return progress.Errorf(progress.OutcomeOf(cause), "%v: %s is still being deleted (finalizers: %v)", cause, refOf(info).Title(), live.GetFinalizers())
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package objects
+
+import (
+	"cmp"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/kube"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/link"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Live reads the objects. One that does not exist is nil.
+func (c *Client) Live(list kube.ResourceList) ([]*unstructured.Unstructured, error) {
+	live, errs := make([]*unstructured.Unstructured, len(list)), make([]error, len(list))
+	inParallel(len(list), func(i int) {
+		if list[i].Name == "" {
+			return
+		}
+		if live[i], errs[i] = get(list[i]); errs[i] != nil {
+			errs[i] = c.explain("read", list[i], errs[i])
+		}
+	})
+	return live, cmp.Or(errs...)
+}
+
+// Survey is a revision's objects as the cluster has them now.
+type Survey struct {
+	// Targets are the workloads that exist.
+	Targets []session.Target
+	// Expired lists the Jobs that are gone and have a TTL, and Missing whatever else is gone or going.
+	Expired, Missing []progress.Ref
+
+	present []liveObject
+}
+
+// Survey starts the watches before it reads, so that a Job cannot vanish unseen in between.
+func (c *Client) Survey(list kube.ResourceList, goal session.Goal) (survey Survey, err error) {
+	if err := c.scope.Session.Prepare(Unstructured(list)); err != nil {
+		return survey, err
+	}
+	live, err := c.Live(list)
+	for i, info := range list {
+		switch gone := live[i] == nil || live[i].GetDeletionTimestamp() != nil; {
+		case gone && expires(info):
+			survey.Expired = append(survey.Expired, refOf(info))
+		case gone:
+			survey.Missing = append(survey.Missing, refOf(info))
+		default:
+			survey.present = append(survey.present, liveObject{info, live[i]})
+			if Judged(info) {
+				survey.Targets = append(survey.Targets, session.Target{Object: live[i], Manifest: objectOf(info), Goal: goal})
+			}
+		}
+	}
+	return survey, err
+}
+
+func expires(info *resource.Info) bool {
+	ttl, _, _ := unstructured.NestedFieldNoCopy(objectOf(info).Object, "spec", "ttlSecondsAfterFinished")
+	return refOf(info).Group == "batch" && refOf(info).Kind == "Job" && ttl != nil
+}
+
+// Drift names the surveyed objects that writing them again would change. Where a live object does not plainly
+// hold its manifest, a dry run decides, since only the server knows its defaults, units and webhooks.
+func (c *Client) Drift(survey Survey) (names []string, err error) {
+	for _, ref := range survey.Missing {
+		names = append(names, ref.String()+" is missing")
+	}
+	actions, errs := make([]string, len(survey.present)), make([]error, len(survey.present))
+	inParallel(len(survey.present), func(i int) {
+		if p := survey.present[i]; !plan.Holds(p.live, objectOf(p.info)) {
+			_, actions[i], errs[i] = write{info: p.info, serverSide: c.ServerSide, forceConflicts: true, dryRun: true}.send()
+		}
+	})
+	for i, p := range survey.present {
+		if errs[i] != nil && !refused(errs[i]) {
+			return nil, c.explain("compare", p.info, errs[i])
+		}
+		if errs[i] != nil || actions[i] != "" && actions[i] != unchanged {
+			names = append(names, refOf(p.info).String()+" was changed")
+		}
+	}
+	return names, nil
+}
+
+// Rehearse sends the writes of an upgrade as a dry run, and returns the first refusal as invalid input.
+// Other errors, such as a namespace that is yet to be created, are left to the real writes.
+func (c *Client) Rehearse(original, target kube.ResourceList, replace bool) error {
+	writes := c.writesFor(slices.Concat(original, c.leftovers()), target, replace)
+	errs := make([]error, len(writes))
+	inParallel(len(writes), func(i int) {
+		writes[i].dryRun = true
+		if _, _, err := writes[i].send(); err != nil && refused(err) {
+			errs[i] = progress.Errorf(progress.Invalid, "%v", c.explain("apply", writes[i].info, err))
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || link.Malformed(err.Error()) || apierrors.IsConflict(err) && !raced(err)
+}
+
+// AppliedServerSide reports whether Helm owns fields of a live object through server-side apply.
+func AppliedServerSide(live *unstructured.Unstructured) bool {
+	return live != nil && slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == fieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
+	})
+}

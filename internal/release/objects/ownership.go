@@ -1,0 +1,66 @@
+package objects
+
+import (
+	"helm.sh/helm/v3/pkg/kube"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// fieldManager is the name that both Helms write under. Any other would conflict with them later.
+const fieldManager = "helm"
+
+// The marks that Helm puts on a release's objects, but not on its hooks.
+const (
+	managedByLabel      = "app.kubernetes.io/managed-by"
+	nameAnnotation      = "meta.helm.sh/release-name"
+	namespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// ParseOwned is Parse with the marks that Helm adds just before it writes.
+func (c *Client) ParseOwned(manifest string) (kube.ResourceList, error) {
+	list, err := c.Parse(manifest)
+	for _, object := range Unstructured(list) {
+		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{managedByLabel: "Helm"}))
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{nameAnnotation: c.scope.Release, namespaceAnnotation: c.scope.Namespace}))
+	}
+	return list, err
+}
+
+func (c *Client) owns(object *unstructured.Unstructured) bool {
+	marks := object.GetAnnotations()
+	return marks[nameAnnotation] == c.scope.Release && marks[namespaceAnnotation] == c.scope.Namespace
+}
+
+// foreign reports whether another release has taken an object over.
+func (c *Client) foreign(object *unstructured.Unstructured) bool {
+	return object.GetAnnotations()[nameAnnotation] != "" && !c.owns(object)
+}
+
+func kept(object *unstructured.Unstructured) bool {
+	return object.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy
+}
+
+// HoldsData reports whether deleting an object would destroy stored data: its own, or that of objects within it.
+func HoldsData(ref progress.Ref) bool {
+	return ref.Group == "" && (ref.Kind == "PersistentVolumeClaim" || ref.Kind == "PersistentVolume" || ref.Kind == "Namespace") || isCRD(ref)
+}
+
+// TakesClaimsAlong reports whether an object is a StatefulSet whose claims are deleted with it.
+func TakesClaimsAlong(object *unstructured.Unstructured) bool {
+	if object == nil {
+		return false
+	}
+	policy, _, _ := unstructured.NestedString(object.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+	return object.GetKind() == "StatefulSet" && policy == "Delete"
+}
+
+func isCRD(ref progress.Ref) bool {
+	return ref.Group == "apiextensions.k8s.io" && ref.Kind == "CustomResourceDefinition"
+}
+
+func helperFor(info *resource.Info) *resource.Helper {
+	return resource.NewHelper(info.Client, info.Mapping).WithFieldManager(fieldManager)
+}

@@ -1,0 +1,136 @@
+package objects
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"helm.sh/helm/v3/pkg/kube"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Helm's timeouts are ignored throughout: the session has the one deadline.
+
+// WaitWithJobs is how Helm waits for a release's objects.
+func (c *Client) WaitWithJobs(list kube.ResourceList, _ time.Duration) error {
+	c.release = list
+	if err := c.Wait(list, 0); err != nil || c.DeferWait {
+		return err
+	}
+	return c.AwaitRelease()
+}
+
+// AwaitRelease judges the release's objects as they were written.
+func (c *Client) AwaitRelease() error {
+	var targets []session.Target
+	for _, info := range c.release {
+		if target, judged := c.targets[info]; judged {
+			targets = append(targets, target)
+		}
+	}
+	return c.await(targets)
+}
+
+// WatchUntilReady is how Helm waits for a hook or a test. Only Jobs and Pods are waited for.
+func (c *Client) WatchUntilReady(list kube.ResourceList, _ time.Duration) error {
+	var targets []session.Target
+	for _, info := range list {
+		switch target := c.targets[info]; info.Mapping.GroupVersionKind.GroupKind() {
+		case schema.GroupKind{Kind: "Pod"}:
+			target.Goal = session.Complete
+			targets = append(targets, target)
+		case schema.GroupKind{Group: "batch", Kind: "Job"}:
+			targets = append(targets, target)
+		}
+	}
+	if err := c.Wait(list, 0); err != nil {
+		return err
+	}
+	return c.await(targets)
+}
+
+func (c *Client) await(targets []session.Target) error {
+	if len(targets) == 0 {
+		return nil
+	}
+	workloads, err := c.scope.Session.Await(targets)
+	if err == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(workloads, func(w progress.Workload) bool { return w.Message == err.Error() }); i >= 0 && c.failure == nil {
+		c.detail = workloads[i].Detail
+	}
+	return c.fail(err)
+}
+
+// Wait is how Helm waits for a chart's CRDs. It returns once their kinds can be looked up.
+func (c *Client) Wait(list kube.ResourceList, _ time.Duration) error {
+	for _, crd := range list.Filter(func(info *resource.Info) bool { return isCRD(refOf(info)) }) {
+		if err := c.awaitServed(crd); err != nil {
+			return c.fail(err)
+		}
+	}
+	return nil
+}
+
+func (c *Client) awaitServed(crd *resource.Info) error {
+	kind, version := servedBy(objectOf(crd))
+	mapper, ctx := c.scope.Cluster.Mapper, c.scope.Session.Context()
+	for backoff := cluster.NewBackoff(); version != ""; mapper.Reset() {
+		err := c.scope.Session.Retry(func(context.Context) error {
+			_, err := mapper.RESTMapping(kind, version)
+			return err
+		})
+		if !meta.IsNoMatchError(err) {
+			return err
+		}
+		live, err := get(crd)
+		if err != nil {
+			return c.explain("read", crd, err)
+		}
+		if refusal := nameRefusal(live); refusal != "" {
+			return progress.Errorf(progress.Errored, "%s is not served: %s", refOf(crd), refusal)
+		}
+		if backoff.Wait(ctx) != nil {
+			cause := context.Cause(ctx)
+			return progress.Errorf(progress.OutcomeOf(cause), "%v: %s is not served yet", cause, refOf(crd))
+		}
+	}
+	return nil
+}
+
+// servedBy names a CRD's kind and its first served version, if it has one.
+func servedBy(crd *unstructured.Unstructured) (kind schema.GroupKind, version string) {
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	for _, entry := range versions {
+		if fields, _ := entry.(map[string]any); fields["served"] == true {
+			version, _ = fields["name"].(string)
+			break
+		}
+	}
+	return kind, version
+}
+
+// nameRefusal says why a CRD will never be served, or returns "".
+func nameRefusal(crd *unstructured.Unstructured) string {
+	if crd == nil {
+		return "it was deleted"
+	}
+	conditions, _, _ := unstructured.NestedSlice(crd.Object, "status", "conditions")
+	for _, entry := range conditions {
+		if fields, _ := entry.(map[string]any); fields["type"] == "NamesAccepted" && fields["status"] == "False" {
+			message, _ := fields["message"].(string)
+			return message
+		}
+	}
+	return ""
+}

@@ -1,0 +1,125 @@
+package objects
+
+import (
+	"encoding/json"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
+)
+
+// What a write did, in kubectl's words.
+const (
+	created    = "created"
+	configured = "configured"
+	unchanged  = "unchanged"
+	deleted    = "deleted"
+)
+
+// write says how to bring one object to its rendered state. Helm's own Update would read the object three times,
+// turn the server's errors into text, and not tell whether anything changed.
+type write struct {
+	info *resource.Info
+	// originals are what earlier revisions asked of the object.
+	originals []*unstructured.Unstructured
+	// absent says that the object should not exist yet.
+	absent                                      bool
+	serverSide, forceConflicts, replace, dryRun bool
+}
+
+// send returns the server's reply and what the write did.
+func (w write) send() (reply *unstructured.Unstructured, action string, err error) {
+	// A quota's bookkeeping can conflict with any write, and a controller with a replacement.
+	err = retry.OnError(retry.DefaultRetry, raced, func() error {
+		var live *unstructured.Unstructured
+		if !w.absent {
+			if live, err = get(w.info); err != nil {
+				return err
+			}
+		}
+		stored, err := w.over(live)
+		if err != nil {
+			return err
+		}
+		reply, action = stored.(*unstructured.Unstructured), configured
+		if live == nil {
+			action = created
+		} else if reflect.DeepEqual(substance(live), substance(reply)) {
+			action = unchanged
+		}
+		return nil
+	})
+	return reply, action, err
+}
+
+func raced(err error) bool {
+	_, fieldConflict := apierrors.StatusCause(err, metav1.CauseTypeFieldManagerConflict)
+	return apierrors.IsConflict(err) && !fieldConflict
+}
+
+func (w write) over(live *unstructured.Unstructured) (runtime.Object, error) {
+	helper := helperFor(w.info).DryRun(w.dryRun)
+	switch {
+	case w.serverSide:
+		return w.apply(helper, live)
+	case live == nil:
+		return helper.Create(w.info.Namespace, true, w.info.Object.DeepCopyObject())
+	case w.replace:
+		return helper.Replace(w.info.Namespace, w.info.Name, true, w.info.Object.DeepCopyObject())
+	}
+	patch, kind, err := threeWayPatch(w.info, w.originals, live)
+	if err != nil || string(patch) == "{}" {
+		return live, err
+	}
+	return helper.Patch(w.info.Namespace, w.info.Name, kind, patch, nil)
+}
+
+// apply first hands over the fields that Helm wrote client-side, which would otherwise conflict with its own apply.
+func (w write) apply(helper *resource.Helper, live *unstructured.Unstructured) (runtime.Object, error) {
+	force := w.forceConflicts
+	if live != nil {
+		handover, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(fieldManager), fieldManager)
+		if err == nil && handover != nil {
+			force = force || w.dryRun // a dry run cannot see the handover
+			_, err = helper.Patch(w.info.Namespace, w.info.Name, types.JSONPatchType, handover, nil)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	body, err := json.Marshal(w.info.Object)
+	if err != nil {
+		return nil, err
+	}
+	return helper.Patch(w.info.Namespace, w.info.Name, types.ApplyPatchType, body, &metav1.PatchOptions{Force: &force})
+}
+
+// substance is an object without what the server and its controllers keep changing.
+func substance(object *unstructured.Unstructured) map[string]any {
+	rest := object.DeepCopy().Object
+	delete(rest, "status")
+	for _, field := range []string{"resourceVersion", "generation", "managedFields"} {
+		unstructured.RemoveNestedField(rest, "metadata", field)
+	}
+	unstructured.RemoveNestedField(rest, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	return rest
+}
+
+// get returns nil for an object that does not exist.
+func get(info *resource.Info) (*unstructured.Unstructured, error) {
+	live, err := helperFor(info).Get(info.Namespace, info.Name)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return live.(*unstructured.Unstructured), nil
+}

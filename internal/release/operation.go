@@ -1,0 +1,109 @@
+package release
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// longestDescription keeps `helm history` readable.
+const longestDescription = 400
+
+// operation is one of Helm's actions, wired to our storage driver and our Kubernetes client.
+type operation struct {
+	*run
+	// verb names the action in the revision's description.
+	verb   string
+	config *action.Configuration
+	record *records.Operation
+	client *objects.Client
+	// overtaken says that the release is in someone else's hands by now.
+	overtaken bool
+}
+
+func (r *run) begin(verb string) *operation {
+	o := &operation{run: r, verb: verb, record: r.store.Begin(), client: objects.NewClient(r.Scope)}
+	o.config = &action.Configuration{
+		RESTClientGetter: r.Getter, Releases: storage.Init(o.record), KubeClient: o.client, Log: r.debugf, HookOutputFunc: r.hookLog,
+	}
+	return o
+}
+
+func (o *operation) applyServerSide(serverSide, forceConflicts bool) {
+	o.record.ServerSide, o.client.ServerSide, o.client.ForceConflicts = serverSide, serverSide, forceConflicts
+}
+
+// outcome restores the error that Helm turned into text. An error of Helm's own is bad input if nothing was changed.
+func (o *operation) outcome(err error) error {
+	if err == nil {
+		return nil
+	}
+	changed := o.client.Wrote() || o.record.Revision() != nil
+	switch {
+	case o.client.Failure() != nil:
+		return o.client.Failure()
+	case changed && progress.OutcomeOf(err) == progress.Invalid:
+		return progress.Errorf(progress.Errored, "%v", err)
+	case changed:
+		return o.explain(err, progress.Errored)
+	}
+	return o.explain(err, progress.Invalid)
+}
+
+// close ends the revision that the action left in flight, if any: with the given status, or else as failed.
+// It takes the action's error, and returns the run's.
+func (o *operation) close(err error, status release.Status, description string) error {
+	err = o.outcome(err)
+	revision := o.record.Revision()
+	if revision == nil {
+		return err
+	}
+	if err != nil {
+		status, description = release.StatusFailed, o.describe(err)
+	}
+	closing := o.record.Close(status, description)
+	switch {
+	case closing == nil:
+		o.standsAt(revision)
+		if err != nil {
+			o.Session.Notef("%s: revision %d is recorded as failed", o.title(), revision.Version)
+		}
+		return err
+	case errors.Is(closing, records.ErrOvertaken):
+		o.overtaken = true
+		_, _, _ = o.read() // only for the result
+		return cmp.Or(err, o.overtakenAt(revision))
+	}
+	o.ending.Release.Revision, o.ending.Release.Status = revision.Version, release.StatusUnknown.String()
+	o.Session.Warnf("%s: revision %d could not be recorded as %s; if it stays pending, a later run takes it over once its heartbeat has stopped",
+		o.title(), revision.Version, status)
+	return cmp.Or(err, progress.Errorf(progress.Errored, "%s could not be recorded: %v", o.title(), o.explain(closing, progress.Errored)))
+}
+
+func (r *run) overtakenAt(revision *release.Release) error {
+	return &progress.Error{Outcome: progress.Superseded, Cause: progress.Replaced,
+		Err: fmt.Errorf("%s was superseded: someone else changed it while revision %d was under way", r.title(), revision.Version)}
+}
+
+// describe puts a failure on one line, for the revision's description.
+func (o *operation) describe(err error) string {
+	text := fmt.Sprintf("%s failed: %v", o.verb, err)
+	if detail := o.client.Detail(); !strings.Contains(text, detail) {
+		text += ": " + detail
+	}
+	line := []rune(strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsGraphic(c) }), " "))
+	if len(line) > longestDescription {
+		return string(line[:longestDescription]) + "..."
+	}
+	return string(line)
+}

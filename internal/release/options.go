@@ -1,0 +1,76 @@
+// Package release checks, installs, upgrades, tests and rolls back Helm releases, with a session as Helm's waiter.
+//
+// This package holds the flow of each command. Below it, plan decides, source fetches the chart, records keeps
+// Helm's history, objects reads and writes the cluster over link, and redact cleans what Helm says.
+package release
+
+import (
+	"io"
+	"time"
+
+	"helm.sh/helm/v3/pkg/cli"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/source"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+)
+
+// Options are common to the commands.
+type Options struct {
+	// Watch names the release's namespace in its Run.
+	Watch  session.Config
+	Config *rest.Config
+	// Limiter throttles Helm's requests. Nil leaves that to the server.
+	Limiter flowcontrol.RateLimiter
+	// Driver and SQLConnection choose Helm's storage.
+	Driver, SQLConnection string
+	// Name is the release's.
+	Name string
+	// CaptureLog, if set, sends the standard logger, which Helm writes warnings to, to a writer until restore is called.
+	CaptureLog func(io.Writer) (restore func())
+}
+
+// CheckOptions are for [Check].
+type CheckOptions struct {
+	Options
+	StuckAfter time.Duration
+}
+
+// DryRun says how far a rehearsal goes. The zero value is a real run.
+type DryRun string
+
+// The kinds of rehearsal. Both read the release; only the second lets templates and the server have their say.
+const (
+	DryRunClient DryRun = "client"
+	DryRunServer DryRun = "server"
+)
+
+// UpgradeOptions are for [Upgrade]. A field that has no comment is Helm's flag of that name.
+type UpgradeOptions struct {
+	Options
+	plan.Policy
+	Settings *cli.EnvSettings
+	Source   source.Options
+
+	ResetValues, ReuseValues, ResetThenReuseValues bool
+	CreateNamespace, SkipCRDs, TakeOwnership       bool
+	NoHooks, Force, ForceConflicts                 bool
+	SubNotes, HideNotes                            bool
+	SkipSchemaValidation, EnableDNS                bool
+	Atomic, CleanupOnFail                          bool
+	HistoryMax                                     int
+	Description                                    string
+	Labels                                         map[string]string
+	DryRun                                         DryRun
+	// ServerSide is nil to apply as the latest revision was applied.
+	ServerSide *bool
+
+	// HooksBeforeWait runs the post hooks right after the write, instead of after the rollout.
+	HooksBeforeWait bool
+	// DeleteBefore holds KIND:SELECTOR pairs.
+	DeleteBefore []string
+	// Test runs the chart's tests.
+	Test bool
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+)
+
+// namesShown bounds each line of a difference.
+const namesShown = 20
+
+// Rendered is a revision with the objects of its manifest.
+type Rendered struct {
+	*release.Release
+	Objects []*unstructured.Unstructured
+}
+
+// Difference says how two revisions differ, a line for each aspect. It holds names and keys, never values.
+// Comments and formatting make no difference.
+func Difference(old, next Rendered) []string {
+	var lines []string
+	if before, after := chartTitle(old.Chart.Metadata), chartTitle(next.Chart.Metadata); before != after {
+		lines = append(lines, "chart: "+before+" -> "+after)
+	}
+	lines = AppendLine(lines, "values", changes(leaves(old.Config), leaves(next.Config), sameJSON))
+	lines = AppendLine(lines, "objects", changes(objectsByName(old), objectsByName(next), reflect.DeepEqual))
+	lines = AppendLine(lines, "hooks", changes(hooksByName(old), hooksByName(next), reflect.DeepEqual))
+	return AppendLine(lines, "release labels", changes(ownLabels(old), ownLabels(next), reflect.DeepEqual))
+}
+
+// AppendLine adds a line that lists the names, unless there are none.
+func AppendLine(lines []string, aspect string, names []string) []string {
+	if len(names) == 0 {
+		return lines
+	}
+	line := aspect + ": " + strings.Join(names[:min(len(names), namesShown)], ", ")
+	if len(names) > namesShown {
+		line += fmt.Sprintf(" and %d more", len(names)-namesShown)
+	}
+	return append(lines, line)
+}
+
+func chartTitle(metadata *chart.Metadata) string {
+	if metadata.AppVersion == "" {
+		return metadata.Name + "-" + metadata.Version
+	}
+	return fmt.Sprintf("%s-%s (app %s)", metadata.Name, metadata.Version, metadata.AppVersion)
+}
+
+func changes(old, next map[string]any, same func(a, b any) bool) []string {
+	all := maps.Clone(old)
+	maps.Copy(all, next)
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		before, was := old[name]
+		after, is := next[name]
+		switch {
+		case !was:
+			names = append(names, name+" added")
+		case !is:
+			names = append(names, name+" removed")
+		case !same(before, after):
+			names = append(names, name+" changed")
+		}
+	}
+	return names
+}
+
+// sameJSON allows for storage, which turns the integers of --set into floats.
+func sameJSON(a, b any) bool {
+	first, firstErr := json.Marshal(a)
+	second, secondErr := json.Marshal(b)
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second)
+}
+
+// leaves flattens values into the keys that --set takes. A list is one leaf.
+func leaves(values map[string]any) map[string]any {
+	flat := map[string]any{}
+	for key, value := range values {
+		key = strings.ReplaceAll(key, ".", `\.`)
+		table, _ := value.(map[string]any)
+		if len(table) == 0 {
+			flat[key] = value
+		}
+		for inner, leaf := range leaves(table) {
+			flat[key+"."+inner] = leaf
+		}
+	}
+	return flat
+}
+
+func objectsByName(r Rendered) map[string]any {
+	objects := map[string]any{}
+	for _, object := range r.Objects {
+		name := cluster.RefOf(object).String()
+		if namespace := object.GetNamespace(); namespace != "" && namespace != r.Namespace {
+			name += " in " + namespace
+		}
+		namesakes, _ := objects[name].([]map[string]any)
+		objects[name] = append(namesakes, object.Object)
+	}
+	return objects
+}
+
+func hooksByName(r Rendered) map[string]any {
+	hooks := map[string]any{}
+	for _, hook := range r.Hooks {
+		content, err := yaml.YAMLToJSON([]byte(hook.Manifest))
+		if err != nil {
+			content = []byte(hook.Manifest)
+		}
+		name := strings.ToLower(hook.Kind) + "/" + hook.Name
+		namesakes, _ := hooks[name].([]string)
+		hooks[name] = append(namesakes, string(content))
+	}
+	return hooks
+}
+
+func ownLabels(r Rendered) map[string]any {
+	labels := map[string]any{}
+	for key, value := range r.Labels {
+		if !slices.Contains(driver.GetSystemLabels(), key) {
+			labels[key] = value
+		}
+	}
+	return labels
+}

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
+)
+
+// Holds reports whether a live object has all that its manifest asks for. An autoscaler may set the replicas.
+func Holds(live, manifest *unstructured.Unstructured) bool {
+	return compare.Difference(manifest, live, compare.ScaledByAutoscaler(live)) == ""
+}
+
+// Written reports whether a live workload shows its manifest, and nothing that the manifest has dropped.
+func Written(live, manifest *unstructured.Unstructured) bool {
+	leftovers := compare.LeftoversOf(manifest, live)
+	return Holds(live, manifest) && len(leftovers.Settings)+len(leftovers.Additions) == 0
+}
+
+// Overridden is the path of a field of the manifest's pod template that someone has changed since Helm wrote it,
+// or "". A field that Helm still manages can differ only by the work of an admission webhook, so it does not count.
+func Overridden(live, manifest *unstructured.Unstructured) string {
+	template, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "spec", "template")
+	var rest any = map[string]any{"spec": map[string]any{"template": template}}
+	byHelm := false
+	for _, entry := range live.GetManagedFields() {
+		// Programs built on Helm's SDK write under names such as helm-controller.
+		if !strings.Contains(entry.Manager, "helm") || entry.FieldsV1 == nil {
+			continue
+		}
+		var managed map[string]any
+		if text, err := entry.FieldsV1.MarshalJSON(); err == nil && json.Unmarshal(text, &managed) == nil {
+			rest, byHelm = without(rest, managed), true
+		}
+	}
+	fields, _ := rest.(map[string]any)
+	if !byHelm || template == nil || manifest.GroupVersionKind().Group != "apps" {
+		return ""
+	}
+	unmanaged := &unstructured.Unstructured{Object: fields}
+	unmanaged.SetGroupVersionKind(manifest.GroupVersionKind())
+	return compare.Difference(unmanaged, live, false)
+}
+
+// without removes a set of managed fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list.
+func without(node any, managed map[string]any) any {
+	switch node := node.(type) {
+	case map[string]any:
+		rest := maps.Clone(node)
+		for name, value := range node {
+			if below, isManaged := managed["f:"+name].(map[string]any); len(below) > 0 {
+				rest[name] = without(value, below)
+			} else if isManaged {
+				delete(rest, name)
+			}
+		}
+		return rest
+	case []any:
+		rest := slices.Clone(node)
+		for i, item := range node {
+			fields, _ := item.(map[string]any)
+			rest[i] = itemWithout(fields, managed)
+		}
+		return rest
+	}
+	return node
+}
+
+// itemWithout keeps the fields that identify the item.
+func itemWithout(item, managed map[string]any) map[string]any {
+	for step, value := range managed {
+		var key map[string]any
+		if json.Unmarshal([]byte(strings.TrimPrefix(step, "k:")), &key) != nil {
+			continue
+		}
+		below, _ := value.(map[string]any)
+		below, matches := maps.Clone(below), true
+		for name, wanted := range key {
+			matches = matches && (item[name] == nil || fmt.Sprint(item[name]) == fmt.Sprint(wanted))
+			delete(below, "f:"+name)
+		}
+		if rest, _ := without(item, below).(map[string]any); matches {
+			return rest
+		}
+	}
+	return item
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"slices"
+
+	"helm.sh/helm/v3/pkg/release"
+)
+
+// History is the revisions of a release, oldest first.
+type History []*release.Release
+
+// Latest is nil if there is no such release.
+func (h History) Latest() *release.Release {
+	if len(h) == 0 {
+		return nil
+	}
+	return h[len(h)-1]
+}
+
+// EverDeployed errs towards true, because it guards against uninstalling. An uninstall overwrites the status
+// of the revision that it removes, so any trace of one counts.
+func (h History) EverDeployed() bool {
+	return slices.ContainsFunc(h, func(r *release.Release) bool {
+		return !r.Info.Deleted.IsZero() || !r.Info.Status.IsPending() && r.Info.Status != release.StatusFailed
+	})
+}
+
+// LastGood is the revision to roll back to, or nil. A failed rollback marks even a failed revision as superseded,
+// so those count only when none is deployed. Nothing from before an uninstall counts.
+func (h History) LastGood() *release.Release {
+	var superseded *release.Release
+	for _, r := range slices.Backward(h.installed()) {
+		if r.Info.Status == release.StatusDeployed {
+			return r
+		}
+		if r.Info.Status == release.StatusSuperseded && superseded == nil {
+			superseded = r
+		}
+	}
+	return superseded
+}
+
+// Unfinished lists the revisions after the deployed one. Each may have left objects and fields behind.
+func (h History) Unfinished() History {
+	installed := h.installed()
+	for i, r := range slices.Backward(installed) {
+		if r.Info.Status == release.StatusDeployed {
+			return installed[i+1:]
+		}
+	}
+	return installed
+}
+
+// installed is the history since the last complete uninstall.
+func (h History) installed() History {
+	for i, r := range slices.Backward(h) {
+		if r.Info.Status == release.StatusUninstalled || r.Info.Status == release.StatusSuperseded && !r.Info.Deleted.IsZero() {
+			return h[i+1:]
+		}
+	}
+	return h
+}
+
+// Hooks lists a revision's hooks for any of the events.
+func Hooks(revision *release.Release, events ...release.HookEvent) []*release.Hook {
+	return slices.DeleteFunc(slices.Clone(revision.Hooks), func(hook *release.Hook) bool {
+		return !slices.ContainsFunc(hook.Events, func(event release.HookEvent) bool { return slices.Contains(events, event) })
+	})
+}
+
+// TestsPassed reports whether every test of a revision succeeded when it was last run.
+func TestsPassed(revision *release.Release) bool {
+	return !slices.ContainsFunc(Hooks(revision, release.HookTest), func(test *release.Hook) bool {
+		return test.LastRun.Phase != release.HookPhaseSucceeded
+	})
+}

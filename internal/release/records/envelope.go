@@ -1,0 +1,124 @@
+package records
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"helm.sh/helm/v3/pkg/release"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// HeartbeatAnnotation holds the time, in RFC 3339 on the API server's clock, at which the run that holds a revision
+// in flight last gave a sign of life. Unlike a label, it is neither kept by Helm nor handed on to later revisions.
+const HeartbeatAnnotation = "rollout-watch/heartbeat"
+
+// Helm 4 notes in each record how the revision was applied. Helm 3's types drop the field.
+const (
+	applyMethodField = "apply_method"
+	serverSideMethod = `"ssa"`
+)
+
+// Envelope is what the stored object tells about a revision.
+type Envelope struct {
+	// Since is when the operation began. It is on the API server's clock where the backend has one.
+	Since time.Time
+	// Heartbeat is zero unless one of our runs holds the revision in flight.
+	Heartbeat  time.Time
+	ServerSide bool
+}
+
+// envelopes sits below Helm's driver, and sees each record as it is stored.
+type envelopes struct {
+	now  func() time.Time
+	mu   sync.Mutex
+	seen map[int]Envelope
+}
+
+func (e *envelopes) get(version int) Envelope {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.seen[version]
+}
+
+func (e *envelopes) set(version int, envelope Envelope) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.seen[version] = envelope
+}
+
+func (e *envelopes) forget() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.seen)
+}
+
+// read notes a record's envelope. Helm's driver skips what is damaged, so errors need no report here.
+func (e *envelopes) read(object metav1.ObjectMeta, payload string) {
+	envelope := Envelope{Since: object.CreationTimestamp.Time}
+	if statusOf(object) == release.StatusUninstalling {
+		for _, entry := range object.ManagedFields {
+			if entry.Time != nil && entry.Time.After(envelope.Since) {
+				envelope.Since = entry.Time.Time
+			}
+		}
+	}
+	envelope.Heartbeat, _ = time.Parse(time.RFC3339, object.Annotations[HeartbeatAnnotation])
+	fields, _ := decode(payload)
+	envelope.ServerSide = string(fields[applyMethodField]) == serverSideMethod
+	e.set(versionOf(object), envelope)
+}
+
+// write completes a record that is about to be stored, and returns its payload.
+func (e *envelopes) write(object *metav1.ObjectMeta, payload string) (string, error) {
+	if InFlight(statusOf(*object)) {
+		metav1.SetMetaDataAnnotation(object, HeartbeatAnnotation, e.now().UTC().Format(time.RFC3339))
+	}
+	if !e.get(versionOf(*object)).ServerSide {
+		return payload, nil
+	}
+	fields, err := decode(payload)
+	if err != nil {
+		return "", err
+	}
+	fields[applyMethodField] = json.RawMessage(serverSideMethod)
+	return encode(fields)
+}
+
+func statusOf(object metav1.ObjectMeta) release.Status {
+	return release.Status(object.Labels["status"])
+}
+
+func versionOf(object metav1.ObjectMeta) int {
+	version, _ := strconv.Atoi(object.Labels["version"])
+	return version
+}
+
+func decode(payload string) (fields map[string]json.RawMessage, err error) {
+	packed, err := base64.StdEncoding.DecodeString(payload)
+	if err != nil {
+		return nil, err
+	}
+	var text io.Reader = bytes.NewReader(packed)
+	if unpacked, err := gzip.NewReader(bytes.NewReader(packed)); err == nil {
+		text = unpacked
+	}
+	err = json.NewDecoder(text).Decode(&fields)
+	return fields, err
+}
+
+func encode(fields map[string]json.RawMessage) (string, error) {
+	var packed bytes.Buffer
+	packer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	if err != nil {
+		return "", err
+	}
+	err = errors.Join(json.NewEncoder(packer).Encode(fields), packer.Close())
+	return base64.StdEncoding.EncodeToString(packed.Bytes()), err
+}

@@ -1,0 +1,91 @@
+package release
+
+import (
+	"slices"
+	"time"
+
+	"helm.sh/helm/v3/pkg/action"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// reinstall purges a failed release and installs it afresh, but only once the chart is known to render.
+func (u *upgrader) reinstall(decision plan.Decision) error {
+	latest := u.history.Latest()
+	values := u.valuesAfter(latest)
+	if err := u.refuseToLoseClaims(latest); err != nil {
+		return err
+	}
+	rehearsal := u.newDeployment(decision)
+	if rehearsal.dryRun == "" {
+		rehearsal.dryRun = DryRunServer
+	}
+	if err := rehearsal.perform(runtime.DeepCopyJSON(values)); err != nil || u.DryRun != "" {
+		return u.showRehearsal(rehearsal.next, err)
+	}
+	if moved, err := u.store.Moved(latest); err != nil {
+		return err
+	} else if moved {
+		return errMoved
+	}
+	if err := u.step("purge", time.Now(), u.uninstall(objects.HoldsData, false)); err != nil {
+		return err
+	}
+	u.history, u.state = nil, plan.State{}
+	err := u.deploy(plan.Decision{Action: plan.Install, Reason: "is purged: installing it"}, values)
+	if progress.OutcomeOf(err) == progress.Invalid {
+		return progress.Errorf(progress.Errored, "%s is purged, but could not be installed: %v", u.title(), err)
+	}
+	return err
+}
+
+// valuesAfter gives a fresh install the values that an upgrade would have kept.
+func (u *upgrader) valuesAfter(latest *release.Release) map[string]any {
+	values := u.source.Values()
+	if good := u.history.LastGood(); good != nil {
+		latest = good
+	}
+	if !u.ResetValues && (u.ReuseValues || u.ResetThenReuseValues || len(values) == 0) {
+		return chartutil.CoalesceTables(values, runtime.DeepCopyJSON(latest.Config))
+	}
+	return values
+}
+
+func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
+	client := objects.NewClient(u.Scope)
+	list, err := client.Parse(latest.Manifest)
+	if err != nil {
+		return err
+	}
+	live, err := client.Live(list.Filter(objects.Judged))
+	if i := slices.IndexFunc(live, objects.TakesClaimsAlong); i >= 0 {
+		return progress.Errorf(progress.Invalid, "--purge-failed would delete the claims of %s, whose persistentVolumeClaimRetentionPolicy says so; upgrade without it",
+			cluster.RefOf(live[i]).Title())
+	}
+	return err
+}
+
+// uninstall removes the release and waits until its objects and their pods are gone. Helm would drop the
+// records even if that fails, so it is told to keep them.
+func (u *upgrader) uninstall(spare func(progress.Ref) bool, keepHistory bool) error {
+	o := u.begin("Uninstall")
+	o.applyServerSide(u.serverSide(), u.ForceConflicts)
+	o.client.Spare = spare
+	uninstall := action.NewUninstall(o.config)
+	uninstall.KeepHistory, uninstall.Wait, uninstall.DeletionPropagation, uninstall.DisableHooks = true, true, "background", u.NoHooks
+	_, err := uninstall.Run(u.Release)
+	if err := o.close(err, release.StatusUninstalled, "Uninstallation complete"); err != nil || keepHistory {
+		return err
+	}
+	if err := u.store.Purge(); err != nil {
+		return u.explain(err, progress.Errored)
+	}
+	u.standsAt(nil)
+	return nil
+}

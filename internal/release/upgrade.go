@@ -1,0 +1,192 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/storage/driver"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/source"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// errMoved says that someone else changed the release between our decision and our first write.
+var errMoved = errors.New("the release has changed meanwhile")
+
+// Upgrade decides what a release needs, does that, and judges the rollout.
+func Upgrade(ctx context.Context, options UpgradeOptions) (*progress.Result, error) {
+	return perform(ctx, options.Options, func(r *run) error {
+		u := &upgrader{run: r, UpgradeOptions: options}
+		if err := u.prepare(); err != nil {
+			return err
+		}
+		for {
+			if err := u.decideAndAct(); !errors.Is(err, errMoved) {
+				return err
+			}
+		}
+	})
+}
+
+type upgrader struct {
+	*run
+	UpgradeOptions
+	source  *source.Source
+	doomed  []selection
+	history plan.History
+	state   plan.State
+	// wasServerSide says how the latest revision was applied, and outlives a purge.
+	wasServerSide bool
+	// announced is the last decision that was reported.
+	announced string
+}
+
+// prepare checks all the input that can be checked without the release.
+func (u *upgrader) prepare() (err error) {
+	if err := u.validate(); err != nil {
+		return progress.Errorf(progress.Invalid, "%v", err)
+	}
+	u.Redactor.AddSecrets(u.Source.Password)
+	downloads := lineWriter(func(line string) { u.debugf("%s", line) })
+	if u.source, err = source.Load(u.Session.Context(), u.Source, u.Settings, downloads); err != nil {
+		return u.explain(err, progress.Invalid)
+	}
+	u.Redactor.AddValues(u.source.Values())
+	if err := u.connect(); err != nil {
+		return err
+	}
+	if u.source.Metadata.Deprecated {
+		u.Session.Warnf("chart %q is deprecated", u.source.Metadata.Name)
+	}
+	u.doomed, err = parseSelections(u.DeleteBefore, u.Cluster.Mapper)
+	return err
+}
+
+func (u *upgrader) validate() error {
+	if u.HistoryMax < 0 {
+		return fmt.Errorf("--history-max must not be negative, but is %d", u.HistoryMax)
+	}
+	if driver.ContainsSystemLabels(u.Labels) {
+		return fmt.Errorf("--labels must not set Helm's own labels: %s", strings.Join(driver.GetSystemLabels(), ", "))
+	}
+	return u.Policy.Validate()
+}
+
+// decideAndAct returns errMoved when it is time to decide again.
+func (u *upgrader) decideAndAct() (err error) {
+	if u.history, u.state, err = u.read(); err != nil {
+		return err
+	}
+	if latest := u.history.Latest(); latest != nil {
+		u.wasServerSide = u.store.Envelope(latest).ServerSide
+	}
+	// Only rendering shows whether a deployed release is the same, so the upgrade decides that once more.
+	decision := plan.Decide(u.state, u.Policy)
+	switch latest := u.history.Latest(); decision.Action {
+	case plan.Refuse:
+		return progress.Errorf(progress.Invalid, "%s %s", u.title(), decision.Reason)
+	case plan.Stop:
+		return u.broken(latest, decision.Reason)
+	case plan.Skip:
+		u.Session.Warnf("%v", u.broken(latest, decision.Reason))
+		u.ending.Message, u.ending.NothingToWatch = u.title()+" is protected, so nothing was done", true
+		return nil
+	case plan.Wait:
+		u.announce(decision)
+		if err := u.awaitOther(latest); err != nil {
+			return err
+		}
+		return errMoved
+	case plan.Reinstall:
+		return u.reinstall(decision)
+	default:
+		return u.deploy(decision, u.source.Values())
+	}
+}
+
+// announce says what will be done, and why.
+func (u *upgrader) announce(decision plan.Decision, reasons ...string) {
+	if decision.Reason == u.announced {
+		return
+	}
+	u.announced = decision.Reason
+	u.Session.Notef("%s %s", u.title(), decision.Reason)
+	for _, reason := range reasons {
+		u.Session.Notef("  %s", reason)
+	}
+}
+
+// deploy installs or upgrades, and then tests the result or tidies up after it.
+func (u *upgrader) deploy(decision plan.Decision, values map[string]any) error {
+	start := time.Now()
+	d := u.newDeployment(decision)
+	err := d.perform(values)
+	switch {
+	case errors.Is(err, errUnchanged):
+		return u.checkUnchanged(d, start)
+	case errors.Is(err, errMoved):
+		return err
+	case u.DryRun != "":
+		return u.showRehearsal(d.next, err)
+	}
+	revision := d.record.Revision()
+	if revision == nil {
+		return err
+	}
+	u.ending.NotApplied = d.client.NotApplied()
+	if u.step(strings.ToLower(d.verb), start, err) == nil {
+		u.ending.Message = fmt.Sprintf("%s is deployed at revision %d", u.title(), revision.Version)
+		err = u.test(revision)
+	}
+	if err != nil {
+		d.recoverFrom(err)
+		return err
+	}
+	u.showNotes(revision)
+	return nil
+}
+
+// checkUnchanged is not watch-only: an earlier ProgressDeadlineExceeded does not count against it.
+func (u *upgrader) checkUnchanged(d *deployment, start time.Time) error {
+	latest := u.history.Latest()
+	if u.DryRun != "" {
+		return u.showRehearsal(d.next, nil)
+	}
+	if err := u.step("check", start, u.judge(latest, d.survey)); err != nil {
+		return err
+	}
+	if err := u.test(latest); err != nil {
+		return err
+	}
+	u.showNotes(latest)
+	return nil
+}
+
+func (u *upgrader) showRehearsal(rendered *release.Release, err error) error {
+	if err != nil {
+		return err
+	}
+	u.showRendered(rendered)
+	u.showNotes(rendered)
+	u.ending.Message, u.ending.NothingToWatch = u.title()+" is left as it was (dry run)", true
+	return nil
+}
+
+func (u *upgrader) showNotes(revision *release.Release) {
+	if !u.HideNotes {
+		u.show("NOTES", revision.Info.Notes)
+	}
+}
+
+// serverSide says how the next revision is applied.
+func (u *upgrader) serverSide() bool {
+	if u.ServerSide != nil {
+		return *u.ServerSide
+	}
+	return u.wasServerSide
+}
