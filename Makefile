@@ -67,3 +67,11 @@ uninstall: ## Remove what make install installed
 .PHONY: dist
 dist: ## Build the files of a release in dist/ (VERSION=v1.2.3 PLATFORMS=linux/amd64)
 	@release/dist
+
+IMAGE_DIR = dist/image
+IMAGE_BINARY = $(if $(filter linux,$(shell go env GOOS)),$(BINARY),bin/linux/$(notdir $(BINARY)))
+
+.PHONY: image
+image: ## Build the container image for Helm hooks, as an OCI layout in dist/image
+	GOOS=linux $(MAKE) --no-print-directory build BINARY=$(IMAGE_BINARY)
+	CGO_ENABLED=0 GOARCH= go run -trimpath ./tools/image $(IMAGE_BINARY) $(IMAGE_DIR)
