@@ -20,6 +20,8 @@ import (
 // connectionFlags are kubectl's. Each command adds its own, since the Helm commands must not inherit them.
 type connectionFlags struct {
 	config *genericclioptions.ConfigFlags
+	// contextFlag is set where that flag is not called --context.
+	contextFlag string
 }
 
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
@@ -51,7 +53,7 @@ func (f *connectionFlags) toConnection() (connection, error) {
 		return connection{}, invalidf("cannot use the kubeconfig: %s", cluster.Reason(err))
 	}
 	if err != nil || !f.namesServer(kubeconfig, c.context) {
-		if c.config, err = withoutServer(c.config, kubeconfig, c.context); err != nil {
+		if c.config, err = f.withoutServer(c.config, kubeconfig, c.context); err != nil {
 			return connection{}, err
 		}
 	}
@@ -71,7 +73,7 @@ func (f *connectionFlags) namesServer(kubeconfig clientcmdapi.Config, contextNam
 
 // withoutServer uses the pod's credentials or fails, where client-go would try localhost:8080. It does that
 // even in a pod, as soon as a flag such as --as or --request-timeout is given.
-func withoutServer(fromFlags *rest.Config, kubeconfig clientcmdapi.Config, contextName string) (*rest.Config, error) {
+func (f *connectionFlags) withoutServer(fromFlags *rest.Config, kubeconfig clientcmdapi.Config, contextName string) (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	switch {
 	case err == nil && fromFlags != nil:
@@ -85,7 +87,7 @@ func withoutServer(fromFlags *rest.Config, kubeconfig clientcmdapi.Config, conte
 	case contextName != "":
 		return nil, invalidf("the kubeconfig names no server for context %q", contextName)
 	case len(kubeconfig.Contexts) > 0:
-		return nil, invalidf("the kubeconfig has no current context, so pass --context%s", listContexts(kubeconfig))
+		return nil, invalidf("the kubeconfig has no current context, so pass %s%s", cmp.Or(f.contextFlag, "--context"), listContexts(kubeconfig))
 	default:
 		return nil, &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: errNoKubeconfig}
 	}

@@ -53,6 +53,7 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 		newUndoCommand(a),
 		newDeleteCommand(a),
 		newReplayCommand(a),
+		newHelmCommand(a),
 		newVersionCommand(a),
 	)
 	cmd.CompletionOptions.DisableDefaultCmd = true // the shell completes kubectl and helm, which ask us

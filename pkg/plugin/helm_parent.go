@@ -1,0 +1,56 @@
+package plugin
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+const parentPollInterval = 200 * time.Millisecond
+
+// whileAttended ends the context when the terminal hangs up, or when the helm that started us dies. Helm forwards
+// no signal to a plugin, so either would otherwise leave a release pending, or an upgrade running unseen.
+func whileAttended(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	hangUps := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
+	go func() {
+		select {
+		case <-hangUps:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	if os.Getenv("HELM_PLUGIN_NAME") != "" {
+		go onDeathOf(ctx, os.Getppid(), cancel)
+	}
+	return ctx, func() {
+		signal.Stop(hangUps)
+		cancel()
+	}
+}
+
+func onDeathOf(ctx context.Context, parent int, then func()) {
+	if runtime.GOOS == "windows" {
+		// An orphan keeps its parent's ID there, but any process can be waited for.
+		if process, err := os.FindProcess(parent); err == nil {
+			if _, err := process.Wait(); err == nil {
+				then()
+			}
+		}
+		return
+	}
+	for os.Getppid() == parent {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(parentPollInterval):
+		}
+	}
+	then()
+}

@@ -1,0 +1,120 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"helm.sh/helm/v3/pkg/cli"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+)
+
+// helmDefaultBurst is the burst limit that Helm hands to a plugin when the user has set none.
+const helmDefaultBurst = 100
+
+// helmFlags are the flags of every Helm command. Under Helm, its global flags arrive as environment variables.
+type helmFlags struct {
+	runFlags
+	settings   *cli.EnvSettings
+	connection connectionFlags
+}
+
+func (f *helmFlags) addTo(cmd *cobra.Command) {
+	f.runFlags.addTo(cmd)
+	f.settings = cli.New()
+	f.connection = connectionFlags{config: f.settings.RESTClientGetter().(*genericclioptions.ConfigFlags), contextFlag: "--kube-context"}
+	f.connection.config.ClusterName = new("")
+	addFlagGroup(cmd, groupConnection, func(flags *pflag.FlagSet) {
+		f.settings.AddFlags(flags)
+		// The defaults come from the environment, and help must not print a token.
+		flags.VisitAll(func(flag *pflag.Flag) { flag.DefValue = zeroOf(flag) })
+	})
+	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.connection.namesOf(ctx, "namespaces") })
+	completeFlag(cmd, "kube-context", func(context.Context) []string {
+		kubeconfig, _ := f.connection.config.ToRawKubeConfigLoader().RawConfig()
+		return slices.Sorted(maps.Keys(kubeconfig.Contexts))
+	})
+	cmd.ValidArgsFunction = f.completeRelease
+}
+
+func zeroOf(flag *pflag.Flag) string {
+	return map[string]string{"bool": "false", "int": "0", "float32": "0", "stringArray": "[]"}[flag.Value.Type()]
+}
+
+// limiter is nil unless the user asked for a limit.
+func (f *helmFlags) limiter() flowcontrol.RateLimiter {
+	qps, burst := f.settings.QPS, f.settings.BurstLimit
+	if qps < 0 || burst < 1 || qps == 0 && burst == helmDefaultBurst {
+		return nil
+	}
+	return flowcontrol.NewTokenBucketRateLimiter(cmp.Or(qps, rest.DefaultQPS), burst)
+}
+
+// runOnRelease is run for the Helm commands.
+func (a *app) runOnRelease(cmd *cobra.Command, flags *helmFlags, action, name string, do func(context.Context, release.Options) error) error {
+	a.output.describe(progress.Run{Action: action})
+	flags.output.Verbose = flags.output.Verbose || flags.settings.Debug && !flags.output.Quiet
+	return a.run(cmd, &flags.runFlags, func(ctx context.Context, options rollout.Options) error {
+		c, err := flags.connection.toConnection()
+		if err != nil {
+			return err
+		}
+		ctx, stop := whileAttended(ctx)
+		defer stop()
+		return do(ctx, release.Options{
+			Name: name, Config: c.config, Limiter: flags.limiter(), CaptureLog: captureLog,
+			Driver: os.Getenv("HELM_DRIVER"), SQLConnection: os.Getenv("HELM_DRIVER_SQL_CONNECTION_STRING"),
+			Watch: session.Config{
+				Run:      progress.Run{Action: action, Context: c.context, Namespace: c.namespace},
+				Settings: verdict.Settings(options.Tolerance),
+				Tail:     options.Tail, Logs: options.Logs, Record: options.Record, OnEvent: options.OnEvent,
+			},
+		})
+	})
+}
+
+func captureLog(to io.Writer) (restore func()) {
+	writer, flags := log.Writer(), log.Flags()
+	log.SetOutput(to)
+	log.SetFlags(0)
+	return func() {
+		log.SetOutput(writer)
+		log.SetFlags(flags)
+	}
+}
+
+// completeRelease reads only the names of Helm's records. A chart, as the second argument, is left to the shell.
+func (f *helmFlags) completeRelease(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 1 && cmd.Name() == "upgrade" {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	c, err := f.connection.toConnection()
+	if len(args) > 0 || err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	storage := "secrets"
+	if strings.HasPrefix(os.Getenv("HELM_DRIVER"), "configmap") {
+		storage = "configmaps"
+	}
+	var names []string
+	for _, record := range listForCompletion(cmd.Context(), c.config, c.namespace, storage, "owner=helm,name") {
+		names = append(names, record.Labels["name"])
+	}
+	slices.Sort(names)
+	return beginningWith(typed, slices.Compact(names)), cobra.ShellCompDirectiveNoFileComp
+}

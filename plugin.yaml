@@ -1,0 +1,13 @@
+# Helm 3 refuses a field that it does not know, and Helm 4 a version that starts with "v".
+name: rollout-watch
+version: 0.1.0
+usage: check or upgrade a release, and say why if it does not roll out
+description: |-
+  Judge the workloads of a release, or upgrade it with a wait that fails fast, explains the failure,
+  and never leaves the release pending.
+platformCommand:
+  - command: $HELM_PLUGIN_DIR/bin/kubectl-rollout_watch
+    args: [helm]
+  - os: windows
+    command: $HELM_PLUGIN_DIR\bin\kubectl-rollout_watch.exe
+    args: [helm]
