@@ -74,4 +74,4 @@ IMAGE_BINARY = $(if $(filter linux,$(shell go env GOOS)),$(BINARY),bin/linux/$(n
 .PHONY: image
 image: ## Build the container image for Helm hooks, as an OCI layout in dist/image
 	GOOS=linux $(MAKE) --no-print-directory build BINARY=$(IMAGE_BINARY)
-	CGO_ENABLED=0 GOARCH= go run -trimpath ./tools/image $(IMAGE_BINARY) $(IMAGE_DIR)
+	CGO_ENABLED=0 GOARCH= go run -trimpath ./release/image $(IMAGE_BINARY) $(IMAGE_DIR)

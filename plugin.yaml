@@ -11,3 +11,6 @@ platformCommand:
   - os: windows
     command: $HELM_PLUGIN_DIR\bin\kubectl-rollout_watch.exe
     args: [helm]
+hooks:
+  install: sh "$HELM_PLUGIN_DIR/install.sh" --helm
+  update: sh "$HELM_PLUGIN_DIR/install.sh" --helm

@@ -1,7 +1,7 @@
 // Command image packs a static Linux build of the plugin into an OCI image layout. It needs no Docker and no base
 // image, and the same binary always gives the same image.
 //
-//	go run ./tools/image BINARY FOLDER
+//	go run ./release/image BINARY FOLDER
 package main
 
 import (

@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v3/pkg/release"
+	helmtime "helm.sh/helm/v3/pkg/time"
+)
+
+// historyOf takes statuses. A "!" marks a revision that an uninstall has touched.
+func historyOf(statuses string) (history History) {
+	for i, word := range strings.Fields(statuses) {
+		status, deleted := strings.CutSuffix(word, "!")
+		info := &release.Info{Status: release.Status(status)}
+		if deleted {
+			info.Deleted = helmtime.Unix(1, 0)
+		}
+		history = append(history, &release.Release{Version: i + 1, Info: info})
+	}
+	return history
+}
+
+func TestHistory(t *testing.T) {
+	for statuses, want := range map[string]struct {
+		everDeployed bool
+		lastGood     int
+		unfinished   []int
+	}{
+		"":                                  {false, 0, nil},
+		"failed pending-upgrade":            {false, 0, []int{1, 2}},
+		"superseded deployed":               {true, 2, nil},
+		"deployed failed failed":            {true, 1, []int{2, 3}},
+		"deployed superseded failed":        {true, 1, []int{2, 3}},
+		"superseded failed":                 {true, 1, []int{1, 2}},
+		"superseded uninstalled! failed":    {true, 0, []int{3}},
+		"superseded superseded! failed":     {true, 0, []int{3}},
+		"failed!":                           {true, 0, []int{1}},
+		"superseded uninstalling!":          {true, 1, []int{1, 2}},
+		"uninstalled! deployed failed":      {true, 2, []int{3}},
+		"superseded superseded uninstalled": {true, 0, nil},
+	} {
+		history := historyOf(statuses)
+		var lastGood int
+		if good := history.LastGood(); good != nil {
+			lastGood = good.Version
+		}
+		var unfinished []int
+		for _, revision := range history.Unfinished() {
+			unfinished = append(unfinished, revision.Version)
+		}
+		if history.EverDeployed() != want.everDeployed || lastGood != want.lastGood || !slices.Equal(unfinished, want.unfinished) {
+			t.Errorf("%q: got %t, %d, %v; want %+v", statuses, history.EverDeployed(), lastGood, unfinished, want)
+		}
+	}
+}

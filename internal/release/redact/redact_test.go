@@ -1,0 +1,51 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestText(t *testing.T) {
+	var r Redactor
+	r.AddSecrets("t0ken", "")
+	r.AddValues(map[string]any{"db": []any{map[string]any{"password": "from-values"}}, "key": "first line\nsecond line", "short": "app"})
+	r.AddObject(&unstructured.Unstructured{Object: map[string]any{"kind": "Secret", "data": map[string]any{"a": "aHVudGVyMg=="}}})
+	for message, want := range map[string]string{
+		"app refuses t0ken, from-values, ZnJvbS12YWx1ZXM= and hunter2":            "app refuses [hidden], [hidden], [hidden] and [hidden]",
+		`got "first line\nsecond line", near second line`:                         `got "[hidden]", near [hidden]`,
+		`failed to fetch https://me:p@ss@example.com/a.tgz?sig=abc : 404`:         `failed to fetch https://example.com/a.tgz : 404`,
+		`Get "https://example.com/index.yaml?sig=abc": EOF`:                       `Get "https://example.com/index.yaml": EOF`,
+		`Object 'Kind' is missing in '{"data":{"a":"it's"}}'`:                     `Object 'Kind' is missing in an object`,
+		`failed parsing --set-json data a={"b":`:                                  `failed parsing --set-json data`,
+		`patch: Invalid value: "{\"data\":{\"a\":\"x\"}}": illegal base64 data`:   `patch: Invalid value: [hidden]: illegal base64 data`,
+		`spec.template: Invalid value: {"env":[{"a":"x"}]}: field is immutable`:   `spec.template: Invalid value: [hidden]: field is immutable`,
+		`Invalid value: core.PodTemplateSpec{Env:[]{A:"x"}}: field is immutable`:  `Invalid value: [hidden]: field is immutable`,
+		`.data.a: expected string, got &value.valueUnstructured{Value:12345678}`:  `.data.a: expected string, got [hidden]`,
+		`spec.replicas: Invalid value: -1: must be greater than or equal to zero`: `spec.replicas: Invalid value: -1: must be greater than or equal to zero`,
+	} {
+		if got := r.Text(message); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestManifestHidesEverySecret(t *testing.T) {
+	got := Manifest(`---
+# Source: shop/templates/login.yaml
+kind: Secret
+stringData: {a: marker}
+---
+kind: ConfigMap
+data: {kind: Secret}
+---
+{"kind": "List", "items": [{"kind": "Secret", "data": {"a": "marker"}}]}
+---
+kind: [Secret
+marker
+`)
+	if strings.Contains(got, "marker") || strings.Count(got, "is hidden") != 3 || !strings.Contains(got, "login.yaml") || !strings.Contains(got, "kind: ConfigMap") {
+		t.Errorf("got:\n%s", got)
+	}
+}
