@@ -1,0 +1,110 @@
+package fact
+
+import (
+	"slices"
+	"time"
+)
+
+// Kinds with rules of their own, and the kind that holds old revisions of StatefulSets and DaemonSets.
+const (
+	Deployment            = "Deployment"
+	StatefulSet           = "StatefulSet"
+	DaemonSet             = "DaemonSet"
+	ReplicaSet            = "ReplicaSet"
+	ReplicationController = "ReplicationController"
+	Job                   = "Job"
+	BarePod               = "Pod"
+	ControllerRevision    = "ControllerRevision"
+)
+
+// Workload is anything that can be judged, or a revision of it.
+type Workload struct {
+	Meta
+	Generation int64     `json:"generation,omitempty"`
+	Template   *Template `json:"template,omitempty"`
+	// Desired counts replicas, or a Job's completions.
+	Desired int `json:"desired,omitempty"`
+	// Parallelism is how many pods a Job runs at once.
+	Parallelism int `json:"parallelism,omitempty"`
+	// Paused also stands for a suspended Job.
+	Paused   bool `json:"paused,omitempty"`
+	OnDelete bool `json:"onDelete,omitempty"`
+	// Ordered is a StatefulSet that touches no pod while another is unready.
+	Ordered      bool `json:"ordered,omitempty"`
+	Partition    int  `json:"partition,omitempty"`
+	FirstOrdinal int  `json:"firstOrdinal,omitempty"`
+	// Expires is a Job with a time to live.
+	Expires          bool          `json:"expires,omitempty"`
+	MinReady         time.Duration `json:"minReady,omitempty"`
+	ProgressDeadline time.Duration `json:"progressDeadline,omitempty"`
+	// Revision is the number in `kubectl rollout history`, or a DaemonSet's template generation.
+	Revision int64 `json:"revision,omitempty"`
+	// PodLabel is the revision label of the pods made from this template.
+	PodLabel string  `json:"podLabel,omitempty"`
+	Manager  Manager `json:"manager,omitzero"`
+	Status   Status  `json:"status,omitzero"`
+	// Health is set for exactly those objects that are judged by their conditions.
+	Health *Health `json:"health,omitempty"`
+}
+
+// Status is the controller's account of a workload. For a Job, Available counts completions.
+type Status struct {
+	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
+	Replicas           int         `json:"replicas,omitempty"`
+	Updated            int         `json:"updated,omitempty"`
+	Ready              int         `json:"ready,omitempty"`
+	Available          int         `json:"available,omitempty"`
+	Conditions         []Condition `json:"conditions,omitempty"`
+}
+
+// Condition is a status condition.
+type Condition struct {
+	Type    string `json:"type"`
+	True    bool   `json:"true,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// Condition finds a condition by its type. It is the zero value if there is none.
+func (s Status) Condition(conditionType string) Condition {
+	if i := slices.IndexFunc(s.Conditions, func(c Condition) bool { return c.Type == conditionType }); i >= 0 {
+		return s.Conditions[i]
+	}
+	return Condition{}
+}
+
+// Tools that own objects.
+const (
+	Helm   = "Helm"
+	ArgoCD = "Argo CD"
+	Flux   = "Flux"
+)
+
+// Manager is the tool that owns an object, and its name for the release or application.
+type Manager struct {
+	Tool      string `json:"tool"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// HealthState is what an object's conditions say.
+type HealthState string
+
+// The states of Health.
+const (
+	Healthy HealthState = "healthy"
+	Pending HealthState = "pending"
+	Broken  HealthState = "broken"
+	// Silent has no status yet.
+	Silent HealthState = "silent"
+	// Unclear has conditions, but none whose meaning is known.
+	Unclear HealthState = "unclear"
+)
+
+// Health is the state of a custom resource.
+type Health struct {
+	State   HealthState `json:"state"`
+	Message string      `json:"message,omitempty"`
+	// Undated says that the status does not tell which generation it describes.
+	Undated bool `json:"undated,omitempty"`
+}

@@ -1,0 +1,150 @@
+package verdict
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// census is what a workload's pods show.
+type census struct {
+	replicas    progress.Replicas
+	initialized int
+	// symptoms are those of the workload and its target pods, the worst first.
+	symptoms []*Symptom
+	// worst parallels the reading's pods.
+	worst []*Symptom
+	// enough is how many available pods make a success.
+	enough int
+	// settling says that only time is missing, and settledAt when the last counted pod was up for long enough.
+	settling  bool
+	settledAt time.Time
+	pulling   bool
+}
+
+func (s *subject) takeCensus() census {
+	r := &s.reading
+	c := census{replicas: progress.Replicas{Desired: r.wanted}, worst: make([]*Symptom, len(r.pods))}
+	if r.trouble != nil {
+		c.symptoms = append(c.symptoms, r.trouble)
+	}
+	settled, up := 0, 0
+	for i, p := range r.pods {
+		// The ended pods of a Job are its story. Those of other kinds were evicted, and are replaced.
+		if !p.active() && (!r.finite || p.Phase != fact.PodFailed) {
+			continue
+		}
+		if p.active() {
+			c.count(p)
+		}
+		at, isUp := p.settledAt(&s.settings)
+		if isUp && !r.finite {
+			up++
+			if s.reached(at) {
+				settled++
+				c.settledAt = later(c.settledAt, at)
+				continue
+			}
+		}
+		for _, symptom := range s.examine(p) {
+			c.symptoms = append(c.symptoms, symptom)
+			c.pulling = c.pulling || symptom.Cause == progress.SlowImagePull
+			if c.worst[i] == nil {
+				c.worst[i] = symptom
+			}
+		}
+	}
+	worstFirst(c.symptoms)
+
+	c.replicas.Old = count(r.others, (*pod).active)
+	c.replicas.Available = min(settled, r.available)
+	switch {
+	case r.finite:
+		c.replicas.Available = r.available
+	case r.statusOnly:
+		c.replicas.Updated, c.replicas.Ready, c.replicas.Available = r.updated, r.available, r.available
+		c.replicas.Old = max(c.replicas.Old, s.workload.Status.Replicas-r.updated)
+	}
+	c.enough, _ = enoughPods(s.settings.MinReady, r.wanted)
+	c.settling = r.known && up > settled && up >= min(c.enough, c.replicas.Updated) && (r.complete || c.enough < r.wanted && up >= c.enough)
+	return c
+}
+
+func (c *census) count(p *pod) {
+	c.replicas.Updated++
+	if p.Initialized {
+		c.initialized++
+	}
+	if p.Ready {
+		c.replicas.Ready++
+	}
+}
+
+// settled reports whether a pod is ready and has been up for long enough.
+func (s *subject) settled(p *pod) bool {
+	at, up := p.settledAt(&s.settings)
+	return up && p.active() && s.reached(at)
+}
+
+// rolledOut reports whether there is evidence of success.
+func (s *subject) rolledOut() bool {
+	r, c := &s.reading, &s.census
+	available := c.replicas.Available
+	switch {
+	case !r.known || r.finite:
+		return false
+	case s.target.Goal == Shrink && s.surplus() > 0:
+		return false
+	case r.complete && available >= r.wanted:
+		return true
+	case s.proven > 0 && r.wanted > s.proven && available >= s.proven:
+		// It was scaled up after it had rolled out, which changes nothing.
+		return true
+	case c.enough < r.wanted && available >= c.enough:
+		r.caveat = fmt.Sprintf("has %d of %d new pods available, which is enough for min-ready %s", available, r.wanted, s.settings.MinReady)
+		return true
+	}
+	return false
+}
+
+// surplus counts the pods, terminating ones included, that are left beyond the desired count.
+func (s *subject) surplus() int {
+	r := &s.reading
+	if r.statusOnly {
+		return s.workload.Status.Replicas - s.workload.Desired
+	}
+	present := func(p *pod) bool { return p.Deleting || !p.Ended() }
+	return count(r.pods, present) + count(r.others, present) - s.workload.Desired
+}
+
+// line is the progress line: kubectl's while the controller is at work, then whatever we still wait for.
+func (s *subject) line() string {
+	r, title := &s.reading, s.workload.Ref.Title()
+	switch {
+	case s.ending != nil && s.ending.outcome == progress.Succeeded:
+		return ""
+	case r.line != "":
+		return r.line
+	case s.target.Goal == Shrink && s.surplus() > 0:
+		return fmt.Sprintf("Waiting for %s to scale down: %s left to terminate...", title, plural(s.surplus(), "pod"))
+	case s.census.settling:
+		return fmt.Sprintf("Waiting for %s to stay up for %s%s...", title, valueOr(s.settings.Settle, defaultSettle), s.whySettle())
+	}
+	return ""
+}
+
+func (s *subject) whySettle() string {
+	if s.settings.Settle != nil {
+		return ""
+	}
+	for _, p := range s.reading.pods {
+		for _, c := range p.Containers {
+			if !c.Init && c.Readiness == "" {
+				return fmt.Sprintf(": container %q has no readiness probe", c.Name)
+			}
+		}
+	}
+	return ", since a container has restarted"
+}

@@ -1,0 +1,142 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+// Judge judges one run.
+//
+// It has two clocks. The deadline runs on the caller's. Everything else runs on now, which stands still
+// while the cluster is out of sight.
+type Judge struct {
+	defaults Settings
+	world    *world
+	lookups  lookups
+
+	now time.Time
+	// blind is how far now is behind the caller's clock.
+	blind time.Duration
+	// lost is why the cluster is out of sight, or empty.
+	lost     string
+	deadline time.Time
+
+	// The present round.
+	round       *round
+	subjects    []*subject
+	byUID       map[fact.UID]*subject
+	helpChanged bool
+}
+
+// NewJudge starts a run's clocks. The settings must be valid.
+func NewJudge(settings Settings, start time.Time) *Judge {
+	j := &Judge{defaults: settings, world: newWorld(), lookups: newLookups(), now: start}
+	j.setDeadline(start, 0)
+	return j
+}
+
+// RenewDeadline gives the run its time again, for rolling back.
+func (j *Judge) RenewDeadline(at time.Time) { j.setDeadline(at, minRollbackTime) }
+
+func (j *Judge) setDeadline(from time.Time, atLeast time.Duration) {
+	j.deadline = time.Time{}
+	if timeout := valueOr(j.defaults.Timeout, defaultDeadline); timeout > 0 {
+		j.deadline = from.Add(max(timeout, atLeast))
+	}
+}
+
+// Deadline is when the run ends at the latest, as things stand. It is zero if there is no limit.
+func (j *Judge) Deadline() time.Time { return j.deadline }
+
+// Lost says why the cluster is out of sight, or is empty.
+func (j *Judge) Lost() string { return j.lost }
+
+// wall converts a moment of the judge's own clock to the caller's.
+func (j *Judge) wall(moment time.Time) time.Time {
+	if moment.IsZero() {
+		return moment
+	}
+	return moment.Add(j.blind)
+}
+
+func (j *Judge) advance(at time.Time) {
+	if j.lost != "" {
+		j.blind = max(j.blind, at.Sub(j.now))
+	} else {
+		j.now = later(j.now, at.Add(-j.blind))
+	}
+}
+
+// Observe takes news that arrived together. Neither its order nor repetitions matter, except that of two
+// reports on sight, or on one gap, the later counts.
+func (j *Judge) Observe(at time.Time, news []fact.Observation) {
+	j.advance(at)
+	for _, o := range inOrder(news) {
+		switch {
+		case o.Workload != nil:
+			j.touch(o.Workload.UID)
+			j.world.putWorkload(o.Workload, o.Found)
+			j.touch(o.Workload.UID)
+		case o.Pod != nil:
+			j.touch(o.Pod.UID)
+			j.world.putPod(o, j.now)
+			j.touch(o.Pod.UID)
+		case o.Event != nil:
+			j.world.events.put(o.Event, j.now, j.world.knows)
+			j.touch(o.Event.About)
+		case o.Gone != "":
+			j.touch(o.Gone)
+			j.world.remove(o.Gone)
+		case o.Sight != nil:
+			j.lost = o.Sight.Lost
+			j.touchAll()
+		case o.Gap != nil:
+			j.world.gaps[gapKey{o.Gap.Namespace, o.Gap.Resource}] = o.Gap.Why
+			j.touchAll()
+		case o.Answer != nil:
+			j.lookups.put(o.Answer)
+			j.touchAll()
+		}
+	}
+}
+
+// touch marks the subjects that an object belongs to as in need of another look.
+func (j *Judge) touch(uid fact.UID) {
+	const podReplicaSetDeployment = 3
+	for range podReplicaSetDeployment {
+		if s := j.byUID[uid]; s != nil {
+			s.dirty = true
+		}
+		if uid = j.world.ownerOf(uid); uid == "" {
+			return
+		}
+	}
+}
+
+func (j *Judge) touchAll() {
+	for _, s := range j.subjects {
+		s.dirty = true
+	}
+}
+
+// inOrder sorts news so that each object's states come oldest first, and before its removal.
+func inOrder(news []fact.Observation) []fact.Observation {
+	const last = ^uint64(0)
+	version := func(o *fact.Observation) uint64 {
+		switch {
+		case o.Workload != nil:
+			return o.Workload.Version
+		case o.Pod != nil:
+			return o.Pod.Version
+		case o.Event != nil:
+			return o.Event.Version
+		}
+		return last
+	}
+	news = slices.Clone(news)
+	slices.SortStableFunc(news, func(a, b fact.Observation) int { return cmp.Compare(version(&a), version(&b)) })
+	return news
+}

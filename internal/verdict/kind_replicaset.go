@@ -1,0 +1,33 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+)
+
+// readReplicaSet also reads a ReplicationController. Neither replaces its pods when its template changes.
+func (s *subject) readReplicaSet() reading {
+	set := s.workload
+	r, current := s.newReading(strings.ToLower(set.Ref.Kind))
+	if !r.known {
+		return r
+	}
+	r.pods = s.world.podsOf[set.UID]
+	r.updated, r.available = set.Status.Replicas, set.Status.Available
+	if current {
+		r.line, r.complete = "", r.available >= set.Desired
+		if !r.complete {
+			r.line = fmt.Sprintf("Waiting for %s to be ready: %d of %d replicas are available...", set.Ref.Title(), r.available, set.Desired)
+		}
+	}
+	if set.Status.Replicas < set.Desired {
+		r.trouble = s.refusal(set)
+	}
+	if set.found != nil && !set.found.Template.Same(set.Template) {
+		if outdated := count(r.pods, func(p *pod) bool { return p.found && p.active() }); outdated > 0 {
+			r.caveat = fmt.Sprintf("does not replace its pods when its template changes: %d of %s outdated", outdated, plural(set.Desired, "pod"))
+			r.unproven = outdated >= set.Desired
+		}
+	}
+	return r
+}

@@ -1,0 +1,154 @@
+package verdict
+
+import (
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+// pod is a pod's present state, and what is remembered of its past. Its times are when we saw things.
+type pod struct {
+	*fact.Pod
+	// found says that it was there when watching began, and foundAge how old it was then.
+	found    bool
+	foundAge time.Duration
+	history  []containerHistory
+
+	appeared, scheduled, initialized, started, ready time.Time
+}
+
+// containerHistory parallels one of a pod's containers.
+type containerHistory struct {
+	// exitsBefore counts the exits that are not held against this run.
+	exitsBefore int
+	// foundLooping is a container that was already crashing again and again when watching began.
+	foundLooping bool
+	// thisRun and lastRun are when its present and its previous restart count first showed.
+	thisRun, lastRun time.Time
+	// upSince is since when it is known to be running.
+	upSince time.Time
+	// replacedRun is one more than the number of a run whose image was changed under it.
+	replacedRun int
+	// pullError outlives the status, which on older kubelets drops it during the back-off.
+	pullError string
+}
+
+func newPod(o fact.Observation, now time.Time) *pod {
+	p := &pod{Pod: o.Pod, found: o.Found, appeared: now, history: make([]containerHistory, len(o.Pod.Containers))}
+	if o.Found && !o.ServerTime.IsZero() {
+		p.foundAge = max(0, o.ServerTime.Sub(p.Created))
+	}
+	for i := range p.Containers {
+		c, h := &p.Containers[i], &p.history[i]
+		h.thisRun, h.lastRun = now, now
+		if !o.Found {
+			continue
+		}
+		h.exitsBefore = c.Exits()
+		var uptime time.Duration
+		if c.Running {
+			// The node's clock may be behind, but no container is older than its pod. Times are cut to seconds.
+			uptime = max(0, min(o.ServerTime.Sub(c.Started), p.foundAge)-time.Second)
+			h.upSince = now.Add(-uptime)
+		}
+		h.foundLooping = looping(c, uptime)
+	}
+	p.update(o.Pod, now)
+	return p
+}
+
+func looping(c *fact.Container, uptime time.Duration) bool {
+	if c.Waiting == "CrashLoopBackOff" {
+		return true
+	}
+	recovered := c.Running && (uptime >= crashMemory || c.Ready && uptime >= defaultSettle)
+	return c.Exit != nil && !recovered && c.Exit.Finished.Sub(c.Exit.Started) < crashMemory
+}
+
+func (p *pod) update(state *fact.Pod, now time.Time) {
+	running := len(state.Containers) > 0
+	for i := range min(len(state.Containers), len(p.history)) {
+		c := &state.Containers[i]
+		p.history[i].update(&p.Containers[i], c, now)
+		running = running && (c.Init || c.Running)
+	}
+	p.Pod = state
+	mark := func(moment *time.Time, reached bool) {
+		if reached && moment.IsZero() {
+			*moment = now
+		}
+	}
+	mark(&p.scheduled, state.Node != "")
+	mark(&p.initialized, state.Initialized)
+	mark(&p.started, running)
+	mark(&p.ready, state.Ready)
+}
+
+func (h *containerHistory) update(before, c *fact.Container, now time.Time) {
+	if c.Restarts != before.Restarts {
+		h.lastRun, h.thisRun, h.upSince = h.thisRun, now, time.Time{}
+		if c.Restarts > before.Restarts+1 {
+			h.lastRun = now
+		}
+	}
+	if c.Image != before.Image && (before.Running || before.Exit != nil) {
+		// Only a bare Pod's image changes in place. The kubelet then restarts the container, which is no crash.
+		h.replacedRun, h.exitsBefore, h.foundLooping = before.Restarts+1, before.Restarts+1, false
+	}
+	switch {
+	case !c.Running || h.outdated(c):
+		h.upSince = time.Time{}
+	case h.upSince.IsZero():
+		h.upSince = now
+	}
+	if c.Waiting == "ErrImagePull" {
+		h.pullError = c.WaitingMessage
+	}
+}
+
+// outdated reports whether the container's last run had an image that has been replaced since.
+func (h *containerHistory) outdated(c *fact.Container) bool {
+	return !c.Init && c.Restarts < h.replacedRun
+}
+
+// active reports whether the pod counts as a replica.
+func (p *pod) active() bool { return !p.Deleting && !p.Ended() }
+
+// settledAt is when a ready pod has been up for long enough. It is not ok for any other pod.
+func (p *pod) settledAt(settings *Settings) (at time.Time, ok bool) {
+	if !p.Ready {
+		return at, false
+	}
+	for i := range p.history {
+		if p.Containers[i].Init {
+			continue
+		}
+		due, up := p.containerSettledAt(i, settings)
+		if !up {
+			return at, false
+		}
+		at = later(at, due)
+	}
+	return at, true
+}
+
+func (p *pod) containerSettledAt(i int, settings *Settings) (at time.Time, ok bool) {
+	c, h := &p.Containers[i], &p.history[i]
+	if h.upSince.IsZero() || !c.Ready {
+		return at, false
+	}
+	// A probe is evidence enough, unless the container has passed it and crashed before.
+	if settings.Settle == nil && c.Readiness != "" && c.Restarts == 0 {
+		return at, true
+	}
+	return h.upSince.Add(valueOr(settings.Settle, defaultSettle)), true
+}
+
+// run names the container's latest run that has ended, or else its present one.
+func (p *pod) run(c *fact.Container, ended bool) fact.Run {
+	run := fact.Run{Pod: p.Ref.Name, PodUID: p.UID, Container: c.Name, Number: c.Restarts}
+	if ended {
+		run.Number, run.Started, run.Finished = c.Exits()-1, c.Exit.Started.Unix(), c.Exit.Finished.Unix()
+	}
+	return run
+}

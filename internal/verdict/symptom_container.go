@@ -1,0 +1,124 @@
+package verdict
+
+import (
+	"strings"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+func (s *subject) examineContainer(p *pod, i int) *Symptom {
+	c := &p.Containers[i]
+	switch c.Waiting {
+	case "InvalidImageName":
+		return &Symptom{Cause: progress.InvalidImageName, Detail: c.WaitingMessage, prognosis: hopeless}
+	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError":
+		return pullSymptom(s.pullError(p, i))
+	case "CreateContainerConfigError", "CreateContainerError", "ErrImageNeverPull", "SignatureValidationFailed",
+		"PreCreateHookError", "PreStartHookError":
+		return creationSymptom(c.WaitingMessage)
+	}
+	// The kubelet stops a sidecar when its pod ends.
+	if c.Completed() && (c.Init || p.Finite) || c.Sidecar && p.Ended() {
+		return nil
+	}
+	if at, up := p.containerSettledAt(i, &s.settings); up && !s.now.Before(at) {
+		return nil
+	}
+	if symptom := s.crashSymptom(p, i); symptom != nil {
+		return symptom
+	}
+	switch {
+	case c.Running && c.Init:
+		return &Symptom{Cause: progress.NoProgress, Run: p.run(c, false)}
+	case c.Running && !c.Ready:
+		return s.probeSymptom(p, c)
+	case s.pulling(p, c):
+		return &Symptom{Cause: progress.SlowImagePull}
+	}
+	return nil
+}
+
+// creationSymptom sorts the reasons why the kubelet cannot make a container.
+func creationSymptom(message string) *Symptom {
+	symptom := &Symptom{Cause: progress.ContainerCannotStart, Detail: message, prognosis: unsupplied}
+	if needs, missing := missingConfig(message); missing {
+		symptom.Cause, symptom.Needs = progress.MissingConfig, needs
+	} else if containsAny(message, "timed out waiting for the condition", "context deadline exceeded", "is reserved for") {
+		// An overloaded node, not a wrong spec.
+		symptom.prognosis = mayHeal
+	}
+	return symptom
+}
+
+// crashSymptom lasts from a container's exit until it is up and settled again.
+func (s *subject) crashSymptom(p *pod, i int) *Symptom {
+	c, h := &p.Containers[i], &p.history[i]
+	exits := c.Exits()
+	if c.Exit == nil || exits <= h.replacedRun || c.Running && exits <= h.exitsBefore && !h.foundLooping {
+		return nil
+	}
+	symptom := &Symptom{
+		Cause: progress.CrashLoop, Run: p.run(c, true), prognosis: crashing, reported: h.thisRun,
+		Exits: exits - h.exitsBefore, Tolerated: valueOr(s.settings.MaxRestarts, defaultMaxRestarts),
+	}
+	if c.Running {
+		symptom.reported = h.lastRun
+	}
+	if h.foundLooping && h.exitsBefore > symptom.Tolerated {
+		symptom.Exits = exits
+		if c.Running && exits == h.exitsBefore {
+			// Found running: this may be the run that heals.
+			symptom.Tolerated = exits
+		}
+	}
+	if s.workload.Ref.Kind == fact.Job || p.Ended() {
+		symptom.Exits, symptom.Tolerated, symptom.prognosis = exits, -1, mayHeal
+	}
+	if c.Exit.Reason == "OOMKilled" {
+		symptom.Cause = progress.OutOfMemory
+	} else {
+		symptom.Probe, symptom.Detail = s.killingProbe(p, c)
+	}
+	return symptom
+}
+
+// killingProbe names the probe that made the kubelet end the container, and its last answer.
+func (s *subject) killingProbe(p *pod, c *fact.Container) (probe, answer string) {
+	killing, ok := s.world.events.latest(p.UID, c.Name, "Killing")
+	if !ok || killing.Last.Before(c.Exit.Started) {
+		return "", ""
+	}
+	for _, probe := range []string{"liveness", "startup"} {
+		if strings.Contains(killing.Message, "failed "+probe+" probe") {
+			return probe, s.probeAnswer(p, c, probe)
+		}
+	}
+	return "", ""
+}
+
+func (s *subject) probeSymptom(p *pod, c *fact.Container) *Symptom {
+	symptom := &Symptom{Cause: progress.ProbeFailing, Run: p.run(c, false), Probe: "readiness"}
+	symptom.Detail = s.probeAnswer(p, c, symptom.Probe)
+	// No readiness probe runs before the startup probe has passed.
+	if symptom.Detail == "" && c.Startup != "" {
+		symptom.Probe, symptom.Detail = "startup", s.probeAnswer(p, c, "startup")
+	}
+	switch {
+	case symptom.Detail != "":
+		symptom.prognosis = mayHeal
+	case c.Readiness == "" && c.Startup == "":
+		return nil
+	}
+	return symptom
+}
+
+func (s *subject) probeAnswer(p *pod, c *fact.Container, probe string) string {
+	e, ok := s.world.events.latestWhere(p.UID, func(e *fact.Event) bool {
+		return e.Container == c.Name && strings.EqualFold(probeOf(e), probe)
+	})
+	if !ok {
+		return ""
+	}
+	return e.Message
+}
