@@ -1,0 +1,50 @@
+package annotation
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Condition is a status condition of any kind of object.
+type Condition struct {
+	Type, Status, Reason, Message string
+	// Dated says that it names the generation that it describes, and Stale that this is an earlier one.
+	Dated, Stale bool
+}
+
+// Conditions lists an object's conditions. It passes over whatever does not have their shape.
+func Conditions(object *unstructured.Unstructured) []Condition {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	items, _ := field.([]any)
+	var conditions []Condition
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		text := func(name string) string {
+			value, _ := fields[name].(string)
+			return value
+		}
+		generation, dated := fields["observedGeneration"].(int64)
+		if text("type") != "" {
+			conditions = append(conditions, Condition{
+				Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"),
+				Dated: dated, Stale: dated && generation < object.GetGeneration(),
+			})
+		}
+	}
+	return conditions
+}
+
+func (c Condition) String() string {
+	if c.Stale {
+		return fmt.Sprintf("its condition %s describes an earlier generation", c.Type)
+	}
+	text := c.Type + "=" + c.Status
+	if c.Reason != "" {
+		text += " (" + c.Reason + ")"
+	}
+	if c.Message != "" {
+		text += ": " + c.Message
+	}
+	return text
+}

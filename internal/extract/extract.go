@@ -1,0 +1,109 @@
+// Package extract turns Kubernetes objects into facts. It copies only what it names, so whatever
+// could be confidential stays behind or becomes a digest.
+package extract
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// maxMessage bounds each message that is taken from the cluster.
+const maxMessage = 4096
+
+// Extractor makes the facts of one run. It is safe for concurrent use.
+type Extractor struct {
+	// key makes digests useless for guessing values: it is never stored.
+	key []byte
+}
+
+// New makes an extractor whose digests are comparable with each other only.
+func New() *Extractor { return &Extractor{key: []byte(rand.Text())} }
+
+// HasRules reports whether the kind is a workload with rules of its own.
+func HasRules(kind schema.GroupKind) bool {
+	switch kind.Group {
+	case "apps":
+		return kind.Kind == fact.Deployment || kind.Kind == fact.StatefulSet || kind.Kind == fact.DaemonSet || kind.Kind == fact.ReplicaSet
+	case "batch":
+		return kind.Kind == fact.Job
+	case "":
+		return kind.Kind == fact.BarePod || kind.Kind == fact.ReplicationController
+	}
+	return false
+}
+
+// Custom reports whether the kind is not one of Kubernetes' own.
+func Custom(kind schema.GroupKind) bool {
+	return !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" && kind.Group != "apiregistration.k8s.io"
+}
+
+// Typed gives a workload its Go type, which fills in no defaults. Other objects are returned as they are.
+func Typed(object *unstructured.Unstructured) (runtime.Object, error) {
+	kind := object.GroupVersionKind()
+	if !HasRules(kind.GroupKind()) {
+		return object, nil
+	}
+	typed, err := scheme.Scheme.New(kind)
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s %q: %w", kind.Kind, object.GetName(), err)
+	}
+	return typed, nil
+}
+
+// Version reads a resourceVersion as a number. It is 0 if it is none.
+func Version(resourceVersion string) uint64 {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return version
+}
+
+func metaOf(object metav1.Object, group, kind string) fact.Meta {
+	meta := fact.Meta{
+		Ref:        progress.Ref{Group: group, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
+		UID:        fact.UID(object.GetUID()),
+		Version:    Version(object.GetResourceVersion()),
+		Created:    object.GetCreationTimestamp().UTC(),
+		Deleting:   object.GetDeletionTimestamp() != nil,
+		Finalizers: object.GetFinalizers(),
+	}
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		meta.Owner = fact.UID(owner.UID)
+	}
+	return meta
+}
+
+// Event makes the fact of an event.
+func Event(e *corev1.Event, fresh bool) *fact.Event {
+	last := e.LastTimestamp.Time
+	switch {
+	case e.Series != nil:
+		last = e.Series.LastObservedTime.Time
+	case last.IsZero():
+		last = e.EventTime.Time
+	}
+	_, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{")
+	return &fact.Event{
+		About:     fact.UID(e.InvolvedObject.UID),
+		Container: container,
+		Version:   Version(e.ResourceVersion),
+		Reason:    e.Reason,
+		Message:   message(strings.TrimPrefix(e.Message, "(combined from similar events): ")),
+		Warning:   e.Type == corev1.EventTypeWarning,
+		Last:      last.UTC(),
+		Fresh:     fresh,
+	}
+}

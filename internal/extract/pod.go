@@ -1,0 +1,120 @@
+package extract
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+// Pod makes the fact of a pod.
+func Pod(p *corev1.Pod) *fact.Pod {
+	pod := &fact.Pod{
+		Meta:               metaOf(p, "", fact.BarePod),
+		RevisionLabel:      cmp.Or(p.Labels[appsv1.ControllerRevisionHashLabelKey], p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]),
+		TemplateGeneration: number(p.Labels["pod-template-generation"]),
+		Node:               p.Spec.NodeName,
+		Finite:             p.Spec.RestartPolicy != corev1.RestartPolicyAlways,
+		Phase:              string(p.Status.Phase),
+		Volumes:            volumes(p),
+	}
+	for _, c := range p.Status.Conditions {
+		holds := c.Status == corev1.ConditionTrue
+		pod.Initialized = pod.Initialized || c.Type == corev1.PodInitialized && holds
+		pod.Ready = pod.Ready || c.Type == corev1.PodReady && holds
+		if !holds && (c.Type == corev1.PodScheduled || c.Reason == "ReadinessGatesNotReady") {
+			pod.Message = message(c.Message)
+		}
+	}
+	if p.Status.Reason != "" {
+		pod.Message = message(p.Status.Reason + ": " + p.Status.Message)
+	}
+	for i := range p.Spec.InitContainers {
+		spec := &p.Spec.InitContainers[i]
+		c := container(spec, p.Status.InitContainerStatuses)
+		c.Init = ptr.Deref(spec.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
+		c.Sidecar = !c.Init
+		pod.Containers = append(pod.Containers, c)
+	}
+	for i := range p.Spec.Containers {
+		pod.Containers = append(pod.Containers, container(&p.Spec.Containers[i], p.Status.ContainerStatuses))
+	}
+	return pod
+}
+
+func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.Container {
+	c := fact.Container{
+		Name: spec.Name, Image: spec.Image,
+		Readiness: probe(spec.ReadinessProbe), Liveness: probe(spec.LivenessProbe), Startup: probe(spec.StartupProbe),
+	}
+	if limit, ok := spec.Resources.Limits[corev1.ResourceMemory]; ok {
+		c.MemoryLimit = limit.String()
+	}
+	at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name })
+	if at < 0 {
+		return c
+	}
+	status := &statuses[at]
+	c.Restarts, c.Ready = int(status.RestartCount), status.Ready
+	if running := status.State.Running; running != nil {
+		c.Running, c.Started = true, running.StartedAt.UTC()
+	}
+	if waiting := status.State.Waiting; waiting != nil && !aboutAnotherImage(status, spec) {
+		c.Waiting, c.WaitingMessage = waiting.Reason, message(waiting.Message)
+	}
+	if end := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); end != nil {
+		c.Exit = &fact.Exit{
+			Code: int(end.ExitCode), Reason: end.Reason, Message: message(end.Message),
+			Started: end.StartedAt.UTC(), Finished: end.FinishedAt.UTC(),
+		}
+	}
+	return c
+}
+
+// aboutAnotherImage reports whether a container that never ran still complains of an image that has been replaced.
+func aboutAnotherImage(status *corev1.ContainerStatus, spec *corev1.Container) bool {
+	return status.ContainerID == "" && status.Image != "" && status.Image != spec.Image
+}
+
+// probe describes a probe. It leaves out the command, the headers and the query, which could be confidential.
+func probe(p *corev1.Probe) string {
+	port := func(port intstr.IntOrString) string { return ":" + port.String() }
+	switch {
+	case p == nil:
+		return ""
+	case p.HTTPGet != nil:
+		path, _, _ := strings.Cut(p.HTTPGet.Path, "?")
+		return "GET " + port(p.HTTPGet.Port) + "/" + strings.TrimPrefix(path, "/")
+	case p.TCPSocket != nil:
+		return "TCP " + port(p.TCPSocket.Port)
+	case p.GRPC != nil:
+		return fmt.Sprintf("gRPC :%d", p.GRPC.Port)
+	}
+	return "exec"
+}
+
+func volumes(p *corev1.Pod) (sources map[string]fact.Config) {
+	for _, v := range p.Spec.Volumes {
+		var source fact.Config
+		switch {
+		case v.ConfigMap != nil:
+			source = fact.Config{Kind: fact.ConfigMap, Name: v.ConfigMap.Name}
+		case v.Secret != nil:
+			source = fact.Config{Kind: fact.Secret, Name: v.Secret.SecretName}
+		default:
+			continue
+		}
+		if sources == nil {
+			sources = map[string]fact.Config{}
+		}
+		sources[v.Name] = source
+	}
+	return sources
+}

@@ -1,0 +1,103 @@
+package extract
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+func (x *Extractor) template(original *corev1.PodTemplateSpec) *fact.Template {
+	// The Deployment controller adds this label to its copy of the template.
+	template := *original
+	template.Labels = maps.Clone(template.Labels)
+	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+
+	// A typed template always converts.
+	tree, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
+	t := &fact.Template{Hash: x.digest(tree), Fields: map[string]string{}}
+	for name, value := range tree {
+		x.flatten(t.Fields, name, value)
+	}
+	for _, c := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+		t.Startup = max(t.Startup, startupAllowance(&c))
+	}
+	return t
+}
+
+// flatten adds the leaves of a JSON value to fields. Items of a list are told apart by name, if they have one.
+func (x *Extractor) flatten(fields map[string]string, path string, value any) {
+	switch v := value.(type) {
+	case nil:
+	case map[string]any:
+		for name, child := range v {
+			x.flatten(fields, path+"."+name, child)
+		}
+	case []any:
+		if slices.ContainsFunc(v, func(item any) bool { return nameOf(item) == "" }) {
+			fields[path] = x.digest(v)
+			return
+		}
+		for _, item := range v {
+			x.flatten(fields, path+"["+nameOf(item)+"]", item)
+		}
+	case string:
+		if !harmless(path) {
+			v = x.digest(v)
+		}
+		fields[path] = v
+	default:
+		fields[path] = fmt.Sprint(v)
+	}
+}
+
+func nameOf(item any) string {
+	fields, _ := item.(map[string]any)
+	name, _ := fields["name"].(string)
+	return name
+}
+
+// harmless reports whether the text at a path is a name or a quantity, which may be shown and stored.
+func harmless(path string) bool {
+	if fact.IsAnnotation(path) || strings.Contains(path, "ttributes.") || strings.Contains(path, ".options.") {
+		return false
+	}
+	if strings.Contains(path, ".resources.") || strings.HasPrefix(path, "spec.nodeSelector.") {
+		return true
+	}
+	switch path[strings.LastIndex(path, ".")+1:] {
+	case "image", "imagePullPolicy", "name", "key", "port", "secretName", "claimName", "mountPath", "serviceAccountName", "priorityClassName":
+		return true
+	}
+	return false
+}
+
+func (x *Extractor) digest(value any) string {
+	mac := hmac.New(sha256.New, x.key)
+	// Neither a tree of JSON values nor a hash can fail here.
+	_ = json.NewEncoder(mac).Encode(value)
+	return fact.DigestPrefix + hex.EncodeToString(mac.Sum(nil)[:8])
+}
+
+// startupAllowance is how long a container's probes let it take before it must be ready.
+func startupAllowance(c *corev1.Container) (allowance time.Duration) {
+	if probe := c.StartupProbe; probe != nil {
+		allowance = seconds(probe.InitialDelaySeconds) + seconds(cmp.Or(probe.PeriodSeconds, 10))*time.Duration(cmp.Or(probe.FailureThreshold, 3))
+	}
+	if probe := c.ReadinessProbe; probe != nil {
+		allowance += seconds(probe.InitialDelaySeconds)
+	}
+	return allowance
+}

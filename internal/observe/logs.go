@@ -1,0 +1,89 @@
+package observe
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+const (
+	maxLineLength = 4096
+	// maxLogBytes bounds what is read of a few very long lines.
+	maxLogBytes = 4 << 20
+)
+
+// logOf fetches the end of one run's log. The kubelet only knows "current" and "previous", and the container may
+// restart at any moment, so the lines' own times must show that they belong to that run.
+func (o *Observer) logOf(ctx context.Context, namespace string, run fact.Run) ([]string, error) {
+	if o.tail == 0 {
+		return nil, nil
+	}
+	for _, previous := range []bool{false, true} {
+		var lines []string
+		var first time.Time
+		options := &corev1.PodLogOptions{
+			Container: run.Container, Previous: previous, TailLines: new(int64(o.tail)), LimitBytes: new(int64(maxLogBytes)),
+		}
+		err := o.readLog(ctx, namespace, run.Pod, options, func(at time.Time, line string) {
+			if lines = append(lines, line); first.IsZero() {
+				first = at
+			}
+		})
+		switch {
+		case err != nil && !previous:
+			return nil, err
+		case run.Finished == 0, len(lines) > 0 && first.Unix() >= run.Started && first.Unix() <= run.Finished+1:
+			return lines, nil
+		}
+	}
+	return nil, nil
+}
+
+// readLog passes on each line of a log, with the time at which the node received it.
+func (o *Observer) readLog(ctx context.Context, namespace, pod string, options *corev1.PodLogOptions, each func(time.Time, string)) error {
+	client, err := o.client(corev1.SchemeGroupVersion)
+	if err != nil {
+		return err
+	}
+	options.Timestamps = true
+	body, err := client.Get().Namespace(namespace).Resource(fact.Pods).Name(pod).SubResource("log").
+		SetHeader("Accept", "application/json, */*").VersionedParams(options, scheme.ParameterCodec).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }() // nothing is written to it
+	for reader := bufio.NewReaderSize(body, maxLineLength); ; {
+		line, err := readLine(reader)
+		// A line without a time is the kubelet's own, such as "unable to retrieve container logs".
+		stamp, text, _ := strings.Cut(line, " ")
+		if at, unstamped := time.Parse(time.RFC3339Nano, stamp); unstamped == nil {
+			each(at, strings.ToValidUTF8(text, "\uFFFD"))
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// readLine reads a line, and keeps only as much of it as fits the reader's buffer.
+func readLine(reader *bufio.Reader) (string, error) {
+	start, cut, err := reader.ReadLine()
+	line := string(start)
+	if cut {
+		line += "..."
+	}
+	for cut && err == nil {
+		_, cut, err = reader.ReadLine()
+	}
+	return line, err
+}

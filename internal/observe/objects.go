@@ -1,0 +1,161 @@
+package observe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+// objectSink turns a feed of workloads, revisions or pods into observations of what has changed.
+type objectSink struct {
+	*Observer
+	feed *feed
+	key  watchKey
+
+	state sync.Mutex
+	scope scope
+	// widenings counts how often the scope has grown, and listed how many of those a list has covered.
+	widenings, listed int
+	known             map[fact.UID]known
+}
+
+// known is the latest state that was delivered of an object.
+type known struct {
+	version  uint64
+	workload *fact.Workload
+}
+
+// widen adds to the scope, and to the objects that are expected to exist.
+func (s *objectSink) widen(more scope, expected []fact.UID) (widened bool) {
+	s.state.Lock()
+	defer s.state.Unlock()
+	for _, uid := range expected {
+		s.known[uid] = s.known[uid]
+	}
+	if widened = s.scope.widen(more); widened {
+		s.widenings++
+	}
+	return widened
+}
+
+func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, error) {
+	s.state.Lock()
+	options, names, widenings := s.scope.options(), s.scope.sorted(), s.widenings
+	// Only what was known before the list began can be missed in it.
+	missing := maps.Clone(s.known)
+	s.state.Unlock()
+
+	found, err := listPage(ctx, s.feed.source, options)
+	if apierrors.IsForbidden(err) && s.key.role == targets && len(names) > 0 {
+		if each, failure := getEach(ctx, s.feed.source, names); !apierrors.IsForbidden(failure) {
+			s.feed.startPolling(err)
+			found, err = each, failure
+		}
+	}
+	if err != nil {
+		return options, false, err
+	}
+
+	s.state.Lock()
+	widened := widenings > s.listed
+	s.listed = widenings
+	var news []fact.Observation
+	for _, item := range found.items {
+		delete(missing, uidOf(item))
+		news = append(news, s.observe(item, widened)...)
+	}
+	news = append(news, s.forget(missing)...)
+	s.state.Unlock()
+	s.listener.News(news...)
+	options.ResourceVersion = found.version
+	return options, widened, nil
+}
+
+func (s *objectSink) changed(object runtime.Object, deleted bool) {
+	if meta, ok := object.(metav1.Object); ok && deleted {
+		// The mark tells a last state that we saw from one that we missed.
+		meta.SetDeletionTimestamp(new(metav1.Now()))
+	}
+	s.state.Lock()
+	news := s.observe(object, false)
+	if uid := uidOf(object); deleted && s.known[uid] != (known{}) {
+		news = append(news, s.forget(map[fact.UID]known{uid: {}})...)
+	}
+	s.state.Unlock()
+	s.listener.News(news...)
+}
+
+// observe makes the observations of an object, if it is in scope and has changed.
+func (s *objectSink) observe(object runtime.Object, found bool) (news []fact.Observation) {
+	meta, ok := object.(metav1.Object)
+	if !ok || !s.scope.accepts(meta.GetName()) {
+		return nil
+	}
+	uid, now := fact.UID(meta.GetUID()), known{version: extract.Version(meta.GetResourceVersion())}
+	before := s.known[uid]
+	if now.version != 0 && now.version <= before.version {
+		return nil
+	}
+	found = found && before.version == 0
+	pod, isPod := object.(*corev1.Pod)
+	if isPod {
+		o := fact.Observation{Pod: extract.Pod(pod), Found: found}
+		if found {
+			o.ServerTime = s.cluster.ServerTime().UTC()
+		}
+		news = append(news, o)
+	}
+	if !isPod || s.key.role == targets {
+		now.workload = s.facts.Workload(object, before.workload)
+		news = append(news, fact.Observation{Workload: now.workload, Found: found})
+	}
+	s.known[uid] = now
+	return news
+}
+
+func (s *objectSink) forget(gone map[fact.UID]known) (news []fact.Observation) {
+	for _, uid := range slices.Sorted(maps.Keys(gone)) {
+		delete(s.known, uid)
+		news = append(news, fact.Observation{Gone: uid})
+	}
+	return news
+}
+
+func (s *objectSink) trouble(err error) bool {
+	s.setSight(s.feed, err)
+	return true
+}
+
+func (s *objectSink) refused(err error) error {
+	if s.key.role == targets && !apierrors.IsNotFound(err) {
+		err = s.cluster.Explain(err)
+		s.listener.Denied(err)
+		return err
+	}
+	// The resource is gone with its CRD, or we may not see it. Either way, what we knew of it no longer holds.
+	s.state.Lock()
+	news := s.forget(maps.Clone(s.known))
+	s.state.Unlock()
+	if s.key.role != targets {
+		news = append(news, fact.Observation{Gap: &fact.Gap{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}})
+	}
+	s.listener.News(news...)
+	s.setSight(s.feed, nil)
+	return nil
+}
+
+func uidOf(object runtime.Object) fact.UID {
+	if meta, ok := object.(metav1.Object); ok {
+		return fact.UID(meta.GetUID())
+	}
+	return ""
+}

@@ -1,0 +1,76 @@
+// Package observe does every read of a run. It turns watches and lookups into one stream of observations.
+//
+// It has a list-and-watch loop of its own, since client-go's reflector hides refused connections, backs off
+// for up to a minute, and cannot be asked for a fresh read.
+package observe
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+// Listener receives what an Observer finds. Its functions are called from many goroutines.
+type Listener struct {
+	News func(...fact.Observation)
+	// Warn is told of what makes watching slower.
+	Warn func(string)
+	// Denied is told when a workload can no longer be read.
+	Denied func(error)
+}
+
+// Observer watches a cluster until its context ends.
+type Observer struct {
+	ctx      context.Context
+	cluster  *cluster.Cluster
+	facts    *extract.Extractor
+	listener Listener
+	tail     int
+	running  sync.WaitGroup
+	polling  sync.Once
+
+	mu      sync.Mutex
+	clients map[schema.GroupVersion]*rest.RESTClient
+	watches map[watchKey]*watched
+
+	sightMu sync.Mutex
+	// failing holds the feeds whose trouble puts the cluster out of sight.
+	failing map[*feed]bool
+}
+
+// New makes an observer that fetches up to tail lines of a log.
+func New(ctx context.Context, c *cluster.Cluster, facts *extract.Extractor, tail int, listener Listener) *Observer {
+	return &Observer{
+		ctx: ctx, cluster: c, facts: facts, listener: listener, tail: tail,
+		clients: map[schema.GroupVersion]*rest.RESTClient{},
+		watches: map[watchKey]*watched{},
+		failing: map[*feed]bool{},
+	}
+}
+
+// Wait returns when all goroutines have ended, after the observer's context has.
+func (o *Observer) Wait() { o.running.Wait() }
+
+// setSight notes that a feed fails, or with a nil error that it works again.
+func (o *Observer) setSight(f *feed, err error) {
+	o.sightMu.Lock()
+	defer o.sightMu.Unlock()
+	before := len(o.failing)
+	if err == nil {
+		delete(o.failing, f)
+	} else {
+		o.failing[f] = true
+	}
+	switch {
+	case before == 0 && err != nil:
+		o.listener.News(fact.Observation{Sight: &fact.Sight{Lost: cluster.Reason(err)}})
+	case before > 0 && len(o.failing) == 0:
+		o.listener.News(fact.Observation{Sight: &fact.Sight{}})
+	}
+}

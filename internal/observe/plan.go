@@ -1,0 +1,192 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+)
+
+const (
+	// maxLabels bounds the pod watches of a namespace. Beyond that, one watch takes all of its pods.
+	maxLabels = 4
+	// maxGeneratedPrefix is how much of a generateName the server keeps.
+	maxGeneratedPrefix = 58
+)
+
+// watchKey identifies a watch. Their number depends on kinds and namespaces, not on objects.
+type watchKey struct {
+	resource  schema.GroupVersionResource
+	namespace string
+	role      role
+	label     string
+	// unstructured is set for kinds without rules of their own.
+	unstructured bool
+}
+
+// role is why a resource is watched.
+type role int
+
+const (
+	// targets are judged, so there is no verdict without them.
+	targets role = iota
+	// dependents are their pods and revisions. If those are denied, the targets' status must do.
+	dependents
+	// commentary is events.
+	commentary
+)
+
+// plan is the watches that some objects need, and the objects that each must account for.
+type plan struct {
+	scopes map[watchKey]*scope
+	known  map[watchKey][]fact.UID
+}
+
+func (p *plan) scope(key watchKey) *scope {
+	if p.scopes[key] == nil {
+		p.scopes[key] = &scope{label: key.label, values: map[string]bool{}}
+	}
+	return p.scopes[key]
+}
+
+// Watch makes sure that the objects, and their revisions, pods and events, are being watched. It returns once their
+// present state has been delivered. An object with a UID that turns out not to exist is reported as gone.
+// Kinds that the server does not know are passed over, unless the object has a UID.
+func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructured) error {
+	p := &plan{scopes: map[watchKey]*scope{}, known: map[watchKey][]fact.UID{}}
+	mappings := map[schema.GroupVersionKind]*meta.RESTMapping{}
+	owners := map[string][]*unstructured.Unstructured{}
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		if mappings[kind] == nil {
+			mapping, err := o.mapping(ctx, kind, object.GetUID() != "")
+			if meta.IsNoMatchError(err) && object.GetUID() == "" {
+				continue
+			} else if err != nil {
+				return err
+			}
+			mappings[kind] = mapping
+		}
+		p.addTarget(object, mappings[kind])
+		if extract.HasRules(kind.GroupKind()) && kind.Kind != fact.BarePod {
+			owners[object.GetNamespace()] = append(owners[object.GetNamespace()], object)
+		}
+	}
+	for namespace, workloads := range owners {
+		p.addDependents(namespace, workloads, o.podLabels(namespace))
+	}
+	return o.carryOut(ctx, p)
+}
+
+// mapping finds a kind's resource. If the kind is known to exist, it waits for discovery to catch up with a new CRD.
+func (o *Observer) mapping(ctx context.Context, kind schema.GroupVersionKind, exists bool) (*meta.RESTMapping, error) {
+	patience, cancel := context.WithTimeout(ctx, refusalPatience)
+	defer cancel()
+	for backoff := cluster.NewBackoff(); ; o.cluster.Mapper.Reset() {
+		mapping, err := o.cluster.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		switch {
+		case cluster.Transient(err) && backoff.Wait(ctx) == nil:
+		case meta.IsNoMatchError(err) && exists && backoff.Wait(patience) == nil:
+		default:
+			return mapping, err
+		}
+	}
+}
+
+func (p *plan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMapping) {
+	key := watchKey{resource: mapping.Resource, role: targets, unstructured: !extract.HasRules(mapping.GroupVersionKind.GroupKind())}
+	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+		key.namespace = object.GetNamespace()
+	}
+	s := p.scope(key)
+	if name, prefix := object.GetName(), object.GetGenerateName(); name != "" {
+		s.values[name] = true
+	} else {
+		s.prefixes = append(s.prefixes, prefix[:min(len(prefix), maxGeneratedPrefix)])
+	}
+	if uid := object.GetUID(); uid != "" {
+		p.known[key] = append(p.known[key], fact.UID(uid))
+	}
+	if !key.unstructured {
+		p.scope(watchKey{resource: corev1.SchemeGroupVersion.WithResource(fact.Events), namespace: key.namespace, role: commentary})
+	}
+}
+
+// addDependents selects the workloads' pods and revisions by as few labels as will do, so that the server leaves
+// the namespace's other pods out. labels are those in use already.
+func (p *plan) addDependents(namespace string, workloads []*unstructured.Unstructured, labels []string) {
+	selectors := make([]map[string]string, len(workloads))
+	uses := map[string]int{}
+	for i, w := range workloads {
+		selectors[i] = podSelector(w)
+		for label := range selectors[i] {
+			uses[label]++
+		}
+	}
+	for i, w := range workloads {
+		label := chooseLabel(selectors[i], labels, uses)
+		if !slices.Contains(labels, label) {
+			labels = append(labels, label)
+		}
+		resources := []schema.GroupVersionResource{corev1.SchemeGroupVersion.WithResource(fact.Pods)}
+		switch w.GetKind() {
+		case fact.Deployment:
+			resources = append(resources, appsv1.SchemeGroupVersion.WithResource(fact.ReplicaSets))
+		case fact.StatefulSet, fact.DaemonSet:
+			resources = append(resources, appsv1.SchemeGroupVersion.WithResource(fact.ControllerRevisions))
+		}
+		for _, resource := range resources {
+			s := p.scope(watchKey{resource: resource, namespace: namespace, role: dependents, label: label})
+			if value := selectors[i][label]; value != "" {
+				s.values[value] = true
+			} else {
+				s.all = true
+			}
+		}
+	}
+}
+
+// chooseLabel prefers a label that is in use, then one that many workloads have, then one that names an application.
+// It is empty if all pods must be watched.
+func chooseLabel(selector map[string]string, inUse []string, uses map[string]int) string {
+	for _, label := range inUse {
+		if _, ok := selector[label]; ok || label == "" {
+			return label
+		}
+	}
+	if len(selector) == 0 || len(inUse) >= maxLabels {
+		return ""
+	}
+	telling := []string{"app", "app.kubernetes.io/name", "app.kubernetes.io/instance"}
+	return slices.MaxFunc(slices.Sorted(maps.Keys(selector)), func(a, b string) int {
+		return cmp.Or(cmp.Compare(uses[a], uses[b]), cmp.Compare(slices.Index(telling, a), slices.Index(telling, b)))
+	})
+}
+
+// podSelector gives labels that all of a workload's pods have. An empty value stands for any.
+func podSelector(w *unstructured.Unstructured) map[string]string {
+	selector, _, _ := unstructured.NestedStringMap(w.Object, "spec", "selector", "matchLabels")
+	manual, _, _ := unstructured.NestedBool(w.Object, "spec", "manualSelector")
+	switch {
+	case w.GetKind() == fact.ReplicationController:
+		selector, _, _ = unstructured.NestedStringMap(w.Object, "spec", "selector")
+	case w.GetKind() == fact.Job && !manual:
+		selector = map[string]string{"job-name": w.GetName()}
+	}
+	// A bad label is for the write to refuse, with a better message than a watch would get.
+	maps.DeleteFunc(selector, func(label, value string) bool {
+		return len(validation.IsQualifiedName(label)) > 0 || len(validation.IsValidLabelValue(value)) > 0
+	})
+	return selector
+}
