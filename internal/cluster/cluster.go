@@ -34,9 +34,9 @@ type Cluster struct {
 }
 
 // Connect makes the clients and checks that the server answers. The server's warnings go to warn, each once.
-// Requests that take no context of their own, as discovery's do, end with ctx.
-func Connect(ctx context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
-	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{fallback: ctx}}
+// Requests that take no context of their own, as discovery's do, use the one that ambient gives at the time.
+func Connect(ambient func() context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{ambient: ambient}}
 	c.Config.QPS, c.Config.RateLimiter, c.Config.Timeout = -1, nil, 0
 	c.Config.WarningHandler, c.Config.WarningHandlerWithContext = &warnings{warn: warn}, nil
 	if c.Config.UserAgent == "" {
@@ -45,7 +45,7 @@ func Connect(ctx context.Context, config *rest.Config, warn func(string)) (*Clus
 	if err := c.makeClients(config.Timeout); err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's connection settings: %w", err)
 	}
-	if err := c.greet(ctx); err != nil {
+	if err := c.greet(ambient()); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -75,10 +75,8 @@ func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
 func (c *Cluster) greet(ctx context.Context) error {
 	attempts, cancel := context.WithTimeout(ctx, firstContactLimit)
 	defer cancel()
-	c.transport.setFallback(attempts)
-	defer c.transport.setFallback(ctx)
 	for backoff := NewBackoff(); ; {
-		_, err := c.Discovery.ServerGroups()
+		_, err := discovery.ToDiscoveryInterfaceWithContext(c.Discovery).ServerGroupsWithContext(attempts)
 		if err == nil {
 			return nil
 		}

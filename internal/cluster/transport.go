@@ -17,9 +17,9 @@ const defaultRequestTimeout = 65 * time.Second
 type transport struct {
 	next           http.RoundTripper
 	requestTimeout time.Duration
+	ambient        func() context.Context
 
 	mu         sync.Mutex
-	fallback   context.Context
 	serverDate time.Time
 	dateSeen   time.Time
 }
@@ -43,9 +43,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 func (t *transport) bound(request *http.Request) (context.Context, context.CancelFunc) {
 	ctx := request.Context()
 	if ctx.Done() == nil {
-		t.mu.Lock()
-		ctx = t.fallback
-		t.mu.Unlock()
+		ctx = t.ambient()
 	}
 	if query := request.URL.Query(); query.Get("watch") == "true" || query.Get("follow") == "true" {
 		return context.WithCancel(ctx)
@@ -54,12 +52,6 @@ func (t *transport) bound(request *http.Request) (context.Context, context.Cance
 		return context.WithTimeout(ctx, t.requestTimeout)
 	}
 	return context.WithTimeout(ctx, defaultRequestTimeout)
-}
-
-func (t *transport) setFallback(ctx context.Context) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.fallback = ctx
 }
 
 func (t *transport) closeIdle() { utilnet.CloseIdleConnectionsFor(t.next) }

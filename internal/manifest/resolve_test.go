@@ -48,7 +48,7 @@ func futureCluster(t *testing.T) (c *cluster.Cluster, otherRequests *atomic.Int3
 		fmt.Fprint(w, settingsJSON)
 	}))
 	t.Cleanup(server.Close)
-	c, err := cluster.Connect(t.Context(), &rest.Config{Host: server.URL}, func(string) {})
+	c, err := cluster.Connect(t.Context, &rest.Config{Host: server.URL}, func(string) {})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -122,7 +122,7 @@ func listForCompletion(ctx context.Context, config *rest.Config, namespace, type
 	if err != nil {
 		return nil
 	}
-	c, err := cluster.Connect(ctx, config, func(string) {})
+	c, err := cluster.Connect(func() context.Context { return ctx }, config, func(string) {})
 	if err != nil {
 		return nil
 	}

@@ -1,0 +1,89 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// nextCommands suggests how to look closer, then how to get out. Namespace and context come last,
+// since kubectl takes no flag before a plugin's name.
+func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeContext string) (commands []string) {
+	w := standing.Workload
+	object := quote(w.Ref.String())
+	kubectl := func(format string, args ...any) {
+		commands = append(commands, "kubectl "+fmt.Sprintf(format, args...)+flags(w.Ref.Namespace, "--context", kubeContext))
+	}
+	var first verdict.Symptom
+	if len(evidence.Blamed) > 0 {
+		first = *evidence.Blamed[0]
+	}
+	switch {
+	case evidence.Cause == progress.Deleted:
+		return nil
+	case evidence.Cause == progress.Replaced && w.Ref.Group == "apps" && w.Ref.Kind != fact.ReplicaSet:
+		kubectl("rollout history %s", object)
+		return commands
+	case evidence.Cause == progress.Paused && w.Ref.Kind == fact.Job:
+		kubectl(`patch %s -p '{"spec":{"suspend":false}}'`, object)
+		return commands
+	case evidence.Cause == progress.Paused:
+		kubectl("rollout resume %s", object)
+		return commands
+	case first.Behind != nil:
+		kubectl("delete pod %s", first.Pod.Ref.Name)
+		return commands
+	case w.Deleting && standing.Finite:
+		// Its time to live has taken the Job and its pods away.
+	case first.Run.Pod != "" && first.Run.Finished != 0 && first.Container.Running:
+		kubectl("logs %s -c %s --previous", first.Run.Pod, first.Run.Container)
+	case first.Run.Pod != "":
+		kubectl("logs %s -c %s", first.Run.Pod, first.Run.Container)
+	case first.Pod != nil:
+		kubectl("describe pod %s", first.Pod.Ref.Name)
+	case strings.Contains(first.Detail, "quota"):
+		kubectl("describe resourcequota")
+	default:
+		kubectl("describe %s", object)
+	}
+
+	switch owner := w.Manager; {
+	case owner.Tool == fact.Helm:
+		where := flags(owner.Namespace, "--kube-context", kubeContext)
+		commands = append(commands, "helm history "+quote(owner.Name)+where)
+		if evidence.LastGood != nil {
+			commands = append(commands, "helm rollback "+quote(owner.Name)+where)
+		}
+	case owner.Tool == fact.ArgoCD:
+		commands = append(commands, "argocd app history "+quote(owner.Name))
+	case owner.Tool == fact.Flux:
+		commands = append(commands, "flux trace "+object+flags(w.Ref.Namespace, "--context", kubeContext))
+	case evidence.LastGood != nil && standing.Outcome != progress.Superseded:
+		kubectl("rollout-watch undo %s --to-revision=%d", object, evidence.LastGood.Revision)
+	}
+	return commands
+}
+
+func flags(namespace, contextFlag, kubeContext string) (text string) {
+	if namespace != "" {
+		text = " -n " + quote(namespace)
+	}
+	if kubeContext != "" {
+		text += " " + contextFlag + " " + quote(kubeContext)
+	}
+	return text
+}
+
+var plainWord = regexp.MustCompile(`^\w[\w./:@+-]*$`)
+
+// quote makes one shell word of a name, which may come from an annotation or a kubeconfig.
+func quote(name string) string {
+	if plainWord.MatchString(name) {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+}

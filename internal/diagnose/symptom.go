@@ -1,0 +1,146 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Summary says what a symptom is, as a clause.
+func Summary(s *verdict.Symptom) string {
+	switch s.Cause {
+	case progress.InvalidImageName:
+		return fmt.Sprintf("%q is not a valid image name", s.Container.Image)
+	case progress.ImageNotFound:
+		return fmt.Sprintf("image %q was not found", s.Container.Image)
+	case progress.WrongPlatform:
+		return fmt.Sprintf("image %q is not built for the node's platform", s.Container.Image)
+	case progress.ImagePullDenied:
+		return fmt.Sprintf("the registry denies access to image %q", s.Container.Image)
+	case progress.ImagePullFailing:
+		return fmt.Sprintf("image %q cannot be pulled", s.Container.Image)
+	case progress.SlowImagePull:
+		return fmt.Sprintf("image %q is still being pulled", s.Container.Image)
+	case progress.MissingConfig:
+		if s.Needs == (fact.Config{}) {
+			return "the source of a volume is missing"
+		}
+		return s.Needs.String() + " is missing"
+	case progress.ContainerCannotStart:
+		return containerTitle(s.Container) + " cannot be created"
+	case progress.CrashLoop, progress.OutOfMemory:
+		return crashSummary(s)
+	case progress.ProbeFailing:
+		return fmt.Sprintf("%s does not pass its %s", containerTitle(s.Container), probeTitle(s))
+	case progress.Unschedulable:
+		return "no node takes the pod"
+	case progress.VolumeUnavailable:
+		return "a volume is not available"
+	case progress.SandboxFailing:
+		return "the node cannot set up the pod"
+	case progress.ReplicaFailure:
+		return "its pods are refused"
+	case progress.AdmissionUnavailable:
+		return "its pods cannot be admitted for now"
+	case progress.BlockedByOldPod:
+		return fmt.Sprintf("it is stuck behind the old pod %q, in which %s", s.Pod.Ref.Name, Summary(s.Behind))
+	case progress.DeletionBlocked:
+		return s.Detail
+	}
+	if s.Container != nil {
+		return containerTitle(s.Container) + " is still running"
+	}
+	return "the pod's readiness gates are not open"
+}
+
+// Sighting is the warning for a symptom that has just been seen.
+func Sighting(s *verdict.Symptom) string {
+	if s.Behind == nil && (s.Cause == progress.CrashLoop || s.Cause == progress.OutOfMemory) {
+		text := containerTitle(s.Container) + " " + lastExit(s)
+		if s.Exits <= s.Tolerated {
+			return fmt.Sprintf("%s (restart %d of %d)", text, s.Exits, s.Tolerated)
+		}
+		if s.Exits > 1 {
+			return fmt.Sprintf("%s (%d exits)", text, s.Exits)
+		}
+		return text
+	}
+	switch {
+	case s.Behind != nil, s.Detail == "", s.Cause == progress.ImageNotFound, s.Needs != fact.Config{}:
+		return Summary(s)
+	}
+	return Summary(s) + ": " + s.Detail
+}
+
+func crashSummary(s *verdict.Symptom) string {
+	container, exit := containerTitle(s.Container), s.Container.Exit
+	switch {
+	case s.Tolerated < 0 || s.Exits == 1:
+		return container + " " + lastExit(s)
+	case s.Cause == progress.OutOfMemory:
+		return container + " keeps running out of memory " + memoryLimit(s.Container)
+	case s.Probe != "":
+		return container + " keeps being killed by its " + probeTitle(s)
+	case exit.Reason == "StartError":
+		return container + " cannot be started"
+	case exit.Code == 0:
+		return container + " keeps exiting with code 0, but is meant to stay up"
+	}
+	return container + " keeps crashing"
+}
+
+func lastExit(s *verdict.Symptom) string {
+	switch exit := s.Container.Exit; {
+	case s.Cause == progress.OutOfMemory:
+		return "was OOMKilled " + memoryLimit(s.Container)
+	case s.Probe != "":
+		return "was killed by its " + probeTitle(s)
+	case exit.Reason == "StartError":
+		return "could not be started"
+	default:
+		return fmt.Sprintf("exited with code %d", exit.Code)
+	}
+}
+
+// detail is the cluster's own account of a symptom.
+func detail(s *verdict.Symptom) string {
+	switch {
+	case s.Cause == progress.DeletionBlocked:
+		return ""
+	case s.Run.Finished == 0 || s.Detail != "":
+		return s.Detail
+	case s.Container.Exit.Reason == "StartError":
+		return s.Container.Exit.Message
+	}
+	exit := s.Container.Exit
+	text := fmt.Sprintf("exit code %d (%s)", exit.Code, cmp.Or(exit.Reason, "no reason given"))
+	if s.Exits > 1 {
+		text += fmt.Sprintf(", the last of %d exits", s.Exits)
+	}
+	return text
+}
+
+func containerTitle(c *fact.Container) string {
+	switch {
+	case c.Init:
+		return fmt.Sprintf("init container %q", c.Name)
+	case c.Sidecar:
+		return fmt.Sprintf("sidecar %q", c.Name)
+	}
+	return fmt.Sprintf("container %q", c.Name)
+}
+
+func probeTitle(s *verdict.Symptom) string {
+	probes := map[string]string{"readiness": s.Container.Readiness, "liveness": s.Container.Liveness, "startup": s.Container.Startup}
+	return fmt.Sprintf("%s probe [%s]", s.Probe, probes[s.Probe])
+}
+
+func memoryLimit(c *fact.Container) string {
+	if c.MemoryLimit == "" {
+		return "with no memory limit of its own"
+	}
+	return "at its limit of " + c.MemoryLimit
+}

@@ -1,0 +1,194 @@
+// Package engine turns a run's inputs into its events and its result.
+//
+// It is pure: a live run and the replay of its recording feed it the same entries, and so print the same.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Heartbeat is how often a waiting run says so.
+const Heartbeat = 5 * time.Second
+
+// Engine is the state of one run.
+type Engine struct {
+	header recording.Header
+	judge  *verdict.Judge
+	emit   func(progress.Event)
+	now    time.Time
+	tally  tally
+	// said holds what is only said once per run.
+	said map[string]bool
+
+	// round is nil between rounds.
+	round *round
+}
+
+// round is what has been told so far about the targets that are being judged.
+type round struct {
+	aside    bool
+	stories  map[*verdict.Target]*story
+	nextBeat time.Time
+}
+
+// Step is what the engine needs from its caller after an entry.
+type Step struct {
+	// Lookups must each be answered by a later entry.
+	Lookups []fact.Lookup
+	// Wake is when it needs an entry at the latest, counted like Entry.At. It is 0 if there is no need.
+	Wake time.Duration
+	// Changed are the standings that the entry touched.
+	Changed []*verdict.Standing
+	// End is set if the round has ended.
+	End *End
+	// Result is set after Finish.
+	Result *progress.Result
+}
+
+// End is how a round ended.
+type End struct {
+	Workloads []progress.Workload
+	// Err is nil for a success.
+	Err *progress.Error
+}
+
+// Outcome is the round's outcome.
+func (e *End) Outcome() progress.Outcome {
+	if e.Err == nil {
+		return progress.Succeeded
+	}
+	return e.Err.Outcome
+}
+
+// New starts a run. emit may be nil.
+func New(header recording.Header, emit func(progress.Event)) *Engine {
+	if emit == nil {
+		emit = func(progress.Event) {}
+	}
+	return &Engine{header: header, judge: verdict.NewJudge(header.Settings, header.Start), emit: emit, now: header.Start, said: map[string]bool{}}
+}
+
+// Deadline is when the run ends at the latest as things stand, counted like Entry.At. It is 0 if there is no limit.
+func (e *Engine) Deadline() time.Duration { return e.offset(e.judge.Deadline()) }
+
+// Lost says why the cluster is out of sight, or is empty.
+func (e *Engine) Lost() string { return e.judge.Lost() }
+
+// Judging reports whether a round is under way.
+func (e *Engine) Judging() bool { return e.round != nil }
+
+func (e *Engine) offset(moment time.Time) time.Duration {
+	if moment.IsZero() {
+		return 0
+	}
+	return max(1, moment.Sub(e.header.Start))
+}
+
+// Apply takes the run's next entry, and emits what follows from it.
+func (e *Engine) Apply(entry recording.Entry) Step {
+	if at := e.header.Start.Add(entry.At); at.After(e.now) {
+		e.now = at
+	}
+	if len(entry.News) > 0 {
+		wasLost := e.judge.Lost() != ""
+		e.judge.Observe(e.now, entry.News)
+		e.reportLimits(entry.News, wasLost)
+	}
+	switch {
+	case entry.Said != nil:
+		e.tally.noteChange(entry.Said.Change)
+		e.say(*entry.Said)
+	case entry.Outage != "":
+		e.reportOutage(entry.Outage)
+	case entry.Begin != nil:
+		e.judge.Begin(e.now, entry.Begin.Round)
+		e.round = &round{aside: entry.Begin.Aside, stories: map[*verdict.Target]*story{}, nextBeat: e.now.Add(Heartbeat)}
+	case entry.Stop != nil && e.round != nil:
+		return Step{End: e.endRound(e.judge.Stop(e.now, entry.Stop.Outcome), entry.Stop)}
+	case entry.BeginRollback:
+		e.judge.RenewDeadline(e.now)
+		e.tally.beginRollback(e.now)
+	case entry.EndRollback != nil:
+		e.tally.endRollback(e.now, entry.EndRollback)
+	case entry.Finish != nil:
+		return Step{Result: e.finish(entry.Finish)}
+	}
+	if e.round == nil {
+		return Step{}
+	}
+	return e.assess()
+}
+
+func (e *Engine) assess() Step {
+	a := e.judge.Assess(e.now)
+	step := Step{Lookups: a.Lookups, Changed: a.Changed}
+	if !e.round.aside {
+		for _, standing := range a.Changed {
+			e.narrate(standing)
+		}
+	}
+	if a.End != nil {
+		step.End = e.endRound(a.End, nil)
+		return step
+	}
+	if !e.now.Before(e.round.nextBeat) {
+		e.round.nextBeat = e.now.Add(Heartbeat)
+		e.say(progress.Event{Type: progress.EventWaiting, Message: e.stillWaiting()})
+	}
+	step.Wake = e.offset(e.round.nextBeat)
+	if !a.Wake.IsZero() {
+		step.Wake = min(step.Wake, e.offset(a.Wake))
+	}
+	return step
+}
+
+func (e *Engine) endRound(end *verdict.End, stop *recording.Ending) *End {
+	result := &End{}
+	fail := func(cause progress.Cause, message string) {
+		result.Err = &progress.Error{Outcome: end.Outcome, Cause: cause, Err: errors.New(message)}
+	}
+	for _, standing := range end.Standings {
+		w := diagnose.Explain(standing, e.header.Run.Context)
+		result.Workloads = append(result.Workloads, w)
+		if standing == end.Decisive {
+			fail(w.Cause, w.Message)
+		}
+	}
+	switch {
+	case stop != nil:
+		fail(stop.Cause, stop.Message)
+	case end.Lost != "":
+		fail(progress.ClusterUnreachable, NoSight(end.Lost))
+	}
+	if !e.round.aside {
+		e.tally.noteRound(result)
+	}
+	e.round = nil
+	return result
+}
+
+// NoSight is the message of a run whose time ran out while the cluster was out of sight.
+func NoSight(why string) string {
+	return fmt.Sprintf("no verdict: the cluster was out of sight when the time ran out (%s)", why)
+}
+
+func (e *Engine) say(event progress.Event) {
+	event.Time = e.now
+	e.emit(event)
+}
+
+// warnOnce warns, unless that has been done under this key.
+func (e *Engine) warnOnce(key, message string) {
+	if !e.said[key] {
+		e.said[key] = true
+		e.say(progress.Event{Type: progress.EventWarning, Message: message})
+	}
+}

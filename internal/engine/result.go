@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// tally collects what goes into the result.
+type tally struct {
+	changes   []progress.Change
+	workloads []progress.Workload
+	// failure is that of the latest round that had one, not counting the rollback.
+	failure *progress.Error
+
+	rollback      *progress.Rollback
+	rollbackBegan time.Time
+}
+
+func (t *tally) noteChange(change *progress.Change) {
+	switch {
+	case change == nil:
+	case t.rollback != nil:
+		t.rollback.Changes = append(t.rollback.Changes, *change)
+	default:
+		t.changes = append(t.changes, *change)
+	}
+}
+
+func (t *tally) noteRound(end *End) {
+	list := &t.workloads
+	if t.rollback != nil {
+		list = &t.rollback.Workloads
+	} else if end.Err != nil {
+		t.failure = end.Err
+	}
+	// Of two verdicts on one object, as after waiting for its deletion and creating it anew, the later counts.
+	judged := map[progress.Ref]bool{}
+	for _, w := range end.Workloads {
+		judged[w.Object] = true
+	}
+	*list = append(slices.DeleteFunc(*list, func(w progress.Workload) bool { return judged[w.Object] }), end.Workloads...)
+}
+
+func (t *tally) beginRollback(now time.Time) {
+	t.rollback, t.rollbackBegan = &progress.Rollback{Outcome: progress.Errored, Message: "the rollback did not finish"}, now
+}
+
+func (t *tally) endRollback(now time.Time, ending *recording.Ending) {
+	if t.rollback != nil {
+		t.rollback.Outcome, t.rollback.Message = ending.Outcome, ending.Message
+		t.rollback.Duration = progress.Duration(now.Sub(t.rollbackBegan))
+	}
+}
+
+// Failure is the error of the latest round that did not succeed, or nil.
+func (e *Engine) Failure() *progress.Error { return e.tally.failure }
+
+func (e *Engine) finish(f *recording.Finish) *progress.Result {
+	t, ending := &e.tally, f.Ending
+	if f.ByRules && t.failure != nil {
+		ending = recording.Ending{Outcome: t.failure.Outcome, Cause: t.failure.Cause, Message: t.failure.Error()}
+	}
+	checked := slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
+	if ending.Outcome == progress.Succeeded {
+		switch {
+		case len(checked) == 0 && e.header.Settings.Strict && !f.NothingToWatch:
+			ending = recording.Ending{Outcome: progress.Failed, Cause: progress.NotVerified, Message: "--strict is set, and nothing was watched (NotVerified)"}
+		case ending.Message != "":
+		case len(checked) == 0:
+			ending.Message = "there was no rollout to watch"
+		case len(checked) == 1:
+			ending.Message = checked[0].Message
+		default:
+			ending.Message = fmt.Sprintf("all %d workloads succeeded", len(checked))
+		}
+	}
+	result := &progress.Result{
+		SchemaVersion: progress.SchemaVersion, Run: e.header.Run,
+		Outcome: ending.Outcome, ExitCode: ending.Outcome.ExitCode(), Cause: ending.Cause, Message: ending.Message,
+		Duration: progress.Duration(e.now.Sub(e.header.Start)),
+		Changes:  t.changes, NotApplied: f.NotApplied, Workloads: t.workloads, Rollback: t.rollback, Release: f.Release,
+	}
+	e.say(progress.Event{Type: progress.EventResult, Result: result})
+	return result
+}

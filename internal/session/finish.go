@@ -1,0 +1,107 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// BeginRollback gives the run a new deadline for undoing its changes. Changes and verdicts from here on
+// are reported under the result's Rollback.
+func (s *Session) BeginRollback() { s.submit(recording.Entry{BeginRollback: true}) }
+
+// EndRollback records how the rollback went: err is nil if the earlier state is back and healthy.
+func (s *Session) EndRollback(message string, err error) {
+	ending := endingOf(s.explain(err))
+	if message != "" {
+		ending.Message = message
+	}
+	s.submit(recording.Entry{EndRollback: &ending})
+}
+
+// Ending is what a command knows about its run that the loop does not.
+type Ending struct {
+	// Err decides the outcome, by progress.OutcomeOf. Pass on the error of Await as it is.
+	Err error
+	// Message replaces the default message of a success.
+	Message string
+	// NothingToWatch excuses a run that watched nothing, such as a dry run, from Settings.Strict.
+	NothingToWatch bool
+	NotApplied     []progress.Ref
+	Release        *progress.Release
+}
+
+// Finish stops every goroutine of the session and emits the result. The error is nil only on success,
+// and otherwise a *progress.Error.
+func (s *Session) Finish(ending Ending) (*progress.Result, error) {
+	err := s.explain(ending.Err)
+	finish := &recording.Finish{Ending: endingOf(err), NothingToWatch: ending.NothingToWatch, NotApplied: ending.NotApplied, Release: ending.Release}
+	if err == nil {
+		finish.Message = ending.Message
+	}
+	s.mu.Lock()
+	failure := s.engine.Failure()
+	finish.ByRules = failure != nil && finish.Ending == endingOf(failure)
+	s.die()
+	s.mu.Unlock()
+	s.loop.Wait()
+	if s.observer != nil {
+		s.observer.Wait()
+		s.cluster.Close()
+	}
+	// What the watches saw as they were ended is no news.
+	s.takeNews()
+	result := s.submit(recording.Entry{Finish: finish}).Result
+	s.timer.Stop()
+	return result, errorOf(result, err)
+}
+
+// explain gives an error that has no outcome yet the one that fits.
+func (s *Session) explain(err error) error {
+	if _, known := errors.AsType[*progress.Error](err); known || err == nil {
+		return err
+	}
+	if ctx := s.Context(); ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+		return context.Cause(ctx)
+	}
+	if s.cluster != nil {
+		return s.cluster.Explain(err)
+	}
+	return err
+}
+
+func endingOf(err error) recording.Ending {
+	ending := recording.Ending{Outcome: progress.OutcomeOf(err)}
+	if err != nil {
+		ending.Message = err.Error()
+	}
+	if known, ok := errors.AsType[*progress.Error](err); ok {
+		ending.Cause = known.Cause
+	}
+	return ending
+}
+
+// errorOf is the error that goes with a result. It wraps the command's own, if there is one.
+func errorOf(result *progress.Result, own error) error {
+	if result.Outcome == progress.Succeeded {
+		return nil
+	}
+	if own == nil {
+		own = errors.New(result.Message)
+	}
+	return &progress.Error{Outcome: result.Outcome, Cause: result.Cause, Err: own}
+}
+
+// Overrides changes the recorded settings of a replay.
+type Overrides func(*verdict.Settings)
+
+// Replay plays a recording through the rules again, without a cluster and without waiting.
+func Replay(ctx context.Context, in io.Reader, override Overrides, onEvent func(progress.Event)) (*progress.Result, error) {
+	result := engine.Replay(ctx, in, override, onEvent)
+	return result, errorOf(result, nil)
+}

@@ -1,0 +1,56 @@
+package session
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+)
+
+// maxLogins is how often a request is tried with credentials that the server rejects. client-go renews
+// an expired credential after the first rejection.
+const maxLogins = 3
+
+// Retry calls request until it returns anything but a transient error, or the run ends. It says once that
+// the cluster is lost. If the deadline comes first, the error has the outcome Errored.
+func (s *Session) Retry(request func(context.Context) error) error {
+	ctx, logins := s.Context(), 0
+	for backoff := cluster.NewBackoff(); ; {
+		err := request(ctx)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return context.Cause(ctx)
+		case apierrors.IsUnauthorized(err):
+			if logins++; logins == maxLogins {
+				return s.cluster.Explain(err)
+			}
+		case cluster.Transient(err):
+			s.setOutage(outageReason(err))
+		default:
+			s.setOutage("")
+			return err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// outageReason leaves out the server's message, which can quote what was being written.
+func outageReason(err error) string {
+	if reason := apierrors.ReasonForError(err); reason != "" {
+		return "the server answers " + string(reason)
+	}
+	return cluster.Reason(err)
+}
+
+func (s *Session) setOutage(why string) {
+	s.mu.Lock()
+	s.outage = why
+	s.mu.Unlock()
+	if why != "" {
+		s.submit(recording.Entry{Outage: why})
+	}
+}

@@ -1,0 +1,185 @@
+// Package session is the one loop that every command shares: observe, judge, explain, emit.
+//
+// A command starts a [Session], calls Prepare, makes its change, calls Await, and ends with Finish.
+// The session supplies what the pure engine lacks: a clock, a cluster and goroutines.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+const defaultTail = 20
+
+// Config describes a run.
+type Config struct {
+	Run      progress.Run
+	Settings verdict.Settings
+	// Tail is how many log lines explain a crash. Nil is 20.
+	Tail *int
+	// Logs streams the new pods' logs as events.
+	Logs bool
+	// Record receives a recording of the run, if not nil.
+	Record io.Writer
+	// OnEvent is called for each event, one at a time. It may be nil.
+	OnEvent func(progress.Event)
+}
+
+// Session is one run. Its methods may be called from any goroutine, but only one Await or Until at a time.
+type Session struct {
+	config Config
+	start  time.Time
+	// parent ends with a signal, and alive with Finish.
+	parent, alive context.Context
+	die           context.CancelFunc
+	loop          sync.WaitGroup
+
+	facts    *extract.Extractor
+	cluster  *cluster.Cluster
+	observer *observe.Observer
+	denied   chan error
+
+	inboxMu sync.Mutex
+	inbox   []fact.Observation
+	mail    chan struct{}
+
+	// mu guards the engine, and what follows from its steps.
+	mu       sync.Mutex
+	engine   *engine.Engine
+	recorder *recording.Writer
+	timer    *time.Timer
+	ended    chan *engine.End
+	follower *observe.Follower
+	finished bool
+	// outage is why the command's latest request had to be retried, until one succeeds.
+	outage string
+	// limited ends at the deadline or with parent.
+	limited context.Context
+	expire  context.CancelCauseFunc
+}
+
+// Start starts the run's clock. It cannot fail, so that every run ends in Finish and so in a result.
+func Start(ctx context.Context, config Config) *Session {
+	s := &Session{
+		config: config, start: time.Now(), facts: extract.New(),
+		// client-go would log what we report in our own words.
+		parent: logr.NewContext(ctx, logr.Discard()),
+		denied: make(chan error, 1), mail: make(chan struct{}, 1), ended: make(chan *engine.End, 1),
+		timer: time.NewTimer(0),
+	}
+	s.alive, s.die = context.WithCancel(context.WithoutCancel(s.parent))
+	s.limited, s.expire = context.WithCancelCause(s.alive)
+	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Settings: config.Settings}
+	s.engine = engine.New(header, config.OnEvent)
+	if config.Record != nil {
+		var err error
+		if s.recorder, err = recording.NewWriter(config.Record, header); err != nil {
+			s.stopRecording(err)
+		}
+	}
+	if ctx.Err() != nil {
+		s.expire(interruption(ctx))
+	}
+	s.loop.Go(s.run)
+	return s
+}
+
+// Connect checks the settings, connects to the cluster and emits the started event.
+func (s *Session) Connect(config *rest.Config) (*cluster.Cluster, error) {
+	tail := defaultTail
+	if s.config.Tail != nil {
+		tail = *s.config.Tail
+	}
+	switch err := s.config.Settings.Validate(); {
+	case err != nil:
+		return nil, progress.Errorf(progress.Invalid, "%w", err)
+	case tail < 0:
+		return nil, progress.Errorf(progress.Invalid, "--tail must not be negative, but is %d", tail)
+	case config == nil:
+		return nil, progress.Errorf(progress.Invalid, "there is no cluster to connect to: the rest.Config is nil")
+	}
+	warn := func(message string) { s.Warnf("%s", message) }
+	c, err := cluster.Connect(s.Context, config, warn)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.cluster = c
+	s.observer = observe.New(s.alive, c, s.facts, tail, observe.Listener{News: s.post, Warn: warn, Denied: s.deny})
+	s.mu.Unlock()
+
+	run := s.config.Run
+	message := fmt.Sprintf("Using context %q, namespace %q", run.Context, run.Namespace)
+	if run.Context == "" {
+		message = fmt.Sprintf("Using namespace %q", run.Namespace)
+	}
+	s.Emit(progress.Event{Type: progress.EventStarted, Message: message, Run: &run})
+	return c, nil
+}
+
+// Context ends at the deadline or with the context given to Start. Its cause is then a *progress.Error.
+// After BeginRollback it is a new context.
+func (s *Session) Context() context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limited
+}
+
+// Emit reports an event. It sets the event's time.
+func (s *Session) Emit(event progress.Event) { s.submit(recording.Entry{Said: &event}) }
+
+// Notef emits a note.
+func (s *Session) Notef(format string, args ...any) {
+	s.Emit(progress.Event{Type: progress.EventNote, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warnf emits a warning.
+func (s *Session) Warnf(format string, args ...any) {
+	s.Emit(progress.Event{Type: progress.EventWarning, Message: fmt.Sprintf(format, args...)})
+}
+
+// Changed emits a change, and adds it to the result.
+func (s *Session) Changed(change progress.Change) {
+	s.Emit(progress.Event{Type: progress.EventChanged, Object: change.Object, Change: &change})
+}
+
+func (s *Session) deny(err error) {
+	select {
+	case s.denied <- err:
+	default:
+	}
+}
+
+// interruption is the error of a run whose caller's context has ended.
+func interruption(parent context.Context) error {
+	if errors.Is(parent.Err(), context.DeadlineExceeded) {
+		return &progress.Error{Outcome: progress.TimedOut, Err: withMessage{"timed out; the rollout goes on in the cluster", parent.Err()}}
+	}
+	return &progress.Error{Outcome: progress.Interrupted, Err: withMessage{"interrupted; the rollout goes on in the cluster", parent.Err()}}
+}
+
+// withMessage words an error for people, and keeps it recognisable for errors.Is.
+type withMessage struct {
+	message string
+	error
+}
+
+func (w withMessage) Error() string { return w.message }
+
+func (w withMessage) Unwrap() error { return w.error }

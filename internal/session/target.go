@@ -1,0 +1,130 @@
+package session
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// Goal is what a target is expected to do.
+type Goal = verdict.Goal
+
+// The goals, as package verdict describes them.
+const (
+	RollOut  = verdict.RollOut
+	Observe  = verdict.Observe
+	Complete = verdict.Complete
+	Shrink   = verdict.Shrink
+	Vanish   = verdict.Vanish
+)
+
+// Target is one object to judge.
+type Target struct {
+	// Object is the server's reply to the write, or to a read. It pins UID, generation and pod template.
+	Object *unstructured.Unstructured
+	// Manifest is what the user asked for, if there is one. It tells whether a pause is wanted.
+	Manifest *unstructured.Unstructured
+	Source   progress.Source
+	Goal     Goal
+	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use, so that a crash loop
+	// from before the run gets one more try.
+	ConfigChanged bool
+}
+
+// Judged reports whether Await judges all objects of this kind: workloads and custom resources.
+func Judged(kind schema.GroupKind) bool { return extract.HasRules(kind) || extract.Custom(kind) }
+
+func judged(object *unstructured.Unstructured) bool {
+	return Judged(object.GroupVersionKind().GroupKind()) || policyOf(object).ReadyWhen != nil
+}
+
+// CheckAnnotations checks an object's rollout-watch annotations. A bad value is an error, an unknown name a warning.
+func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err error) {
+	policy, err := annotation.Parse(object.GetAnnotations())
+	if (policy.ReadyWhen != nil || policy.FailedWhen != nil) && extract.HasRules(object.GroupVersionKind().GroupKind()) {
+		policy.Warnings = append(policy.Warnings, "the annotations ready-when and failed-when have no effect on a "+object.GetKind())
+	}
+	return policy.Warnings, err
+}
+
+// Wave is the value of an object's wave annotation, or 0.
+func Wave(object *unstructured.Unstructured) int { return policyOf(object).Wave }
+
+// policyOf reads the annotations that are valid.
+func policyOf(object *unstructured.Unstructured) annotation.Policy {
+	policy, _ := annotation.Parse(object.GetAnnotations())
+	return policy
+}
+
+// pin turns the targets that are judged into facts, and lists the objects that must be watched for them.
+func (s *Session) pin(targets []Target) (pinned []verdict.Target, objects []*unstructured.Unstructured, err error) {
+	declares := map[schema.GroupVersionKind]bool{}
+	for _, t := range targets {
+		if t.Goal != Vanish && !judged(t.Object) {
+			continue
+		}
+		if err := s.checkLive(t); err != nil {
+			return nil, nil, err
+		}
+		typed, err := extract.Typed(t.Object)
+		if err != nil {
+			return nil, nil, err
+		}
+		policy := policyOf(t.Object)
+		target := verdict.Target{
+			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged,
+			Skip: policy.Skip && t.Goal != Vanish, Overrides: policy.Overrides,
+		}
+		s.addManifest(&target, t.Manifest)
+		if health := target.Workload.Health; health != nil && t.Goal != Vanish && !target.Skip {
+			kind := t.Object.GroupVersionKind()
+			if _, asked := declares[kind]; !asked {
+				declares[kind] = s.observer.DeclaresConditions(s.Context(), kind)
+			}
+			target.DeclaresConditions = declares[kind] || health.State != fact.Silent
+		}
+		if pinned = append(pinned, target); !target.Skip {
+			objects = append(objects, t.Object)
+		}
+	}
+	return pinned, objects, nil
+}
+
+// checkLive checks the annotations that no manifest's check has covered. After a write it is too late to refuse them.
+func (s *Session) checkLive(t Target) error {
+	warnings, err := CheckAnnotations(t.Object)
+	switch ref := cluster.RefOf(t.Object); {
+	case err != nil && t.Goal == Observe:
+		return progress.Errorf(progress.Invalid, "%s: %w", ref, err)
+	case err != nil:
+		s.Warnf("%s: %v; going on without it", ref, err)
+	case t.Manifest == nil:
+		for _, warning := range warnings {
+			s.Warnf("%s: %s", ref, warning)
+		}
+	}
+	return nil
+}
+
+func (s *Session) addManifest(target *verdict.Target, manifest *unstructured.Unstructured) {
+	if manifest == nil || target.Workload.Template == nil {
+		return
+	}
+	// A manifest that the server took, but that does not decode here, only makes the pin stricter.
+	if typed, err := extract.Typed(manifest); err == nil {
+		wanted := s.facts.Workload(typed, nil)
+		target.WantsPause = wanted.Paused || wanted.Ref.Kind == fact.Job && wanted.Parallelism == 0
+		if wanted.Template != nil {
+			target.Applied = slices.Sorted(maps.Keys(wanted.Template.Fields))
+		}
+	}
+}
