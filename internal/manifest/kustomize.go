@@ -65,6 +65,8 @@ func (d *limitedDisk) ReadFile(path string) ([]byte, error) {
 var (
 	urlUser  = regexp.MustCompile(`://[^/\s]*@`)
 	urlQuery = regexp.MustCompile(`(://[^\s?]*)\?[^\s'"]*`)
+	// An object's name, as in "Secret.v1.[noGrp]/s.[noNs]", is not content.
+	absentPart = regexp.MustCompile(`\[(no(?:Grp|Ver|Kind|Name|Ns))\]`)
 	// Kustomize quotes patches, objects and a generator's lines in its errors, and any of them can be a Secret's.
 	quotedContent = regexp.MustCompile("(?s)`.*`|" + `[{\[].*[}\]]`)
 	quotedValue   = regexp.MustCompile(`(?s)(literal source |unknown anchor |utf8 bytes ?: ).*?(, expected key=value| referenced|$)`)
@@ -75,6 +77,10 @@ func withoutCredentials(text string) string {
 }
 
 func withoutContent(message string) string {
-	message = quotedContent.ReplaceAllString(withoutCredentials(message), "(...)")
-	return strings.Join(strings.Fields(quotedValue.ReplaceAllString(message, "$1(...)$2")), " ")
+	message = absentPart.ReplaceAllString(withoutCredentials(message), "($1)")
+	cut := quotedValue.ReplaceAllString(quotedContent.ReplaceAllString(message, "(...)"), "$1(...)$2")
+	if cut != message {
+		cut += `; "kubectl kustomize" shows the rest, which may hold secrets`
+	}
+	return strings.Join(strings.Fields(cut), " ")
 }

@@ -209,6 +209,8 @@ func TestKustomize(t *testing.T) {
 		"star/s.yaml":                strings.Replace(secretObject, secret, "*"+secret, 1),
 		"bomb/kustomization.yaml":    "resources: [a.yaml]\n",
 		"bomb/a.yaml":                aliasBomb(),
+		"stray/kustomization.yaml":   "patches:\n- path: s.yaml\n",
+		"stray/s.yaml":               secretObject,
 		"none/a.yaml":                configMap("a"),
 	})
 	objects := mustRead(t, Input{Kustomize: "prod"})
@@ -216,8 +218,8 @@ func TestKustomize(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	for directory, want := range map[string]string{
-		"literal": "expected key=value", "patch": "kustomize: ", "unnamed": "missing metadata.name", "star": "unknown anchor",
-		"bomb": "aliases expand", "none": "unable to find one of",
+		"literal": "expected key=value", "patch": `"kubectl kustomize" shows the rest`, "unnamed": "missing metadata.name", "star": "unknown anchor",
+		"bomb": "aliases expand", "stray": "Secret.v1.(noGrp)/s.(noNs)", "none": "unable to find one of",
 	} {
 		wantRefusal(t, Input{Kustomize: directory}, directory, want)
 	}
