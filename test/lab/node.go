@@ -3,6 +3,8 @@
 package lab
 
 import (
+	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,6 +24,17 @@ func (ns *Namespace) OnNode(script string) string {
 func (ns *Namespace) NodeCommand(args ...string) *Command {
 	ns.t.Helper()
 	return ns.clusterCommand(append([]string{"exec"}, args...)...)
+}
+
+// ListenForNode moves a server that has not started to a Unix socket, which the node can reach, and returns its path.
+func (ns *Namespace) ListenForNode(server *httptest.Server) string {
+	ns.t.Helper()
+	ns.must(server.Listener.Close())
+	socket := filepath.Join(suite.scratch, ns.Name+".sock") // Dir can be too long for a socket's path
+	listener, err := net.Listen("unix", socket)
+	ns.must(err)
+	server.Listener = listener
+	return socket
 }
 
 // RestartAPIServer kills the API server, which then comes back by itself. The test must be serial, and have

@@ -130,6 +130,11 @@ func (p *Process) Signal(signal syscall.Signal) *Process {
 	return p
 }
 
+// Interrupt presses Ctrl-C, unless the process has ended. It reports whether it did.
+func (p *Process) Interrupt() bool {
+	return p.Running() && syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT) == nil
+}
+
 // Wait waits for the process to end.
 func (p *Process) Wait() *Result {
 	p.t.Helper()
