@@ -75,3 +75,7 @@ IMAGE_BINARY = $(if $(filter linux,$(shell go env GOOS)),$(BINARY),bin/linux/$(n
 image: ## Build the container image for Helm hooks, as an OCI layout in dist/image
 	GOOS=linux $(MAKE) --no-print-directory build BINARY=$(IMAGE_BINARY)
 	CGO_ENABLED=0 GOARCH= go run -trimpath ./release/image $(IMAGE_BINARY) $(IMAGE_DIR)
+
+.PHONY: soak
+soak: ## Run 200 rollouts under random faults (ARGS='-seed 17 -runs 1' repeats one)
+	test/cluster run go test -trimpath -tags e2e,soak -count 1 -timeout 30m ./test/soak -parallel 20 $(ARGS)
