@@ -70,7 +70,7 @@ func publish(t *testing.T) published {
 }
 
 func (p published) makeDist(t *testing.T, checkout, umask string) {
-	onHost(t, checkout, "sh", "-c", `umask "$0"; make dist VERSION= PLATFORMS="$1" REPOSITORY="$2"`, umask, runtime.GOOS+"/"+runtime.GOARCH, p.url)
+	onHost(t, checkout, "sh", "-c", `umask "$0"; nice make dist VERSION= PLATFORMS="$1" REPOSITORY="$2"`, umask, runtime.GOOS+"/"+runtime.GOARCH, p.url)
 }
 
 // clone is a copy of the repository that a test may change.
@@ -138,9 +138,10 @@ func arrive(t *testing.T, folders ...string) *newcomer {
 }
 
 // sh runs a command line as the newcomer would type it. The arguments are $1 and so on.
+// It yields the processor, so that its builds do not starve the other tests' rollouts.
 func (n *newcomer) sh(line string, args ...string) *lab.Result {
 	n.t.Helper()
-	return n.Command("sh", append([]string{"-ec", line, "sh"}, args...)...).Env(n.env...).Run()
+	return n.Command("nice", append([]string{"sh", "-ec", line, "sh"}, args...)...).Env(n.env...).Run()
 }
 
 func (n *newcomer) wantVersion(command, version string) {
