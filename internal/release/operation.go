@@ -33,10 +33,19 @@ type operation struct {
 
 func (r *run) begin(verb string) *operation {
 	o := &operation{run: r, verb: verb, record: r.store.Begin(), client: objects.NewClient(r.Scope)}
+	o.client.AfterWait = o.stillHeld
 	o.config = &action.Configuration{
 		RESTClientGetter: r.Getter, Releases: storage.Init(o.record), KubeClient: o.client, Log: r.debugf, HookOutputFunc: r.hookLog,
 	}
 	return o
+}
+
+func (o *operation) stillHeld() error {
+	err := o.record.Held()
+	if errors.Is(err, records.ErrOvertaken) {
+		return o.overtakenAt(o.record.Revision())
+	}
+	return o.explain(err, progress.Errored)
 }
 
 func (o *operation) applyServerSide(serverSide, forceConflicts bool) {

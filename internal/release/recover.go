@@ -70,7 +70,7 @@ func (d *deployment) rollBack(good *release.Release) error {
 	o := u.begin("Rollback")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
 	o.record.MaxHistory = u.HistoryMax
-	o.client.Unfinished, o.client.DeferWait, o.client.KeepGoing = d.client.Unfinished, u.HooksBeforeWait, true
+	o.client.Unfinished, o.client.DeferWait, o.client.RollingBack = d.client.Unfinished, u.HooksBeforeWait, true
 	rollback := action.NewRollback(o.config)
 	rollback.Version, rollback.Wait, rollback.WaitForJobs = good.Version, true, true
 	rollback.DisableHooks, rollback.Force = u.NoHooks, u.Force

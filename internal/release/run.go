@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/link"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
@@ -136,5 +136,6 @@ func (r *run) explain(err error, otherwise progress.Outcome) error {
 
 func fromCluster(err error) bool {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return answered || cluster.Transient(err)
+	_, unanswered := errors.AsType[*url.Error](err)
+	return answered || unanswered
 }

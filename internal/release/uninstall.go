@@ -7,8 +7,10 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
@@ -64,7 +66,7 @@ func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
 		return err
 	}
 	live, err := client.Live(list.Filter(objects.Judged))
-	if i := slices.IndexFunc(live, objects.TakesClaimsAlong); i >= 0 {
+	if i := slices.IndexFunc(live, func(object *unstructured.Unstructured) bool { return object != nil && apply.OwnsClaims(object) }); i >= 0 {
 		return progress.Errorf(progress.Invalid, "--purge-failed would delete the claims of %s, whose persistentVolumeClaimRetentionPolicy says so; upgrade without it",
 			cluster.RefOf(live[i]).Title())
 	}

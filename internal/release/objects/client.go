@@ -39,19 +39,22 @@ type Client struct {
 	ServerSide, ForceConflicts bool
 	// DeferWait leaves the wait for the release's own objects to a later call of AwaitRelease.
 	DeferWait bool
-	// KeepGoing writes the remaining objects after one was refused.
-	KeepGoing bool
+	// RollingBack restores as much as it can: it writes on after a refusal, and frees a stuck StatefulSet.
+	RollingBack bool
 	// SkipUnknownKinds is for a rehearsal, in which a chart's CRDs are not installed.
 	SkipUnknownKinds bool
 	// Unfinished holds the manifests of failed revisions. Helm forgets what they left behind; Update does not.
 	Unfinished []string
 	// Spare picks the objects that an uninstall leaves in place.
 	Spare func(progress.Ref) bool
+	// AfterWait may stop the action after each wait, in which someone else may have taken the release.
+	AfterWait func() error
 
 	scope      Scope
 	targets    map[*resource.Info]session.Target
 	release    kube.ResourceList
 	created    kube.ResourceList
+	crds       kube.ResourceList
 	going      []liveObject
 	configs    []progress.Ref
 	notApplied []progress.Ref

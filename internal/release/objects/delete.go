@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -101,7 +102,7 @@ func (c *Client) delete(r liveObject) error {
 		return c.explain("delete", r.info, err)
 	}
 	c.wrote, c.going = true, append(c.going, r)
-	c.scope.Session.Changed(progress.Change{Object: refOf(r.info), Action: deleted})
+	c.scope.Session.Changed(progress.Change{Object: refOf(r.info), Action: apply.Deleted})
 	return nil
 }
 

@@ -73,17 +73,18 @@ func (c *Client) Drift(survey Survey) (names []string, err error) {
 	for _, ref := range survey.Missing {
 		names = append(names, ref.String()+" is missing")
 	}
-	actions, errs := make([]string, len(survey.present)), make([]error, len(survey.present))
+	changed, errs := make([]bool, len(survey.present)), make([]error, len(survey.present))
 	inParallel(len(survey.present), func(i int) {
 		if p := survey.present[i]; !plan.Holds(p.live, objectOf(p.info)) {
-			_, actions[i], errs[i] = write{info: p.info, serverSide: c.ServerSide, forceConflicts: true, dryRun: true}.send()
+			result, err := write{info: p.info, serverSide: c.ServerSide, forceConflicts: true, dryRun: true}.send()
+			changed[i], errs[i] = err != nil || result.Changed(), err
 		}
 	})
 	for i, p := range survey.present {
 		if errs[i] != nil && !refused(errs[i]) {
 			return nil, c.explain("compare", p.info, errs[i])
 		}
-		if errs[i] != nil || actions[i] != "" && actions[i] != unchanged {
+		if changed[i] {
 			names = append(names, refOf(p.info).String()+" was changed")
 		}
 	}
@@ -97,7 +98,7 @@ func (c *Client) Rehearse(original, target kube.ResourceList, replace bool) erro
 	errs := make([]error, len(writes))
 	inParallel(len(writes), func(i int) {
 		writes[i].dryRun = true
-		if _, _, err := writes[i].send(); err != nil && refused(err) {
+		if _, err := writes[i].send(); err != nil && refused(err) {
 			errs[i] = progress.Errorf(progress.Invalid, "%v", c.explain("apply", writes[i].info, err))
 		}
 	})

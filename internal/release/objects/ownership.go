@@ -48,15 +48,6 @@ func HoldsData(ref progress.Ref) bool {
 	return ref.Group == "" && (ref.Kind == "PersistentVolumeClaim" || ref.Kind == "PersistentVolume" || ref.Kind == "Namespace") || isCRD(ref)
 }
 
-// TakesClaimsAlong reports whether an object is a StatefulSet whose claims are deleted with it.
-func TakesClaimsAlong(object *unstructured.Unstructured) bool {
-	if object == nil {
-		return false
-	}
-	policy, _, _ := unstructured.NestedString(object.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-	return object.GetKind() == "StatefulSet" && policy == "Delete"
-}
-
 func isCRD(ref progress.Ref) bool {
 	return ref.Group == "apiextensions.k8s.io" && ref.Kind == "CustomResourceDefinition"
 }

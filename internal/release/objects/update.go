@@ -11,7 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -93,7 +93,7 @@ func (c *Client) writeAll(writes []write) (failure error) {
 	if err := c.scope.Session.Prepare(rendered); err != nil {
 		return c.fail(err)
 	}
-	for len(writes) > 0 && (failure == nil || c.KeepGoing) {
+	for len(writes) > 0 && (failure == nil || c.RollingBack) {
 		size := sameKind(writes)
 		if err := c.writeBatch(writes[:size]); failure == nil {
 			failure = err
@@ -120,12 +120,12 @@ func sameKind(writes []write) int {
 }
 
 func (c *Client) writeBatch(writes []write) (failure error) {
-	replies, actions, errs := make([]*unstructured.Unstructured, len(writes)), make([]string, len(writes)), make([]error, len(writes))
-	inParallel(len(writes), func(i int) { replies[i], actions[i], errs[i] = writes[i].send() })
+	results, errs := make([]apply.Result, len(writes)), make([]error, len(writes))
+	inParallel(len(writes), func(i int) { results[i], errs[i] = writes[i].send() })
 	for i, w := range writes {
 		switch {
 		case errs[i] == nil:
-			c.written(w.info, replies[i], actions[i])
+			c.written(w.info, results[i])
 		case apierrors.IsAlreadyExists(errs[i]) && c.isPrerequisite(w.info):
 		default:
 			c.skipped(w.info)
@@ -135,48 +135,4 @@ func (c *Client) writeBatch(writes []write) (failure error) {
 		}
 	}
 	return failure
-}
-
-func (c *Client) skipped(info *resource.Info) {
-	if c.owns(objectOf(info)) {
-		c.notApplied = append(c.notApplied, refOf(info))
-	}
-}
-
-func (c *Client) written(info *resource.Info, reply *unstructured.Unstructured, action string) {
-	ref := refOf(info)
-	c.scope.Session.Changed(progress.Change{Object: ref, Action: action})
-	c.wrote = c.wrote || action != unchanged
-	if action == created && c.owns(reply) {
-		c.created = append(c.created, info)
-	}
-	if action != unchanged && ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") {
-		c.configs = append(c.configs, ref)
-	}
-	if Judged(info) {
-		usesIt := func(config progress.Ref) bool {
-			return config.Namespace == ref.Namespace && mentions(reply.Object["spec"], config.Name)
-		}
-		c.targets[info] = session.Target{Object: reply, Manifest: objectOf(info), ConfigChanged: slices.ContainsFunc(c.configs, usesIt)}
-	}
-}
-
-// Created reports whether this client created one of the release's objects.
-func (c *Client) Created(ref progress.Ref) bool {
-	return slices.ContainsFunc(c.created, func(info *resource.Info) bool { return refOf(info) == ref })
-}
-
-// mentions reports whether any field of a tree is the name. A chance match only earns a crashing pod one more try.
-func mentions(tree any, name string) bool {
-	switch node := tree.(type) {
-	case map[string]any:
-		for _, child := range node {
-			if mentions(child, name) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(node, func(child any) bool { return mentions(child, name) })
-	}
-	return tree == name
 }

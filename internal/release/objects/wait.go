@@ -62,7 +62,7 @@ func (c *Client) await(targets []session.Target) error {
 	}
 	workloads, err := c.scope.Session.Await(targets)
 	if err == nil {
-		return nil
+		return c.fail(c.AfterWait())
 	}
 	if i := slices.IndexFunc(workloads, func(w progress.Workload) bool { return w.Message == err.Error() }); i >= 0 && c.failure == nil {
 		c.detail = workloads[i].Detail
@@ -70,9 +70,11 @@ func (c *Client) await(targets []session.Target) error {
 	return c.fail(err)
 }
 
-// Wait is how Helm waits for a chart's CRDs. It returns once their kinds can be looked up.
-func (c *Client) Wait(list kube.ResourceList, _ time.Duration) error {
-	for _, crd := range list.Filter(func(info *resource.Info) bool { return isCRD(refOf(info)) }) {
+// Wait is how Helm waits for a chart's CRDs. It returns once the kinds of those just written can be looked up.
+func (c *Client) Wait(kube.ResourceList, time.Duration) error {
+	crds := c.crds
+	c.crds = nil
+	for _, crd := range crds {
 		if err := c.awaitServed(crd); err != nil {
 			return c.fail(err)
 		}

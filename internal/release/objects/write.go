@@ -2,7 +2,6 @@ package objects
 
 import (
 	"encoding/json"
-	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,14 +12,8 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/util/csaupgrade"
 	"k8s.io/client-go/util/retry"
-)
 
-// What a write did, in kubectl's words.
-const (
-	created    = "created"
-	configured = "configured"
-	unchanged  = "unchanged"
-	deleted    = "deleted"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 )
 
 // write says how to bring one object to its rendered state. Helm's own Update would read the object three times,
@@ -34,29 +27,31 @@ type write struct {
 	serverSide, forceConflicts, replace, dryRun bool
 }
 
-// send returns the server's reply and what the write did.
-func (w write) send() (reply *unstructured.Unstructured, action string, err error) {
+// send returns the object as it was before, and the server's reply.
+func (w write) send() (result apply.Result, err error) {
 	// A quota's bookkeeping can conflict with any write, and a controller with a replacement.
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
-		var live *unstructured.Unstructured
 		if !w.absent {
-			if live, err = get(w.info); err != nil {
+			if result.Before, err = get(w.info); err != nil {
 				return err
 			}
 		}
-		stored, err := w.over(live)
-		if err != nil {
-			return err
-		}
-		reply, action = stored.(*unstructured.Unstructured), configured
-		if live == nil {
-			action = created
-		} else if reflect.DeepEqual(substance(live), substance(reply)) {
-			action = unchanged
-		}
-		return nil
+		reply, err := w.over(result.Before)
+		result.After, _ = reply.(*unstructured.Unstructured)
+		return err
 	})
-	return reply, action, err
+	return result, err
+}
+
+// actionOf is kubectl's word for what a write did.
+func actionOf(result apply.Result) string {
+	switch {
+	case result.Before == nil:
+		return apply.Created
+	case result.Changed():
+		return "configured"
+	}
+	return apply.Unchanged
 }
 
 func raced(err error) bool {
@@ -68,7 +63,7 @@ func (w write) over(live *unstructured.Unstructured) (runtime.Object, error) {
 	helper := helperFor(w.info).DryRun(w.dryRun)
 	switch {
 	case w.serverSide:
-		return w.apply(helper, live)
+		return w.applyServerSide(helper, live)
 	case live == nil:
 		return helper.Create(w.info.Namespace, true, w.info.Object.DeepCopyObject())
 	case w.replace:
@@ -81,8 +76,8 @@ func (w write) over(live *unstructured.Unstructured) (runtime.Object, error) {
 	return helper.Patch(w.info.Namespace, w.info.Name, kind, patch, nil)
 }
 
-// apply first hands over the fields that Helm wrote client-side, which would otherwise conflict with its own apply.
-func (w write) apply(helper *resource.Helper, live *unstructured.Unstructured) (runtime.Object, error) {
+// applyServerSide first hands over the fields that Helm wrote client-side, which would otherwise conflict with its own apply.
+func (w write) applyServerSide(helper *resource.Helper, live *unstructured.Unstructured) (runtime.Object, error) {
 	force := w.forceConflicts
 	if live != nil {
 		handover, err := csaupgrade.UpgradeManagedFieldsPatch(live, sets.New(fieldManager), fieldManager)
@@ -99,17 +94,6 @@ func (w write) apply(helper *resource.Helper, live *unstructured.Unstructured) (
 		return nil, err
 	}
 	return helper.Patch(w.info.Namespace, w.info.Name, types.ApplyPatchType, body, &metav1.PatchOptions{Force: &force})
-}
-
-// substance is an object without what the server and its controllers keep changing.
-func substance(object *unstructured.Unstructured) map[string]any {
-	rest := object.DeepCopy().Object
-	delete(rest, "status")
-	for _, field := range []string{"resourceVersion", "generation", "managedFields"} {
-		unstructured.RemoveNestedField(rest, "metadata", field)
-	}
-	unstructured.RemoveNestedField(rest, "metadata", "annotations", "deployment.kubernetes.io/revision")
-	return rest
 }
 
 // get returns nil for an object that does not exist.

@@ -122,6 +122,20 @@ func (o *Operation) whileHeld(write func(stored *release.Release) error) error {
 	return write(stored)
 }
 
+// Held returns ErrOvertaken if someone else has closed, deleted or succeeded the revision in flight.
+func (o *Operation) Held() error {
+	if o.revision == nil {
+		return nil
+	}
+	return o.whileHeld(func(stored *release.Release) error {
+		next, err := o.store.revision(stored.Version + 1)
+		if next != nil {
+			return ErrOvertaken
+		}
+		return err
+	})
+}
+
 // Close gives the revision its final status. Unless that is "failed", earlier revisions become superseded.
 // A revision that has got a successor meanwhile always fails, with ErrOvertaken.
 func (o *Operation) Close(status release.Status, description string) error {
@@ -144,9 +158,9 @@ func (o *Operation) Close(status release.Status, description string) error {
 		for _, earlier := range history {
 			if earlier.Version < o.revision.Version && earlier.Info.Status == release.StatusDeployed {
 				earlier.Info.Status = release.StatusSuperseded
-				err = errors.Join(err, o.store.Save(earlier))
+				_ = o.store.Save(earlier) // Helm goes by the newest deployed revision, and the next Close tries again
 			}
 		}
-		return err
+		return nil
 	})
 }
