@@ -66,6 +66,10 @@ func (r *run) show(heading, text string) {
 
 // showRendered prints what a dry run rendered, as Helm does, but without Secrets.
 func (r *run) showRendered(revision *release.Release) {
+	if r.options.Watch.Record != nil {
+		r.Session.Notef("The manifest is not shown, because --record would save the values in it")
+		return
+	}
 	var hooks strings.Builder
 	for _, hook := range revision.Hooks {
 		fmt.Fprintf(&hooks, "---\n# Source: %s\n%s\n", hook.Path, hook.Manifest)

@@ -47,7 +47,7 @@ func (r *run) gaveUp(held *release.Release, awaited string) error {
 	}
 	age := progress.Duration(r.now().Sub(r.store.Envelope(held).Since))
 	return &progress.Error{Outcome: progress.TimedOut, Cause: progress.RolloutInProgress,
-		Err: fmt.Errorf("%v: %s, after %s; if its operation has died, lower --stuck-after", cause, awaited, age)}
+		Err: fmt.Errorf("%w: %s, after %s; if its operation has died, lower --stuck-after", cause, awaited, age)}
 }
 
 // markFailed ends the revision of an operation that has died, unless it has moved on after all.

@@ -74,7 +74,7 @@ func (u *upgrader) validate() error {
 	if driver.ContainsSystemLabels(u.Labels) {
 		return fmt.Errorf("--labels must not set Helm's own labels: %s", strings.Join(driver.GetSystemLabels(), ", "))
 	}
-	return u.Policy.Validate()
+	return u.Validate()
 }
 
 // decideAndAct returns errMoved when it is time to decide again.

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -126,7 +127,7 @@ func (e *exchange) passingTrouble() error {
 	if Malformed(status.Message) || code == http.StatusServiceUnavailable && groupDiscovery.MatchString(e.request.URL.Path) {
 		return nil
 	}
-	status.Code = int32(code)
+	status.Code, status.Reason = int32(code), cmp.Or(status.Reason, metav1.StatusReasonInternalError)
 	if seconds, err := strconv.ParseInt(e.response.Header.Get("Retry-After"), 10, 32); err == nil {
 		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(seconds)}
 	}
