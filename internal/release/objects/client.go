@@ -16,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
@@ -150,7 +151,10 @@ func refOf(info *resource.Info) progress.Ref {
 	return ref
 }
 
-// Judged reports whether the session judges an object.
+// Judged reports whether the session judges an object: by its kind, or because an annotation says how.
 func Judged(info *resource.Info) bool {
+	if policy, _ := annotation.Parse(objectOf(info).GetAnnotations()); policy.ReadyWhen != nil {
+		return true
+	}
 	return session.Judged(info.Mapping.GroupVersionKind.GroupKind())
 }
