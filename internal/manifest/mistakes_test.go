@@ -44,6 +44,7 @@ var mistakes = []struct{ name, text, place, cause string }{
 	{"bare list", "[" + settingsJSON + "]", ":1 ", "but found a list"},
 	{"item of a List", "apiVersion: v1\nkind: List\nitems:\n" + item(settings) + "- kind: Pod\n", ":12 ", "apiVersion is missing"},
 	{"broken JSON", "{\n\"kind\": \"Secret\"\n\"data\": \"" + secret + "\"\n}", ":3 ", "invalid JSON"},
+	{"comment in JSON", "{\n  // why\n  \"kind\": \"Pod\"\n}", ":2 ", "cannot hold comments"},
 	{"cut JSON", settingsJSON + "\n{\n\"kind\": \"Pod\"", ":3 (document 2)", "ends too early"},
 	{"no kind", edited("kind: Deployment\n", ""), ":1 ", "kind is missing"},
 	{"wrongly cased kind field", edited("kind:", "Kind:"), ":2 ", `"kind" where it says "Kind"`},

@@ -17,6 +17,7 @@ var (
 	unknownAnchor     = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
 	structural        = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 	jsonStart         = regexp.MustCompile(`^\s*\{\s*"`)
+	jsonComment       = regexp.MustCompile(`(?s)^\s*(?:\{.*?\n\s*|\{\s*)?(/[/*])`)
 	control           = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f]`)
 	conflictMark      = regexp.MustCompile(`(?m)^<<<<<<< `)
 	codeFence         = regexp.MustCompile("(?m)^```")
@@ -44,6 +45,9 @@ func (d *document) syntaxError(err error) error {
 		if found := sign.pattern.FindIndex(d.text); found != nil {
 			return invalid(d.at(d.lineAt(found[0])), "%s", sign.cause)
 		}
+	}
+	if found := jsonComment.FindSubmatchIndex(d.text); found != nil {
+		return invalid(d.at(d.lineAt(found[2])), "invalid JSON: it cannot hold comments")
 	}
 	if broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(json.RawMessage))); ok && jsonStart.Match(d.text) {
 		cause := "unexpected character"
