@@ -42,13 +42,17 @@ func Replay(ctx context.Context, in io.Reader, override func(*verdict.Settings),
 		err = header.Settings.Validate()
 	}
 	r := &replay{Engine: New(header, emit), configs: map[fact.Config]fact.Answer{}}
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return r.end(progress.Invalid, err.Error())
+	} else if err != nil {
+		return r.end(progress.Interrupted, "interrupted")
 	}
 	r.whatIf = !reflect.DeepEqual(header.Settings, reader.Header.Settings)
 	for ctx.Err() == nil {
 		entry, err := reader.Read()
 		switch {
+		case ctx.Err() != nil:
+			continue
 		case errors.Is(err, io.EOF) || errors.Is(err, recording.ErrCutOff):
 			return r.cutOff()
 		case err != nil:

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -31,7 +30,7 @@ func (f Finder) Lasting(terms []Term) []Term {
 			f.Run.Notef("%s is a hook, which may come and go, so it is left out", term.Ref().Title())
 			return true
 		}
-		return skipped(term.Manifest)
+		return policyOf(term.Manifest).Skip
 	})
 }
 
@@ -70,7 +69,7 @@ func (f Finder) awaitFields(terms []Term) ([]Object, error) {
 		return fieldsAwaited(term, live[term.Ref()], autoscaled[term.Ref()])
 	}
 	// What supports the workloads and is in place already needs no watch.
-	terms = slices.DeleteFunc(terms, func(term Term) bool { return !session.Judged(term.Kind()) && pending(term) == "" })
+	terms = slices.DeleteFunc(terms, func(term Term) bool { return !term.judged() && pending(term) == "" })
 	if slices.ContainsFunc(terms, func(term Term) bool { return pending(term) != "" }) {
 		err = f.until(terms, func(now map[progress.Ref]*unstructured.Unstructured) string {
 			live = now
@@ -88,7 +87,7 @@ func (f Finder) awaitFields(terms []Term) ([]Object, error) {
 	}
 	var workloads []Object
 	for _, term := range terms {
-		if session.Judged(term.Kind()) {
+		if term.judged() {
 			workloads = append(workloads, Object{live[term.Ref()], term})
 		}
 	}
@@ -100,7 +99,7 @@ func (f Finder) readable(terms []Term) (readable []Term, live map[progress.Ref]*
 	var hidden []string
 	for i, reply := range f.readAll(terms) {
 		term := terms[i]
-		if apierrors.IsForbidden(reply.err) && !session.Judged(term.Kind()) {
+		if apierrors.IsForbidden(reply.err) && !term.judged() {
 			hidden = append(hidden, term.Mapping.Resource.Resource)
 			continue
 		} else if reply.err != nil {

@@ -2,7 +2,6 @@ package selection
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,28 +10,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 )
 
-const (
-	skipAnnotation     = "rollout-watch/skip"
-	helmHookAnnotation = "helm.sh/hook"
-)
+const helmHookAnnotation = "helm.sh/hook"
 
-// Judged keeps the terms whose objects roll out. Naming another kind is an error, and so is being left with nothing.
+// Judged leaves out the supporting objects of a manifest or of "all". Being left with nothing is an error.
 func Judged(terms []Term) ([]Term, error) {
-	var judged []Term
-	for _, term := range terms {
-		if session.Judged(term.Kind()) {
-			judged = append(judged, term)
-		} else if !term.Implied && term.Manifest == nil {
-			return nil, invalidf("a %s does not roll out; name a Deployment, StatefulSet, DaemonSet, Job, ReplicaSet, Pod or custom resource", term.Kind().Kind)
-		}
-	}
+	judged := slices.DeleteFunc(slices.Clone(terms), func(term Term) bool {
+		return (term.Implied || term.Manifest != nil) && !term.judged()
+	})
 	if len(judged) == 0 {
 		return nil, invalidf("nothing that is selected rolls out, so there is nothing to watch")
 	}
 	return judged, nil
+}
+
+// judged is true of workloads and custom resources, and of whatever a manifest says how to judge.
+func (t Term) judged() bool {
+	return session.Judged(t.Kind()) || t.Manifest != nil && policyOf(t.Manifest).ReadyWhen != nil
 }
 
 // Workloads returns what a watch of the terms judges. A missing name or an empty selection is an error.
@@ -53,6 +50,9 @@ func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err
 	}
 	selected, known := map[types.UID]bool{}, map[types.UID]*Object{}
 	for _, object := range objects {
+		if !session.Judged(object.Kind()) && policyOf(object.Live).ReadyWhen == nil {
+			return nil, nil, invalidf("a %s does not roll out; name a Deployment, StatefulSet, DaemonSet, Job, ReplicaSet, Pod or custom resource", object.Kind().Kind)
+		}
 		selected[object.Live.GetUID()], known[object.Live.GetUID()] = true, &object
 	}
 	taken := map[types.UID]bool{}
@@ -121,7 +121,7 @@ func (f Finder) owner(object Object, reference *metav1.OwnerReference) (*Object,
 
 // bystander is true of an object that has the labels, but is no part of a rollout.
 func bystander(object Object) bool {
-	if skipped(object.Live) || object.Live.GetDeletionTimestamp() != nil {
+	if policyOf(object.Live).Skip || object.Live.GetDeletionTimestamp() != nil {
 		return true
 	}
 	controller := metav1.GetControllerOf(object.Live)
@@ -129,9 +129,10 @@ func bystander(object Object) bool {
 	return object.Implied && (scheduled || strings.HasPrefix(object.Live.GetAnnotations()[helmHookAnnotation], "test"))
 }
 
-func skipped(object *unstructured.Unstructured) bool {
-	skip, err := strconv.ParseBool(object.GetAnnotations()[skipAnnotation])
-	return err == nil && skip
+// policyOf leaves a bad annotation for the session to report.
+func policyOf(object *unstructured.Unstructured) annotation.Policy {
+	policy, _ := annotation.Parse(object.GetAnnotations())
+	return policy
 }
 
 // dependent is true of the kinds that workloads make.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
@@ -57,9 +56,7 @@ not wait. A tolerance flag that is given replaces the recorded one. FILE may be 
 // interruptible lets Ctrl-C end a read from a terminal or a pipe, which nothing else can.
 func interruptible(ctx context.Context, source io.Reader) io.Reader {
 	reader, writer := io.Pipe()
-	context.AfterFunc(ctx, func() {
-		writer.CloseWithError(&progress.Error{Outcome: progress.Interrupted, Err: context.Cause(ctx)})
-	})
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
 	go func() {
 		_, err := io.Copy(writer, source)
 		writer.CloseWithError(err)
