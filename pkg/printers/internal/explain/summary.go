@@ -100,10 +100,20 @@ func Counts(workload progress.Workload) string {
 // IsJob reports whether the object's replicas count completions.
 func IsJob(object progress.Ref) bool { return object.Group == "batch" && object.Kind == "Job" }
 
-// Timing names a pod and says where its time went.
+// Timing names a pod and says where its time went. It leaves out the phases that took none.
 func Timing(timing *progress.Timing) string {
-	return fmt.Sprintf("%s: scheduling %s, image pull %s, init %s, start %s, readiness %s",
-		safe.Line(timing.Pod), timing.Scheduling, timing.ImagePull, timing.Init, timing.Start, timing.Readiness)
+	var phases []string
+	add := func(phase string, took progress.Duration) {
+		if took.String() != "0s" {
+			phases = append(phases, phase+" "+took.String())
+		}
+	}
+	add("scheduling", timing.Scheduling)
+	add("image pull", timing.ImagePull)
+	add("init", timing.Init)
+	add("start", timing.Start)
+	add("readiness", timing.Readiness)
+	return safe.Line(timing.Pod) + ": " + cmp.Or(strings.Join(phases, ", "), "ready at once")
 }
 
 // Aftermath says what a run that did not succeed leaves behind: what was applied, and how a rollback went.

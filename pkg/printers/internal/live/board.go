@@ -92,6 +92,7 @@ func (b *board) row(event progress.Event) *row {
 		added := &row{object: event.Object, since: event.Time}
 		b.byRef[event.Object], b.rows = added, append(b.rows, added)
 		b.names.Add(event.Object)
+		b.awaited = ""
 	}
 	return b.byRef[event.Object]
 }

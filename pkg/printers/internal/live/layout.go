@@ -23,7 +23,9 @@ func (b *board) render(width, height int, now time.Time) []string {
 	now = now.Add(b.skew)
 
 	var footer []string
-	if b.awaited != "" && (height > 2 || len(b.rows) == 0) {
+	// Beside a held failure's countdown, the heartbeat's later limit would mislead.
+	counting := slices.ContainsFunc(b.rows, func(r *row) bool { return r.hold != nil && r.hold.Until.After(now) })
+	if b.awaited != "" && !counting && (height > 2 || len(b.rows) == 0) {
 		footer = []string{faint.paint(shorten(safe.Line(b.awaited), width))}
 	}
 	shown, details, rest := b.choose(width, height-len(footer), now)
