@@ -75,6 +75,10 @@ func headline(standing *verdict.Standing, evidence *verdict.Evidence) string {
 	}
 	switch standing.Outcome {
 	case progress.Succeeded:
+		// This one is kubectl's line, and scripts look for it.
+		if standing.Workload.Ref.Kind == fact.DaemonSet {
+			title = fmt.Sprintf("daemon set %q", standing.Workload.Ref.Name)
+		}
 		return title + " " + success(standing)
 	case progress.Unchecked:
 		return title + " is unchecked: " + story

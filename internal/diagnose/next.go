@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
@@ -37,8 +38,8 @@ func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeCo
 	case first.Behind != nil:
 		kubectl("delete pod %s", first.Pod.Ref.Name)
 		return commands
-	case w.Deleting && standing.Finite:
-		// Its time to live has taken the Job and its pods away.
+	case evidence.Cause == progress.JobFailed && w.TTL != nil && *w.TTL < time.Minute:
+		// The Job and its pods are gone before anyone can look.
 	case first.Run.Pod != "" && first.Run.Finished != 0 && first.Container.Running:
 		kubectl("logs %s -c %s --previous", first.Run.Pod, first.Run.Container)
 	case first.Run.Pod != "":

@@ -50,10 +50,15 @@ func Summary(s *verdict.Symptom) string {
 	case progress.DeletionBlocked:
 		return s.Detail
 	}
-	if s.Container != nil {
+	switch {
+	case s.Container != nil:
 		return containerTitle(s.Container) + " is still running"
+	case s.Detail != "":
+		return "the pod's readiness gates are not open"
+	case s.Pod.Node == "":
+		return "the scheduler has not looked at the pod"
 	}
-	return "the pod's readiness gates are not open"
+	return fmt.Sprintf("node %q has not started the pod", s.Pod.Node)
 }
 
 // Sighting is the warning for a symptom that has just been seen.

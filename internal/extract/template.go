@@ -71,7 +71,7 @@ func nameOf(item any) string {
 
 // harmless reports whether the text at a path is a name or a quantity, which may be shown and stored.
 func harmless(path string) bool {
-	if fact.IsAnnotation(path) || strings.Contains(path, "ttributes.") || strings.Contains(path, ".options.") {
+	if fact.IsAnnotation(path) || strings.HasSuffix(path, "].value") || strings.Contains(path, "ttributes.") || strings.Contains(path, ".options.") {
 		return false
 	}
 	if strings.Contains(path, ".resources.") || strings.HasPrefix(path, "spec.nodeSelector.") {

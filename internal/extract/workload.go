@@ -142,7 +142,10 @@ func controllerRevision(revision *appsv1.ControllerRevision) (*fact.Workload, *c
 func job(j *batchv1.Job) *fact.Workload {
 	w := newWorkload(j, batchv1.GroupName, fact.Job)
 	w.Desired, w.Parallelism = replicas(j.Spec.Completions), replicas(j.Spec.Parallelism)
-	w.Paused, w.Expires = ptr.Deref(j.Spec.Suspend, false), j.Spec.TTLSecondsAfterFinished != nil
+	w.Paused = ptr.Deref(j.Spec.Suspend, false)
+	if ttl := j.Spec.TTLSecondsAfterFinished; ttl != nil {
+		w.TTL = new(seconds(*ttl))
+	}
 	s := j.Status
 	w.Status = status(0, s.Active, s.Active, ptr.Deref(s.Ready, 0), s.Succeeded)
 	for _, c := range s.Conditions {

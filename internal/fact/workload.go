@@ -33,10 +33,10 @@ type Workload struct {
 	Ordered      bool `json:"ordered,omitempty"`
 	Partition    int  `json:"partition,omitempty"`
 	FirstOrdinal int  `json:"firstOrdinal,omitempty"`
-	// Expires is a Job with a time to live.
-	Expires          bool          `json:"expires,omitempty"`
-	MinReady         time.Duration `json:"minReady,omitempty"`
-	ProgressDeadline time.Duration `json:"progressDeadline,omitempty"`
+	// TTL is how long a Job outlives its end, or nil if it stays.
+	TTL              *time.Duration `json:"ttl,omitempty"`
+	MinReady         time.Duration  `json:"minReady,omitempty"`
+	ProgressDeadline time.Duration  `json:"progressDeadline,omitempty"`
 	// Revision is the number in `kubectl rollout history`, or a DaemonSet's template generation.
 	Revision int64 `json:"revision,omitempty"`
 	// PodLabel is the revision label of the pods made from this template.

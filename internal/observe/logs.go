@@ -26,6 +26,7 @@ func (o *Observer) logOf(ctx context.Context, namespace string, run fact.Run) ([
 	if o.tail == 0 {
 		return nil, nil
 	}
+	var otherRun []string
 	for _, previous := range []bool{false, true} {
 		var lines []string
 		var first time.Time
@@ -42,9 +43,12 @@ func (o *Observer) logOf(ctx context.Context, namespace string, run fact.Run) ([
 			return nil, err
 		case run.Finished == 0, len(lines) > 0 && first.Unix() >= run.Started && first.Unix() <= run.Finished+1:
 			return lines, nil
+		case len(lines) > 0 && first.Unix() >= run.Started:
+			otherRun = lines
 		}
 	}
-	return nil, nil
+	// A node that reports late may have pruned that run already. A later one of the same loop is the next best.
+	return otherRun, nil
 }
 
 // readLog passes on each line of a log, with the time at which the node received it.

@@ -30,8 +30,9 @@ type eventLog struct {
 func newEventLog() eventLog { return eventLog{about: map[fact.UID][]event{}} }
 
 func (l *eventLog) put(news *fact.Event, now time.Time, known func(fact.UID) bool) {
-	// These repeat a container's waiting reason, and would displace the event that explains it.
-	if news.Reason == "Failed" && strings.HasPrefix(news.Message, "Error: ") {
+	// These only sum up, and would displace the event that explains.
+	if news.Reason == "Failed" && strings.HasPrefix(news.Message, "Error: ") ||
+		news.Reason == "FailedMount" && strings.HasPrefix(news.Message, "Unable to attach or mount volumes") {
 		return
 	}
 	events, listed := l.about[news.About]

@@ -18,6 +18,10 @@ func (s *subject) readJob() reading {
 		line:       fmt.Sprintf("Waiting for job %q to finish: %d of %d completions...", job.Ref.Name, job.Status.Available, job.Desired),
 	}
 	if r.ending = s.jobEnding(); r.ending != nil {
+		if r.ending.succeeded() {
+			// The count of completions follows the condition by a moment.
+			r.available = max(r.available, count(r.pods, func(p *pod) bool { return p.Phase == fact.PodSucceeded }))
+		}
 		return r
 	}
 	if job.Paused || job.Parallelism == 0 {
@@ -52,7 +56,7 @@ func (s *subject) jobEnding() *ending {
 		return &ending{outcome: progress.Succeeded}
 	}
 	// The last state of an object that we saw go is marked as deleting.
-	if !s.world.gone[job.UID] || !job.Expires || job.Deleting {
+	if !s.world.gone[job.UID] || job.TTL == nil || job.Deleting {
 		return nil
 	}
 	// Its time to live may have removed it while we were not looking. Its events outlive it.

@@ -83,9 +83,19 @@ func (s *subject) newReading(noun string) (r reading, current bool) {
 		known:      w.Status.ObservedGeneration >= s.pin.Generation,
 		wanted:     w.Desired,
 		statusOnly: s.world.lacks(w.Ref.Namespace, fact.Pods),
-		line:       fmt.Sprintf("Waiting for %s spec update to be observed...", noun),
 	}
-	return r, w.Status.ObservedGeneration >= w.Generation
+	current = w.Status.ObservedGeneration >= w.Generation
+	switch {
+	case current:
+		s.unobservedSince = time.Time{}
+	case s.unobservedSince.IsZero():
+		s.unobservedSince = s.now
+	}
+	// A controller usually needs milliseconds, which is not worth a line.
+	if !current && (s.round.atOnce || s.reached(s.unobservedSince.Add(time.Second))) {
+		r.line = fmt.Sprintf("Waiting for %s spec update to be observed...", noun)
+	}
+	return r, current
 }
 
 // sortPods divides a workload's own pods between the target revision and the rest.

@@ -105,9 +105,9 @@ func (j *Judge) review() {
 	}
 	// One subject's last try can hold another's failure, so those that try again must be known first.
 	for _, s := range j.subjects {
-		if !s.final && (s.dirty || s.needsHelp && j.helpChanged) && len(s.census.symptoms) > 0 {
+		if !s.final && (s.dirty || s.needsHelp && j.helpChanged) && !s.settings.NoFailFast {
 			was := s.retrying
-			s.weighSymptoms()
+			s.retrying = slices.ContainsFunc(s.census.symptoms, func(symptom *Symptom) bool { return s.weigh(symptom).lastTry })
 			s.dirty, j.helpChanged = true, j.helpChanged || was != s.retrying
 		}
 	}

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -37,6 +38,7 @@ type subject struct {
 	freeingQuota            bool
 	quotaFreed              time.Time
 	goneSince, doubtedSince time.Time
+	unobservedSince         time.Time
 	// timer is the latest moment that a timer contributed to its success.
 	timer    time.Time
 	warnings []string
@@ -119,14 +121,13 @@ func (s *subject) trackSymptoms() {
 
 // decide settles the subject's outcome for now. A success stays open to review, unless the workload has run to its end.
 func (s *subject) decide() {
-	wasRetrying := s.retrying
+	hold := s.hold
 	e := s.outcome()
-	s.helpChanged = s.helpChanged || wasRetrying != s.retrying
 	if e != nil && !e.succeeded() && s.untouched() {
 		e.confirm = later(e.confirm, s.began)
 	}
 	if e != nil && !s.fresh(s.workload.Ref.Namespace, e.confirm) {
-		e = nil
+		e, s.hold = nil, cmp.Or(s.hold, hold)
 	}
 	if e == nil {
 		s.ending = nil

@@ -42,17 +42,15 @@ func (s *subject) examinePlacement(p *pod) *Symptom {
 	}
 	e, ok := s.world.events.latest(p.UID, "", "FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady")
 	if !ok {
-		return nil
+		return &Symptom{Cause: progress.NoProgress}
 	}
 	symptom := &Symptom{Cause: progress.VolumeUnavailable, Detail: e.Message, prognosis: mayHeal}
 	if e.Reason == "FailedCreatePodSandBox" || e.Reason == "NetworkNotReady" {
 		symptom.Cause = progress.SandboxFailing
 	}
-	// The kubelet follows a mount's real error with a general "timed out", which says less.
-	source, ok := s.world.events.latest(p.UID, "", "FailedMount")
-	if needs, missing := missingSource(source, p.Pod); ok && missing && symptom.Cause == progress.VolumeUnavailable {
-		symptom.Cause, symptom.Detail, symptom.Needs = progress.MissingConfig, source.Message, needs
-		if source.Fresh {
+	if needs, missing := missingSource(e.Message, p.Pod); missing && e.Reason == "FailedMount" {
+		symptom.Cause, symptom.Needs = progress.MissingConfig, needs
+		if e.Fresh {
 			symptom.prognosis = unsupplied
 		}
 	}
@@ -61,7 +59,7 @@ func (s *subject) examinePlacement(p *pod) *Symptom {
 
 func unscheduled(message string) *Symptom {
 	if message == "" {
-		return nil
+		return &Symptom{Cause: progress.NoProgress}
 	}
 	symptom := &Symptom{Cause: progress.Unschedulable, Detail: message, prognosis: mayHeal}
 	if needs, missing := missingConfig(message); missing {
@@ -103,18 +101,15 @@ func missingConfig(message string) (needs fact.Config, missing bool) {
 	return needs, false
 }
 
-func missingSource(e event, p *fact.Pod) (needs fact.Config, missing bool) {
-	if e.Event == nil {
-		return needs, false
-	}
-	if match := volumeKey.FindStringSubmatch(e.Message); match != nil {
+func missingSource(message string, p *fact.Pod) (needs fact.Config, missing bool) {
+	if match := volumeKey.FindStringSubmatch(message); match != nil {
 		if source, ok := p.Volumes[match[1]]; ok {
 			needs, needs.Key = source, match[2]
 		}
 		return needs, true
 	}
-	if strings.Contains(e.Message, "hostPath type check failed") {
+	if strings.Contains(message, "hostPath type check failed") {
 		return needs, true
 	}
-	return missingConfig(e.Message)
+	return missingConfig(message)
 }

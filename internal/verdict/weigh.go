@@ -17,11 +17,13 @@ type ruling struct {
 	// awaits says what the hold is for, and until when it ends if the stall limit does not end it first.
 	awaits string
 	until  time.Time
+	// lastTry is a hold for the container's one more try.
+	lastTry bool
 }
 
 // weighSymptoms finds the failure among the workload's symptoms, or else the hold that is worth showing.
 func (s *subject) weighSymptoms() *ending {
-	s.hold, s.retrying = nil, false
+	s.hold = nil
 	if s.settings.NoFailFast {
 		return nil
 	}
@@ -82,8 +84,7 @@ func (s *subject) weighCrash(symptom *Symptom) ruling {
 	case help.pending != nil:
 		return ruling{awaits: help.awaits()}
 	case !help.arrived.IsZero() && !symptom.reported.After(help.arrived.Add(reportingLag)):
-		s.retrying = true
-		return ruling{awaits: fmt.Sprintf("one more try of container %q, %s", symptom.Container.Name, help.since)}
+		return ruling{lastTry: true, awaits: fmt.Sprintf("one more try of container %q, %s", symptom.Container.Name, help.since)}
 	case help.retrying != nil:
 		return ruling{awaits: help.retrying.workload.Ref.Title() + ", which it may need, to have its own last try"}
 	}

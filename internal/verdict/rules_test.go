@@ -1,0 +1,335 @@
+package verdict
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+type rule struct {
+	name     string
+	settings Settings
+	play     func(*stage)
+	want     string
+}
+
+func check(t *testing.T, rules []rule) {
+	for _, r := range rules {
+		t.Run(r.name, func(t *testing.T) {
+			st := newStage(t, r.settings)
+			r.play(st)
+			st.want(r.want)
+		})
+	}
+}
+
+// single starts a Deployment of one pod, which is in that state a second later.
+func single(c fact.Container) func(*stage) {
+	return func(st *stage) {
+		st.begin(st.deployment("web", 1, 0))
+		available := 0
+		if c.Ready {
+			available = 1
+		}
+		st.at(1, append(st.deployment("web", 1, available), st.pod("web-a", c))...)
+	}
+}
+
+func TestSuccessNeedsEvidence(t *testing.T) {
+	upSince := func(ago time.Duration, edits ...func(*fact.Pod)) func(*stage) {
+		return func(st *stage) {
+			c := unprobed
+			c.Started = epoch.Add(-ago)
+			st.begin(found(append(st.deployment("web", 1, 1), st.pod("web-a", c, edits...))...))
+		}
+	}
+	restarted := ready
+	restarted.Restarts, restarted.Exit = 1, &fact.Exit{Code: 1}
+	check(t, []rule{
+		{"a probed container costs no wait", Settings{}, single(ready), "succeeded at 1s"},
+		{"one without a probe must stay up", Settings{}, single(unprobed), "succeeded at 6s"},
+		{"so must one that has crashed before", Settings{}, single(restarted), "succeeded at 6s"},
+		{"a given settle time is a soak", Settings{Settle: new(time.Minute)}, single(ready), "succeeded at 1m1s"},
+		{"a soak does not stall", Settings{Settle: new(time.Minute), StallTimeout: new(5 * time.Second)}, single(ready), "succeeded at 1m1s"},
+		{"settle 0 waits for nothing", Settings{Settle: new(time.Duration(0))}, single(unprobed), "succeeded at 1s"},
+		{"a container that has long been up costs no wait", Settings{}, upSince(time.Minute), "succeeded at 0s"},
+		{"one that has just started waits for the rest", Settings{}, upSince(3 * time.Second), "succeeded at 3s"},
+		{"a node's slow clock proves nothing", Settings{}, upSince(time.Hour, func(p *fact.Pod) { p.Created = epoch }), "succeeded at 5s"},
+		{"a status without pods is not enough", Settings{}, func(st *stage) { st.begin(st.deployment("web", 1, 1)) }, "stalled NoProgress at 10m0s"},
+		{"nor are pods without a status", Settings{}, func(st *stage) {
+			st.begin(append(st.deployment("web", 1, 0), st.pod("web-a", ready)))
+		}, "stalled NoProgress at 10m0s"},
+		{"nor the status of the generation before", Settings{}, func(st *stage) {
+			st.begin(append(st.deployment("web", 1, 1, func(d, _ *fact.Workload) { d.Generation = 2 }), st.pod("web-a", ready)))
+		}, "stalled NoProgress at 10m0s"},
+		{"without access to pods, the status must do", Settings{}, func(st *stage) {
+			st.begin(append(st.deployment("web", 1, 1), fact.Observation{Gap: &fact.Gap{Namespace: "shop", Resource: fact.Pods, Why: "forbidden"}}))
+		}, "succeeded at 0s"},
+		{"strict wants the template to run", Settings{Strict: true}, func(st *stage) { st.begin(st.deployment("web", 0, 0)) }, "failed NotVerified at 0s"},
+		{"a success is withdrawn while another workload is unfinished", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("web", 1, 1), st.deployment("api", 1, 0), []fact.Observation{st.pod("web-a", ready)}))
+			st.at(5, append(st.deployment("web", 1, 0), st.pod("web-a", crashed(1)))...)
+			st.at(6, append(st.deployment("api", 1, 1), st.pod("api-a", ready))...)
+			st.at(40, st.pod("web-a", crashed(3)))
+		}, "failed CrashLoop at 40s"},
+		{"but not because it is scaled up", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("web", 1, 1), st.deployment("api", 1, 0), []fact.Observation{st.pod("web-a", ready)}))
+			st.at(5, append(st.deployment("web", 2, 1), st.pod("web-b", creating))...)
+			st.at(6, append(st.deployment("api", 1, 1), st.pod("api-a", ready))...)
+		}, "succeeded at 6s"},
+	})
+}
+
+func TestSymptomsFailWhenTheyCannotHeal(t *testing.T) {
+	crashes := func(before int, exits ...int) func(*stage) {
+		return func(st *stage) {
+			news := st.deployment("web", 1, 0)
+			if before > 0 {
+				news = found(append(news, st.pod("web-a", crashed(before)))...)
+			}
+			st.begin(news)
+			for i, n := range exits {
+				st.at(float64(10*(i+1)), st.pod("web-a", crashed(n)))
+			}
+		}
+	}
+	answering := func(edit func(*fact.Answer)) func(*stage) {
+		return func(st *stage) {
+			st.answer = func(a *fact.Answer) bool {
+				if a.Config.Name == "login" {
+					edit(a)
+				}
+				return true
+			}
+			single(noSecret)(st)
+		}
+	}
+	mount := func(fresh bool, then ...string) func(*stage) {
+		return func(st *stage) {
+			single(creating)(st)
+			st.at(2, st.event("web-a", "FailedMount", `MountVolume.SetUp failed for volume "c" : configmap "site" not found`, fresh))
+			for _, reason := range then {
+				st.at(3, st.event("web-a", reason, "", true))
+			}
+		}
+	}
+	check(t, []rule{
+		{"a missing image", Settings{}, single(noImage), "failed ImageNotFound at 1s"},
+		{"without fail-fast", Settings{NoFailFast: true}, single(noImage), "stalled ImageNotFound at 10m1s"},
+		{"a missing Secret", Settings{}, single(noSecret), "failed MissingConfig at 31s"},
+		{"with a grace", Settings{Grace: new(time.Minute)}, single(noSecret), "failed MissingConfig at 1m1s"},
+		{"with none", Settings{Grace: new(time.Duration(0))}, single(noSecret), "failed MissingConfig at 1s"},
+		{"that exists by now", Settings{}, answering(func(a *fact.Answer) { a.Exists = true }), "stalled MissingConfig at 10m1s"},
+		{"that we may not look up", Settings{}, answering(func(a *fact.Answer) { a.Failure = "forbidden" }), "failed MissingConfig at 46s"},
+		{"a symptom's clock is dropped when it clears", Settings{}, func(st *stage) {
+			single(noSecret)(st)
+			st.at(20, st.pod("web-a", creating))
+			st.at(25, st.pod("web-a", noSecret))
+		}, "failed MissingConfig at 55s"},
+		{"a missing volume", Settings{}, mount(true), "failed MissingConfig at 32s"},
+		{"reported only before the run", Settings{}, mount(false), "stalled MissingConfig at 10m1s"},
+		{"and mounted since, is only the last symptom", Settings{}, mount(true, "Pulled"), "stalled MissingConfig at 10m1s"},
+		{"the third exit", Settings{}, crashes(0, 1, 2, 3), "failed CrashLoop at 30s"},
+		{"the first, with max-restarts 0", Settings{MaxRestarts: new(0)}, crashes(0, 1), "failed CrashLoop at 10s"},
+		{"exits count from the run's start", Settings{}, crashes(2, 3, 4, 5), "failed CrashLoop at 30s"},
+		{"unless the loop is past the limit already", Settings{}, crashes(3), "failed CrashLoop at 0s"},
+		{"old restarts of a container that has long been up are no loop", Settings{}, func(st *stage) {
+			veteran := fact.Container{Running: true, Restarts: 9, Started: epoch.Add(-time.Hour), Exit: &fact.Exit{Code: 1}, Readiness: "exec"}
+			st.begin(found(append(st.deployment("web", 1, 0), st.pod("web-a", veteran))...))
+			st.at(10, st.pod("web-a", crashed(10)))
+			st.at(20, st.pod("web-a", crashed(12)))
+		}, "failed CrashLoop at 20s"},
+		{"terminating and evicted pods are not blamed", Settings{}, func(st *stage) {
+			st.begin(st.deployment("web", 1, 0))
+			st.at(1, st.pod("web-a", noImage, func(p *fact.Pod) { p.Deleting = true }), st.pod("web-b", crashed(5), func(p *fact.Pod) { p.Phase = fact.PodFailed }))
+			st.at(2, append(st.deployment("web", 1, 1), st.pod("web-c", ready))...)
+		}, "succeeded at 2s"},
+	})
+}
+
+func TestFailuresAreHeldForAReason(t *testing.T) {
+	twoPods := func(other fact.Container, node string) func(*stage) {
+		return func(st *stage) {
+			st.begin(st.deployment("web", 2, 0))
+			available := 0
+			if other.Ready {
+				available = 1
+			}
+			st.at(1, append(st.deployment("web", 2, available), st.pod("web-a", noImage), st.pod("web-b", other, on(node)))...)
+		}
+	}
+	check(t, []rule{
+		{"one node fails, another is healthy", Settings{}, func(st *stage) {
+			twoPods(ready, "b")(st)
+			st.wantHold("web", `node "a"`)
+		}, "stalled ImageNotFound at 10m1s"},
+		{"the healthy pod is on the same node", Settings{}, twoPods(ready, "a"), "failed ImageNotFound at 1s"},
+		{"both nodes fail", Settings{}, twoPods(noImage, "b"), "failed ImageNotFound at 1s"},
+		{"grace 0 holds nothing", Settings{Grace: new(time.Duration(0))}, twoPods(ready, "b"), "failed ImageNotFound at 1s"},
+		{"min-ready is reached", Settings{MinReady: "50%"}, twoPods(ready, "a"), "succeeded at 1s"},
+		{"min-ready can be reached", Settings{MinReady: "1"}, twoPods(starting, "a"), "stalled ImageNotFound at 10m1s"},
+		{"min-ready cannot be reached", Settings{MinReady: "1"}, twoPods(noImage, "a"), "failed ImageNotFound at 1s"},
+		{"each link of a chain gets its try", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("api", 1, 0), st.deployment("web", 1, 0)))
+			st.at(12, st.pod("db-a", starting), st.pod("api-a", crashed(3)), st.pod("web-a", crashed(3)))
+			st.wantHold("web", `"db"`)
+			st.at(20, append(st.deployment("db", 1, 1), st.pod("db-a", ready))...)
+			st.at(32, st.pod("web-a", crashed(4)))
+			st.wantHold("web", `"api"`)
+			st.at(33, append(st.deployment("api", 1, 1), st.pod("api-a", ready))...)
+			st.wantHold("web", "one more try")
+			st.at(72, st.pod("web-a", crashed(5)))
+		}, "failed CrashLoop at 1m12s"},
+		{"two broken ones do not hold each other for ever", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("api", 1, 0), st.deployment("web", 1, 0)))
+			st.at(12, st.pod("db-a", starting), st.pod("api-a", crashed(3)), st.pod("web-a", crashed(3)))
+			st.at(20, append(st.deployment("db", 1, 1), st.pod("db-a", ready))...)
+			st.at(32, st.pod("web-a", crashed(4)))
+			st.at(33, st.pod("api-a", crashed(4)))
+		}, "failed CrashLoop at 33s"},
+		{"missing config gets a try after what may supply it", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("vault", 1, 0), st.deployment("web", 1, 0)))
+			st.at(1, st.pod("vault-a", starting), st.pod("web-a", noSecret))
+			st.at(50, append(st.deployment("vault", 1, 1), st.pod("vault-a", ready))...)
+		}, "failed MissingConfig at 1m5s"},
+		{"keep-going waits for the others, and the first failure decides", Settings{KeepGoing: true}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("api", 1, 0), st.deployment("web", 1, 0)))
+			st.at(1, st.pod("web-a", noImage), st.pod("api-a", noSecret))
+		}, "failed ImageNotFound at 31s"},
+	})
+}
+
+func TestClocks(t *testing.T) {
+	lost, back := fact.Observation{Sight: &fact.Sight{Lost: "connection refused"}}, fact.Observation{Sight: &fact.Sight{}}
+	minute := Settings{StallTimeout: new(time.Minute)}
+	pull := func(st *stage) {
+		single(creating)(st)
+		st.at(11, st.event("web-a", "Pulling", "", true))
+	}
+	gaveUp := func(replicaSet string, goal Goal) func(*stage) {
+		return func(st *stage) {
+			st.begin(found(st.deployment("web", 1, 0, func(d, _ *fact.Workload) {
+				d.Status.Conditions = []fact.Condition{{Type: "Progressing", Reason: "ProgressDeadlineExceeded", Message: `ReplicaSet "` + replicaSet + `" has timed out progressing.`}}
+			})...), func(target *Target) { target.Goal = goal })
+		}
+	}
+	crawl := func(st *stage) {
+		st.begin(st.deployment("web", 3, 0))
+		for i, name := range []string{"web-a", "web-b", "web-c"} {
+			st.at(float64(540*(i+1)), append(st.deployment("web", 3, i+1), st.pod(name, ready))...)
+		}
+	}
+	hung := func(c fact.Container) func(*stage) {
+		return func(st *stage) {
+			st.answer = func(*fact.Answer) bool { return false }
+			single(c)(st)
+		}
+	}
+	check(t, []rule{
+		{"flapping is no progress", minute, func(st *stage) {
+			st.begin(st.deployment("web", 2, 0))
+			for i, c := range []fact.Container{ready, starting, ready, starting} {
+				st.at(float64(1+10*i), st.pod("web-a", c))
+			}
+		}, "stalled ProbeFailing at 1m1s"},
+		{"a pull in flight extends the limit once", minute, pull, "stalled SlowImagePull at 11m1s"},
+		{"by as long as it takes", minute, func(st *stage) {
+			pull(st)
+			st.at(131, st.event("web-a", "Pulled", "", true))
+		}, "stalled NoProgress at 3m1s"},
+		{"the default limit allows for the probes", Settings{}, func(st *stage) {
+			st.begin(st.deployment("web", 1, 0, func(d, _ *fact.Workload) {
+				d.ProgressDeadline, d.MinReady, d.Template.Startup = 0, time.Minute, 2*time.Minute
+			}))
+		}, "stalled NoProgress at 13m0s"},
+		{"the controller's deadline counts when only watching", Settings{}, gaveUp("web-1", Observe), "stalled ProgressDeadlineExceeded at 0s"},
+		{"not if it is another revision's", Settings{}, gaveUp("web-0", Observe), "stalled NoProgress at 10m0s"},
+		{"and not after an apply", Settings{}, gaveUp("web-1", RollOut), "stalled NoProgress at 10m0s"},
+		{"progress moves the default deadline", Settings{}, crawl, "succeeded at 27m0s"},
+		{"but not a given one", Settings{Timeout: new(15 * time.Minute)}, crawl, "timed-out at 15m0s"},
+		{"no limits at all", Settings{Timeout: new(time.Duration(0)), StallTimeout: new(time.Duration(0))}, single(starting), "no end"},
+		{"a running Job neither stalls nor moves the deadline", Settings{}, func(st *stage) {
+			job := &fact.Workload{Meta: st.meta(fact.Job, "job-1", ""), Desired: 1, Parallelism: 1, Status: fact.Status{Replicas: 1}}
+			st.begin([]fact.Observation{{Workload: job}, st.pod("job-a", unprobed)})
+		}, "timed-out at 15m0s"},
+		{"clocks stand still out of sight", Settings{}, func(st *stage) {
+			single(noSecret)(st)
+			st.at(10, lost)
+			st.at(110, back)
+		}, "failed MissingConfig at 2m11s"},
+		{"if sight never returns, there is no verdict", Settings{Timeout: new(time.Minute)}, func(st *stage) {
+			single(unprobed)(st)
+			st.at(2, lost)
+		}, "error at 1m0s"},
+		{"no timer decides without a fresh read", Settings{Timeout: new(time.Minute)}, hung(noSecret), "error at 1m3s"},
+		{"not for a success either", Settings{Timeout: new(time.Minute)}, hung(unprobed), "error at 1m3s"},
+		{"a verdict does not wait long for its log", Settings{MaxRestarts: new(0)}, hung(crashed(1)), "failed CrashLoop at 5s"},
+	})
+}
+
+func TestOnlyWhatWasAppliedIsJudged(t *testing.T) {
+	const restart = "metadata.annotations.restartedAt"
+	becomes := func(next *fact.Template, earlier ...*fact.Template) func(*stage) {
+		return func(st *stage) {
+			for _, old := range earlier {
+				st.judge.Observe(epoch, found(fact.Observation{Workload: &fact.Workload{Meta: st.meta(fact.ReplicaSet, "web-0", "web"), Template: old}}))
+			}
+			st.begin(st.deployment("web", 1, 0))
+			st.at(5, append(st.deployment("web", 1, 1, func(d, set *fact.Workload) {
+				d.Generation, d.Status.ObservedGeneration, d.Template, set.Template = 2, 2, next, next
+			}), st.pod("web-a", ready))...)
+		}
+	}
+	check(t, []rule{
+		{"a restart is followed", Settings{}, becomes(template("v1", restart)), "succeeded at 5s"},
+		{"another image is not", Settings{}, becomes(template("v2")), "superseded Replaced at 5s"},
+		{"nor an undo that happens to keep every field", Settings{}, becomes(template("v1", restart), template("v1", restart)), "superseded Replaced at 5s"},
+		{"a scale to zero", Settings{}, func(st *stage) {
+			single(starting)(st)
+			st.at(5, st.deployment("web", 0, 0)...)
+		}, "superseded ScaledToZero at 5s"},
+		{"a deletion", Settings{}, func(st *stage) {
+			single(starting)(st)
+			st.at(5, fact.Observation{Gone: "web"})
+		}, "superseded Deleted at 5s"},
+	})
+}
+
+func TestJobThatVanishedUnseen(t *testing.T) {
+	vanishes := func(reason string) func(*stage) {
+		return func(st *stage) {
+			st.begin([]fact.Observation{{Workload: &fact.Workload{Meta: st.meta(fact.Job, "job", ""), Desired: 1, Parallelism: 1, TTL: new(time.Duration(0))}}})
+			st.at(5, fact.Observation{Gone: "job"}, st.event("job", reason, "", true))
+		}
+	}
+	check(t, []rule{
+		{"an event says that it completed", Settings{}, vanishes("Completed"), "succeeded at 5s"},
+		{"or that it failed", Settings{}, vanishes("BackoffLimitExceeded"), "failed JobFailed at 5s"},
+		{"nothing says how it ended", Settings{}, vanishes("SuccessfulCreate"), "error Deleted at 5s"},
+	})
+}
+
+func TestRegistryAnswers(t *testing.T) {
+	const resolve = `failed to pull and unpack image "r.example/a:1": failed to resolve reference "r.example/a:1": `
+	for message, want := range map[string]progress.Cause{
+		resolve + "r.example/a:1: not found":                                                                   progress.ImageNotFound,
+		"reading manifest 1 in r.example/a: manifest unknown":                                                  progress.ImageNotFound,
+		`failed to pull and unpack image "r.example/a:1": no match for platform in manifest: not found`:        progress.WrongPlatform,
+		resolve + "pull access denied, repository does not exist or may require authorization":                 progress.ImagePullDenied,
+		resolve + "unexpected status from HEAD request to https://r.example/v2/a/manifests/1: 403 Forbidden":   progress.ImagePullDenied,
+		resolve + "failed to authorize: failed to fetch anonymous token: unexpected status: 401 Unauthorized":  progress.ImagePullDenied,
+		resolve + "failed to authorize: failed to fetch anonymous token: unexpected status: 503 Unavailable":   progress.ImagePullFailing,
+		resolve + `failed to authorize: failed to fetch anonymous token: Get "https://t": dial tcp: timeout`:   progress.ImagePullFailing,
+		resolve + "unexpected status from HEAD request to https://r.example/v2/a/manifests/1: 429 Too Many":    progress.ImagePullFailing,
+		`failed to pull and unpack image "r.example/a:1": failed to copy: content digest sha256:ab: not found`: progress.ImagePullFailing,
+		`Back-off pulling image "r.example/manifest unknown: not found"`:                                       progress.ImagePullFailing,
+		"pull QPS exceeded": progress.ImagePullFailing,
+	} {
+		if got := pullSymptom(message).Cause; got != want {
+			t.Errorf("%s: got %s, want %s", message, got, want)
+		}
+	}
+}

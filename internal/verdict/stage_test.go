@@ -1,0 +1,186 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// These tests are about the rules' own clocks and memory, and about what one node cannot show. How the rules read
+// real controllers and kubelets is tested on recordings, in test/replay.
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// stage plays the cluster and the clock for a judge.
+type stage struct {
+	*testing.T
+	judge   *Judge
+	elapsed time.Duration
+	wake    time.Time
+	version uint64
+	end     *End
+	endedAt time.Duration
+	latest  map[string]*Standing
+	// answer may edit the answer to a lookup, and withholds it by returning false.
+	answer func(*fact.Answer) bool
+}
+
+func newStage(t *testing.T, settings Settings) *stage {
+	return &stage{T: t, judge: NewJudge(settings, epoch), latest: map[string]*Standing{}}
+}
+
+func (st *stage) now() time.Time { return epoch.Add(st.elapsed) }
+
+func (st *stage) meta(kind, name, owner string) fact.Meta {
+	st.version++
+	return fact.Meta{
+		Ref: progress.Ref{Kind: kind, Namespace: "shop", Name: name}, UID: fact.UID(name), Owner: fact.UID(owner),
+		Version: st.version, Created: epoch.Add(-time.Hour),
+	}
+}
+
+func template(image string, more ...string) *fact.Template {
+	t := &fact.Template{Hash: image + strings.Join(more, ","), Fields: map[string]string{"spec.containers[app].image": image}}
+	for _, path := range more {
+		t.Fields[path] = "x"
+	}
+	return t
+}
+
+// deployment is a Deployment whose only ReplicaSet is NAME-1, with that many of its pods available.
+func (st *stage) deployment(name string, desired, available int, edits ...func(d, set *fact.Workload)) []fact.Observation {
+	status := fact.Status{ObservedGeneration: 1, Replicas: desired, Updated: desired, Ready: available, Available: available}
+	d := &fact.Workload{
+		Meta: st.meta(fact.Deployment, name, ""), Generation: 1, Revision: 1, Desired: desired, Template: template("v1"),
+		ProgressDeadline: 10 * time.Minute, Status: status,
+	}
+	set := &fact.Workload{Meta: st.meta(fact.ReplicaSet, name+"-1", name), Revision: 1, Desired: desired, Template: template("v1"), Status: status}
+	for _, edit := range edits {
+		edit(d, set)
+	}
+	return []fact.Observation{{Workload: d}, {Workload: set}}
+}
+
+// pod is a pod of the Deployment whose name its own starts with.
+func (st *stage) pod(name string, c fact.Container, edits ...func(*fact.Pod)) fact.Observation {
+	owner, _, _ := strings.Cut(name, "-")
+	c.Name, c.Image = "app", "app:v1"
+	p := &fact.Pod{Meta: st.meta(fact.BarePod, name, owner+"-1"), Node: "a", Initialized: true, Ready: c.Ready, Containers: []fact.Container{c}}
+	for _, edit := range edits {
+		edit(p)
+	}
+	return fact.Observation{Pod: p}
+}
+
+func (st *stage) event(about, reason, message string, fresh bool) fact.Observation {
+	st.version++
+	return fact.Observation{Event: &fact.Event{
+		About: fact.UID(about), Container: "app", Version: st.version, Reason: reason, Message: message, Warning: true, Fresh: fresh, Last: st.now(),
+	}}
+}
+
+func on(node string) func(*fact.Pod) { return func(p *fact.Pod) { p.Node = node } }
+
+var (
+	creating = fact.Container{Waiting: "ContainerCreating", Readiness: "exec"}
+	starting = fact.Container{Running: true, Readiness: "exec"}
+	ready    = fact.Container{Running: true, Ready: true, Readiness: "exec"}
+	unprobed = fact.Container{Running: true, Ready: true}
+	noSecret = fact.Container{Waiting: "CreateContainerConfigError", WaitingMessage: `secret "login" not found`}
+	noImage  = fact.Container{Waiting: "ErrImagePull", WaitingMessage: `failed to resolve reference "app:v1": app:v1: not found`}
+)
+
+func crashed(exits int) fact.Container {
+	return fact.Container{Restarts: exits - 1, Waiting: "CrashLoopBackOff", Exit: &fact.Exit{Code: 1, Started: epoch, Finished: epoch}}
+}
+
+// found marks news as older than the run.
+func found(news ...fact.Observation) []fact.Observation {
+	for i := range news {
+		news[i].Found, news[i].ServerTime = true, epoch
+	}
+	return news
+}
+
+// begin delivers the news, and starts a round with the Deployments in it.
+func (st *stage) begin(news []fact.Observation, edits ...func(*Target)) {
+	st.judge.Observe(st.now(), news)
+	var round Round
+	for _, o := range news {
+		if o.Workload != nil && o.Workload.Owner == "" {
+			target := Target{Workload: o.Workload}
+			for _, edit := range edits {
+				edit(&target)
+			}
+			round.Targets = append(round.Targets, target)
+		}
+	}
+	st.judge.Begin(st.now(), round)
+	st.see()
+}
+
+// see delivers news now, and answers the lookups that follow from it.
+func (st *stage) see(news ...fact.Observation) {
+	if st.end != nil {
+		return
+	}
+	st.judge.Observe(st.now(), news)
+	a := st.judge.Assess(st.now())
+	st.wake, st.end, st.endedAt = a.Wake, a.End, st.elapsed
+	for _, standing := range a.Changed {
+		st.latest[standing.Workload.Ref.Name] = standing
+	}
+	var answers []fact.Observation
+	for _, question := range a.Lookups {
+		if answer := (&fact.Answer{Lookup: question}); st.answer == nil || st.answer(answer) {
+			answers = append(answers, fact.Observation{Answer: answer})
+		}
+	}
+	if answers != nil {
+		st.see(answers...)
+	}
+}
+
+// at lets time pass until that many seconds, waking the judge only when it asks, then delivers the news.
+func (st *stage) at(seconds float64, news ...fact.Observation) {
+	until := time.Duration(seconds * float64(time.Second))
+	for st.end == nil && !st.wake.IsZero() && st.wake.Sub(epoch) <= until {
+		if !st.wake.After(st.now()) {
+			st.Fatalf("at %s, the judge asks to be woken at %s", st.elapsed, st.wake.Sub(epoch))
+		}
+		st.elapsed = st.wake.Sub(epoch)
+		st.see()
+	}
+	st.elapsed = until
+	if news != nil {
+		st.see(news...)
+	}
+}
+
+// want lets time run out, and checks the ending, written as "failed CrashLoop at 12s".
+func (st *stage) want(ending string) {
+	st.Helper()
+	st.at((24 * time.Hour).Seconds())
+	got := "no end"
+	if st.end != nil {
+		words := []string{string(st.end.Outcome)}
+		if decisive := st.end.Decisive; decisive != nil && decisive.Evidence().Cause != "" {
+			words = append(words, string(decisive.Evidence().Cause))
+		}
+		got = fmt.Sprintf("%s at %s", strings.Join(words, " "), st.endedAt)
+	}
+	if got != ending {
+		st.Errorf("got %q, want %q", got, ending)
+	}
+}
+
+func (st *stage) wantHold(name, awaited string) {
+	st.Helper()
+	if hold := st.latest[name].Hold; st.end != nil || hold == nil || !strings.Contains(hold.For, awaited) {
+		st.Fatalf("at %s, the end is %+v and the hold %+v; want a hold for %q", st.elapsed, st.end, hold, awaited)
+	}
+}
