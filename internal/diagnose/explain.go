@@ -156,6 +156,8 @@ func blame(w *progress.Workload, standing *verdict.Standing, evidence *verdict.E
 		w.Notes = append(w.Notes, "the container's log is out of reach: it did not come in time")
 	case answer.Failure != "":
 		w.Notes = append(w.Notes, "the container's log is out of reach: "+answer.Failure)
+	case answer.Empty && first.Run.Finished != 0:
+		w.Notes = append(w.Notes, "the container's log is empty, or its node has pruned it")
 	default:
 		log.Lines = answer.Lines
 	}

@@ -68,8 +68,8 @@ func Sighting(s *verdict.Symptom) string {
 		if s.Exits <= s.Tolerated {
 			return fmt.Sprintf("%s (restart %d of %d)", text, s.Exits, s.Tolerated)
 		}
-		if s.Exits > 1 {
-			return fmt.Sprintf("%s (%d exits)", text, s.Exits)
+		if s.Tolerated >= 0 {
+			return fmt.Sprintf("%s (past --max-restarts=%d)", text, s.Tolerated)
 		}
 		return text
 	}

@@ -170,6 +170,9 @@ func (e *Engine) stillWaiting() string {
 			if !first.StallsAt.IsZero() && (limit.IsZero() || !limit.Before(first.StallsAt)) {
 				limit, limitIs = first.StallsAt, "stalls"
 			}
+			if hold := first.Hold; hold != nil && !hold.Until.IsZero() && (limit.IsZero() || hold.Until.Before(limit)) {
+				limit, limitIs = hold.Until, "fails"
+			}
 		}
 		if len(open) > 1 {
 			text += fmt.Sprintf(" and %d more", len(open)-1)

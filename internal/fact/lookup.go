@@ -55,6 +55,8 @@ type Answer struct {
 	Lookup
 	Exists bool     `json:"exists,omitempty"`
 	Lines  []string `json:"lines,omitempty"`
+	// Empty says that a log was read and had no lines.
+	Empty bool `json:"empty,omitempty"`
 	// Failure says why there is no answer.
 	Failure string `json:"failure,omitempty"`
 	// Denied says that the failure is a refusal.

@@ -30,6 +30,7 @@ func (o *Observer) LookUp(question fact.Lookup) {
 		case question.Log.Pod != "":
 			err = retry(ctx, func() (err error) {
 				answer.Lines, err = o.logOf(ctx, question.Namespace, question.Log)
+				answer.Empty = err == nil && len(answer.Lines) == 0 && o.tail > 0
 				return err
 			})
 		case question.Config.Name != "":
