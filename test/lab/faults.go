@@ -95,3 +95,14 @@ func Hang() Fault {
 		panic(http.ErrAbortHandler)
 	}
 }
+
+// Delay holds requests back until the channel is closed.
+func Delay(until <-chan struct{}) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		select {
+		case <-until:
+			next(w, r)
+		case <-r.Context().Done():
+		}
+	}
+}

@@ -37,8 +37,11 @@ func New(t *testing.T) *Namespace {
 // NewSerial is New without t.Parallel: for a test that disturbs the whole cluster, or for a second namespace.
 func NewSerial(t testing.TB) *Namespace {
 	t.Helper()
-	ns := &Namespace{Name: "e2e-" + strings.ToLower(rand.Text()[:8]), Dir: t.TempDir(), t: t}
-	ns.must(os.Mkdir(ns.home(), 0o700))
+	ns := &Namespace{Name: "e2e-" + strings.ToLower(rand.Text()[:8]), t: t}
+	// Not t.TempDir, whose path has the test's name in it: kubectl splits -f at commas, and output would match it.
+	ns.Dir = filepath.Join(suite.scratch, ns.Name[len("e2e-"):])
+	ns.must(os.MkdirAll(ns.home(), 0o700))
+	t.Cleanup(func() { _ = os.RemoveAll(ns.Dir) })
 	ns.Kubeconfig = ns.saveKubeconfig(ns.adminConfig())
 	ns.create()
 	return ns

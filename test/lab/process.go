@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -95,6 +96,18 @@ type Process struct {
 
 // Output is what the process has written so far, to either stream.
 func (p *Process) Output() string { return p.both.String() }
+
+// Memory is the resident size of the process, in MiB.
+func (p *Process) Memory() int {
+	p.t.Helper()
+	size, err := output("ps", "-o", "rss=", "-p", strconv.Itoa(p.cmd.Process.Pid))
+	if err != nil {
+		p.t.Fatalf("%v:\n%s", err, p.Output())
+	}
+	kibibytes, err := strconv.Atoi(size)
+	check(err)
+	return kibibytes / 1024
+}
 
 // Running reports whether the process has yet to end.
 func (p *Process) Running() bool {

@@ -87,12 +87,11 @@ func (p *Proxy) Inject(fault Fault) (remove func()) {
 // Watches counts the open watches.
 func (p *Proxy) Watches() int { return p.eachWatch(func(*watch) {}) }
 
-// CloseWatches ends the open watches cleanly, as the server does every few minutes. It returns their number.
-func (p *Proxy) CloseWatches() int { return p.eachWatch(func(w *watch) { w.end() }) }
+// CloseWatches ends the open watches cleanly, as the server does every few minutes.
+func (p *Proxy) CloseWatches() { p.eachWatch(func(w *watch) { w.end() }) }
 
 // HangWatches makes the open watches silent for good, on a connection that still answers pings.
-// It returns their number.
-func (p *Proxy) HangWatches() int { return p.eachWatch(func(w *watch) { w.hung.Store(true) }) }
+func (p *Proxy) HangWatches() { p.eachWatch(func(w *watch) { w.hung.Store(true) }) }
 
 func (p *Proxy) eachWatch(do func(*watch)) int {
 	p.mu.Lock()
