@@ -1,0 +1,28 @@
+# Enough to watch rollouts in one namespace and explain their failures. It changes nothing and reads no Secret.
+# For a custom resource, add get, list and watch on it.
+#
+#   kubectl apply -f watch.yaml
+#   kubectl create rolebinding ci-watch --role=rollout-watch --serviceaccount=NAMESPACE:ci
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rollout-watch
+rules:
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
