@@ -8,12 +8,15 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // firstContactLimit bounds the wait for a server that has never answered.
@@ -82,6 +85,10 @@ func (c *Cluster) greet(ctx context.Context) error {
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if apierrors.IsForbidden(err) {
+			// Discovery drops the server's message, and says "unknown".
+			return noVerdict(progress.AccessDenied, "the cluster at %s forbids even listing its API groups; check your credentials, and whether you may impersonate", c.host())
 		}
 		if !Transient(err) || backoff.Wait(attempts) != nil {
 			return c.Explain(err)

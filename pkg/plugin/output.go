@@ -75,13 +75,13 @@ func (o *output) describe(run progress.Run) {
 	}
 }
 
-func (o *output) print(event progress.Event) {
+func (o *output) emit(event progress.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.printLocked(event)
+	o.emitLocked(event)
 }
 
-func (o *output) printLocked(event progress.Event) {
+func (o *output) emitLocked(event progress.Event) {
 	if o.result != nil || o.finished {
 		return
 	}
@@ -102,7 +102,7 @@ func (o *output) finish(err error) int {
 			// The format is one of two good ones.
 			o.printer, _ = printers.New(printers.Options{Out: o.streams.Out, ErrOut: o.streams.ErrOut, Format: o.format, Environ: os.Environ()})
 		}
-		o.printLocked(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: o.resultOf(err)})
+		o.emitLocked(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: o.resultOf(err)})
 	}
 	if o.printer != nil && !o.finished {
 		o.warnIfFailed(o.printer)

@@ -65,7 +65,7 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Conte
 	if err := a.output.open(flags.output); err != nil {
 		return err
 	}
-	options := rollout.Options{Tolerance: flags.tolerance.toTolerance(), Tail: flags.tail, Logs: flags.logs, OnEvent: a.output.print}
+	options := rollout.Options{Tolerance: flags.tolerance.toTolerance(), Tail: flags.tail, Logs: flags.logs, OnEvent: a.output.emit}
 	if flags.record != "" {
 		recording, err := openRecording(flags.record)
 		if err != nil {

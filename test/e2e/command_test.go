@@ -119,3 +119,12 @@ func TestCompletionThroughKubectl(t *testing.T) {
 	complete("--context", "").WantStdout("^" + ns.Kubectl("config", "current-context") + "$")
 	complete("--time").WantStdout(`^--timeout\t`)
 }
+
+func TestAClosedStdoutChangesNothing(t *testing.T) {
+	ns := lab.New(t)
+	app := ns.Manifest(lab.ConfigMap("first", "a", "b"), lab.Deployment("web", lab.Image(lab.NoSuchTag)))
+	for _, format := range []string{"plain", "json"} {
+		const script = `kubectl rollout-watch -f "$0" -o "$1" | true; exit "${PIPESTATUS[0]}"`
+		ns.Command("bash", "-c", script, app, format).Run().WantExit(1).WantStderr("ImageNotFound").WantNoOutput("broken pipe")
+	}
+}

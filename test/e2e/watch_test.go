@@ -52,7 +52,9 @@ func TestWatchSelectsAsKubectlDoes(t *testing.T) {
 	judgedBy(t, ns, "configmap/web", "configmap/web")
 	ns.Kubectl("annotate", "deploy/idle", "rollout-watch/grace=soon")
 	ns.Run("deploy/idle").WantExit(2).WantStderr("rollout-watch/grace")
-	ns.As().Run("deploy/web").WantExit(5).WantStderr(`cannot get resource "deployments".*` + ns.Name)
+	nobody := ns.As()
+	nobody.Run("deploy/web").WantExit(5).WantStderr(`cannot get resource "deployments".*` + ns.Name)
+	nobody.Run("deploy/web", "--as=someone").WantExit(5).WantStderr("whether you may impersonate")
 }
 
 func TestWatchByLabelLeavesOutBystanders(t *testing.T) {
@@ -73,6 +75,7 @@ func TestWatchByLabelLeavesOutBystanders(t *testing.T) {
 
 	ns.Apply(lab.Deployment("web", release, broken))
 	ns.Run("-l", "release=shop").WantExit(1).WantOutput("ImageNotFound")
+	ns.Run("status", "-l", "release=shop", "--watch=false").WantExit(1).WantOutput("ImageNotFound")
 }
 
 func TestExpectImage(t *testing.T) {
