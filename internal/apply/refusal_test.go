@@ -1,0 +1,71 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+)
+
+func parse(t *testing.T, document string) *unstructured.Unstructured {
+	t.Helper()
+	object := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(document), object); err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+func TestRedactorHidesEverySpelling(t *testing.T) {
+	hide := redactorFor(
+		parse(t, `{apiVersion: v1, kind: Secret, stringData: {a: "pass\"<word>\nsecond line", b: 123456, c: e}}`),
+		parse(t, `{apiVersion: v1, kind: Secret, data: {a: bGl2ZSB2YWx1ZQ==}}`),
+		parse(t, `{apiVersion: v1, kind: ConfigMap, data: {a: public}}`),
+		nil,
+	)
+	for _, quoted := range []string{
+		"pass\"<word>\nsecond line", `pass\"<word>\nsecond line`, `pass\\\"\\u003cword\\u003e\\nsecond line`, "second line",
+		"cGFzcyI8d29yZD4Kc2Vjb25kIGxpbmU=", "123456", "e", "bGl2ZSB2YWx1ZQ==", "live value",
+	} {
+		if got, want := hide.in("refused public value: "+quoted+"."), "refused public value: [redacted]."; got != want {
+			t.Errorf("%s became %q", quoted, got)
+		}
+	}
+}
+
+func TestTidyLeavesOutLongValues(t *testing.T) {
+	long := strings.Repeat("x]: ", 40)
+	for _, test := range []struct {
+		value any
+		want  string
+	}{
+		{-1, "spec.field: Invalid value: -1: not so"},
+		{long, "spec.field: Invalid value: not so"},
+		{map[string]string{"env": long}, "spec.field: Invalid value: not so"},
+	} {
+		refusal := apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "j", field.ErrorList{field.Invalid(field.NewPath("spec", "field"), test.value, "not so")})
+		if got := tidy(refusal, nil); got.Error() != `Job "j" is invalid: `+test.want || !apierrors.IsInvalid(got) {
+			t.Errorf("%v became %v", refusal, got)
+		}
+	}
+}
+
+func TestTidyTellsTheObjectsFaultFromTheServers(t *testing.T) {
+	for message, transient := range map[string]bool{
+		"etcdserver: leader changed":       true,
+		"etcdserver: request is too large": false,
+		"failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .colour: field not declared in schema": false,
+	} {
+		if got := cluster.Transient(tidy(fmt.Errorf("patching: %w", apierrors.NewInternalError(errors.New(message))), nil)); got != transient {
+			t.Errorf("%q: transient is %t", message, got)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package apply
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestOvertaken(t *testing.T) {
+	const (
+		before = "metadata: {uid: u}, spec: {replicas: 1, image: old}"
+		after  = "metadata: {uid: u}, spec: {replicas: 2, image: new}"
+	)
+	for _, test := range []struct{ name, before, now, want string }{
+		{"untouched", before, "metadata: {uid: u, generation: 9}, spec: {replicas: 2, image: new}, status: {a: b}", ""},
+		{"scaled", before, "metadata: {uid: u}, spec: {replicas: 7, image: new}", ""},
+		{"another field", before, "metadata: {uid: u, labels: {a: b}}, spec: {replicas: 2, image: new, paused: true}", ""},
+		{"already restored", before, before, ""},
+		{"the same field", before, "metadata: {uid: u}, spec: {replicas: 2, image: theirs}", "changed spec.image"},
+		{"replaced", before, "metadata: {uid: other}, spec: {replicas: 2, image: new}", "replaced"},
+		{"being deleted", before, "metadata: {uid: u, deletionTimestamp: '2026-01-01T00:00:00Z'}, spec: {image: new}", "deleted"},
+		{"created, then labelled", "", "metadata: {uid: u, labels: {a: b}}, spec: {replicas: 2, image: new}", ""},
+		{"created, then added to", "", after + ", data: {a: b}", "changed data.a"},
+	} {
+		written := Result{After: parse(t, "{kind: K, "+after+"}")}
+		if test.before != "" {
+			written.Before = parse(t, "{kind: K, "+test.before+"}")
+		}
+		err := written.Overtaken(parse(t, "{kind: K, "+test.now+"}"))
+		if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %q", test.name, err, test.want)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
+)
+
+func TestRollbackRestoresConfigWhileOldPodsServe(t *testing.T) {
+	for _, mode := range []string{"--server-side=false", "--server-side"} {
+		t.Run(mode, func(t *testing.T) {
+			ns := lab.New(t)
+			version := func(value, image string) string {
+				return ns.Manifest(lab.ConfigMap("settings", "k", value), lab.Secret("token", value, value), lab.Deployment("web", usesConfig("settings"), lab.Image(image)))
+			}
+			ns.Run("-f", version("old", lab.V1), mode).WantExit(0)
+			pod := ns.Kubectl("get", "pods", "-o", "name")
+			const serving = `{.metadata.deletionTimestamp}{.status.conditions[?(@.type=="Ready")]}`
+			before := ns.Get(pod, serving)
+
+			broken := version("new", lab.NoSuchTag)
+			ns.Run("-f", broken, mode, "--rollback-on-failure").WantExit(1).WantOutput(`(?s)not found.*configmap/settings rolled back`, "Rollback: succeeded")
+			wantField(t, ns, "cm/settings", "{.data}", `{"k":"old"}`)
+			wantField(t, ns, "secret/token", "{.data}", `{"old":"b2xk"}`)
+			wantField(t, ns, "deploy/web", imageField, lab.V1)
+			wantField(t, ns, pod, serving, before)
+
+			// The same manifest is a real change again, and a field that it lacks is removed again.
+			ns.Run("-f", broken, mode).WantExit(1).WantNoOutput("unchanged")
+			wantField(t, ns, "secret/token", "{.data}", `{"new":"bmV3"}`)
+		})
+	}
+}
+
+// The post-check plays someone else, who acts between the run's writes and its rollback.
+func TestRollbackKeepsWhatOthersChanged(t *testing.T) {
+	ns := lab.New(t)
+	version := func(value, image string, replicas int32) string {
+		return ns.Manifest(lab.ConfigMap("contested", "k", value), lab.ConfigMap("shared", "k", value), lab.Deployment("web", lab.Image(image), lab.Replicas(replicas)))
+	}
+	ns.Kubectl("apply", "-f", version("old", lab.V1, 2))
+	ns.Run("-f", version("new", lab.V2, 0), "--rollback-on-failure", "--post-check", `
+		kubectl patch cm/contested -p '{"data":{"k":"theirs"}}'
+		kubectl patch cm/shared -p '{"data":{"added":"theirs"}}'
+		kubectl scale deploy/web --replicas=1; false`).WantExit(1).WantOutput("incomplete: configmap/contested.*someone else has changed data.k")
+	wantField(t, ns, "cm/contested", "{.data}", `{"k":"theirs"}`)
+	wantField(t, ns, "cm/shared", "{.data}", `{"added":"theirs","k":"old"}`)
+	wantField(t, ns, "deploy/web", "{.spec.replicas} "+imageField, "1 "+lab.V1)
+
+	ns.Run("-f", version("new", lab.V2, 0), "--rollback-on-failure", "--post-check", "kubectl set image deploy/web app="+lab.V3+"; false").
+		WantOutput("nothing was rolled back")
+	wantField(t, ns, "deploy/web", imageField, lab.V3)
+	wantField(t, ns, "cm/shared", "{.data.k}", "new")
+}
+
+func TestSupersededRunIsNotRolledBack(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.ConfigMap("settings", "k", "old"), lab.Deployment("web", idle))
+	run := ns.Start("--rollback-on-failure", "-f", ns.Manifest(lab.ConfigMap("settings", "k", "new"), lab.Deployment("web", lab.Gated(lab.Serve)))).WaitFor("web configured")
+	ns.Kubectl("set", "image", "deploy/web", "app="+lab.V3)
+	run.Wait().WantExit(6).WantNoOutput("rolled back")
+	wantField(t, ns, "cm/settings", "{.data.k}", "new")
+	wantField(t, ns, "deploy/web", imageField, lab.V3)
+}
+
+func TestRollbackFreesAStatefulSet(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.StatefulSet("db"))
+	ns.Run("set-image", "sts/db", "app="+lab.NoSuchTag, "--rollback-on-failure").WantExit(1).WantOutput("pod/db-0 deleted", "Rollback: succeeded")
+	wantField(t, ns, "pod/db-0", "{.spec.containers[0].image} {.status.containerStatuses[0].ready}", lab.V1+" true")
+}
+
+func TestRollbackToAnUnhealthyState(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("web", lab.Image(lab.NoSuchTag)))
+	ns.Run("set-image", "deploy/web", "app="+lab.NoSuchTag+"-either", "--rollback-on-failure").WantExit(1).WantOutput("earlier state was not healthy either")
+	wantField(t, ns, "deploy/web", imageField, lab.NoSuchTag)
+}
+
+func TestRollbackAfterTheDeadline(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("web", idle))
+	ns.Run("-f", ns.Manifest(withOtherSelector(lab.Deployment("web", lab.NeverReady()))), "--recreate", "--rollback-on-failure", "--timeout=10s").
+		WantExit(4).WantOutput("Rollback: succeeded")
+	wantField(t, ns, "deploy/web", "{.spec.replicas} {.spec.selector.matchLabels}", `0 {"app":"web"}`)
+}
+
+func TestCleanupOnFail(t *testing.T) {
+	ns := lab.New(t)
+	claim := lab.Object("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}")
+	ns.Run("-f", ns.Manifest(lab.Deployment("stays", lab.Image(lab.NoSuchTag))), "--rollback-on-failure").WantExit(1).WantOutput("--cleanup-on-fail")
+
+	ns.Run("--cleanup-on-fail", "-f", ns.Manifest(
+		lab.ConfigMap("settings", "k", "v"), lab.Deployment("web", usesConfig("settings"), lab.Image(lab.NoSuchTag)),
+		lab.ConfigMap("needed", "k", "v"), lab.Deployment("stays", idle, usesConfig("needed")),
+		claim, claimOwner("db"), lab.Job("migrate", "true"),
+	)).WantExit(1).WantOutput("would delete its claims", `deployment "stays" still uses it`)
+	wantObjects(t, ns, "cm,deploy,sts,pvc,job", "needed", "stays", "db", "data", "migrate")
+	if pods := ns.Kubectl("get", "pods", "-l", "app=web", "-o", "name"); pods != "" {
+		t.Errorf("%s is still there", pods)
+	}
+}
