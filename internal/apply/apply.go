@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // The field managers of kubectl apply. Using the same names keeps the two tools interchangeable.
@@ -77,14 +79,21 @@ func GenerateName(object *unstructured.Unstructured) {
 	object.SetName(prefix[:min(len(prefix), maxPrefix)] + rand.String(suffix))
 }
 
-// Create creates an object whose name is from GenerateName.
+// Create creates an object under a name that should be free, such as one from GenerateName.
 func (w Writer) Create(object manifest.Object) (Result, error) {
-	return w.converge(object, nil, func(live *unstructured.Unstructured) (write, error) {
-		if live != nil {
-			return write{action: Created}, nil
+	start := w.cluster.ServerTime().Truncate(time.Second)
+	result, err := w.converge(object, nil, func(live *unstructured.Unstructured) (write, error) {
+		switch {
+		case live == nil:
+			return w.creation(object.Unstructured), nil
+		case live.GetCreationTimestamp().Add(time.Second).Before(start):
+			return write{}, progress.Errorf(progress.Errored, "an older object has that name; run the command again")
 		}
-		return w.creation(object.Unstructured), nil
+		// An earlier try has created it.
+		return write{action: Created}, nil
 	})
+	result.Before = nil
+	return result, err
 }
 
 func (w Writer) creation(desired *unstructured.Unstructured) write {

@@ -73,10 +73,10 @@ func (w Writer) converge(object manifest.Object, live *unstructured.Unstructured
 	return result, nil
 }
 
-// raced reports whether a write failed because the object is no longer as it was read.
+// raced reports whether a write lost to another: one to the same object, or to a quota that both count against.
 func raced(err error, live *unstructured.Unstructured) bool {
-	if live == nil {
-		return apierrors.IsAlreadyExists(err)
+	if apierrors.IsConflict(err) {
+		return !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
 	}
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) && !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict)
+	return live == nil && apierrors.IsAlreadyExists(err) || live != nil && apierrors.IsNotFound(err)
 }

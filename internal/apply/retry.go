@@ -20,12 +20,8 @@ func (w Writer) retry(hide redactor, request func(context.Context) error) error 
 	for {
 		var webhook error
 		err := w.run.Retry(func(ctx context.Context) error {
-			err := request(ctx)
-			if apierrors.IsUnauthorized(err) {
-				// That reply has made client-go renew the credential of an exec plugin.
-				err = request(ctx)
-			}
-			if err = tidy(err, hide); webhookDown(err) {
+			err := tidy(request(ctx), hide)
+			if webhookDown(err) {
 				// The cluster itself is well, and must not be reported as lost.
 				webhook = err
 				return nil
@@ -55,7 +51,7 @@ func (w Writer) classify(err error) error {
 	if _, classified := errors.AsType[*progress.Error](err); classified || err == nil {
 		return err
 	}
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !Denied(err) && !apierrors.IsUnauthorized(err) {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered && !Denied(err) {
 		return &progress.Error{Outcome: progress.Invalid, Err: err}
 	}
 	return w.cluster.Explain(err)

@@ -78,7 +78,7 @@ func (w Writer) Rehearsal() Writer {
 
 // client addresses the object's resource. The server's warnings about a Secret go through hide.
 func (w Writer) client(object manifest.Object, hide redactor) dynamic.ResourceInterface {
-	var client dynamic.Interface = w.cluster.Dynamic
+	client := w.cluster.Dynamic
 	if object.GroupVersionKind().GroupKind() == secretKind {
 		config := rest.CopyConfig(w.cluster.Config)
 		config.WarningHandler = redactedWarnings{hide, config.WarningHandler}

@@ -13,7 +13,7 @@ import (
 )
 
 // glanceInterval is how often a rollout in progress is looked at. A glance reads what the watches have seen.
-const glanceInterval = 200 * time.Millisecond
+const glanceInterval = 500 * time.Millisecond
 
 // meetOthers deals with the workloads that are about to be changed in the middle of an earlier rollout.
 func (p *pipeline) meetOthers(items []*Item) (waited bool, err error) {
@@ -51,8 +51,9 @@ type otherRollout struct {
 func (p *pipeline) inProgress(items []*Item) ([]otherRollout, error) {
 	var busy []otherRollout
 	for _, item := range items {
-		workloads, err := p.run.Glance([]session.Target{{Object: item.live, Source: item.Source, Goal: session.Observe}})
-		if err != nil {
+		workloads, err := p.run.Glance([]session.Target{{Object: item.live, Manifest: item.live, Source: item.Source, Goal: session.Observe}})
+		// A live annotation that is invalid must not block the manifest that mends it.
+		if err != nil && progress.OutcomeOf(err) != progress.Invalid {
 			return nil, err
 		}
 		for _, workload := range workloads {

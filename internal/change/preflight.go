@@ -79,6 +79,11 @@ func (p *pipeline) prerequisite(w apply.Writer, item *Item, refusal error) *Item
 			return crd
 		}
 	}
+	return p.missed(item, refusal)
+}
+
+// missed finds the new item that the server says it lacks for another.
+func (p *pipeline) missed(item *Item, refusal error) *Item {
 	message := strings.ToLower(refusal.Error())
 	for _, other := range p.items {
 		if other.live != nil || other == item {

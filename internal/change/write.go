@@ -52,8 +52,9 @@ func (p *pipeline) writeForReal(item *Item) (apply.Result, error) {
 
 // tooEarly recognises a refusal that ends once the cluster has caught up with this run's earlier writes.
 func (p *pipeline) tooEarly(item *Item, err error) bool {
-	if item.kind() == podKind {
-		return apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`)
+	if apierrors.IsForbidden(err) {
+		return strings.Contains(err.Error(), `serviceaccount "default" not found`) ||
+			strings.Contains(err.Error(), "status unknown for quota") || p.missed(item, err) != nil
 	}
 	crd := p.definitionOf(item)
 	return crd != nil && crd.result.ChangedAt("spec") && progress.OutcomeOf(err) == progress.Invalid
