@@ -59,12 +59,13 @@ func listFlags(flags *pflag.FlagSet) string {
 // describeFlag gives the words of both the help and the flag reference.
 func describeFlag(flag *pflag.Flag) (syntax, meaning string) {
 	value, meaning := pflag.UnquoteUsage(flag)
+	value = strings.ToUpper(strings.TrimSuffix(value, "Array"))
 	switch syntax = "--" + flag.Name; {
 	case flag.Value.Type() == "bool":
 	case flag.NoOptDefVal != "":
-		syntax += "[=" + strings.ToUpper(value) + "]"
+		syntax += "[=" + value + "]"
 	default:
-		syntax += " " + strings.ToUpper(value)
+		syntax += " " + value
 	}
 	if flag.Shorthand != "" {
 		syntax = "-" + flag.Shorthand + ", " + syntax
