@@ -48,10 +48,13 @@ func printHelp(cmd *cobra.Command, _ []string) {
 	}
 	add("Commands", commands.String())
 	for _, group := range flagGroups(cmd) {
-		if group.heading == groupConnection && group.flags.Lookup("kubeconfig") != nil && group.flags.Lookup("context") != nil {
-			add(group.heading, `  -n, --context, --kubeconfig, --as and the others that "kubectl options" lists.`)
-		} else {
+		switch {
+		case group.heading != groupConnection:
 			add(group.heading, listFlags(group.flags))
+		case group.flags.Lookup("kube-context") != nil:
+			add(group.heading, `  -n, --kube-context, --kubeconfig and the other global flags that "helm --help" lists.`)
+		default:
+			add(group.heading, `  -n, --context, --kubeconfig, --as and the others that "kubectl options" lists.`)
 		}
 	}
 	if commands.Len() > 0 {

@@ -13,7 +13,7 @@ func TestEveryHelpStartsWithExamplesAsTyped(t *testing.T) {
 		args := append(strings.Fields(strings.TrimPrefix(cmd.CommandPath(), kubectlName)), "--help")
 		code, help, _ := runLine(t, args...)
 		if code != 0 || firstHeading.FindString(help) != "Examples:" || !strings.Contains(help, "Usage:\n  "+cmd.CommandPath()+" ") ||
-			strings.Contains(help, helmName) || strings.Contains(help, "--client-certificate") {
+			strings.Contains(help, helmName) || strings.Contains(help, "tls-server-name") {
 			t.Errorf("%s: exit %d\n%s", args, code, help)
 		}
 	}
