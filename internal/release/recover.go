@@ -54,7 +54,7 @@ func (d *deployment) undo(failure error) (message string, err error) {
 	}
 	start := time.Now()
 	if d.installs() {
-		spare := func(ref progress.Ref) bool { return objects.HoldsData(ref) && !d.client.Created(ref) }
+		spare := func(ref progress.Ref) bool { return !d.client.Created(ref) }
 		return d.title() + " is uninstalled", d.step("uninstall", start, d.u.uninstall(spare, len(d.u.history) > 0))
 	}
 	good := d.u.history.LastGood()

@@ -125,6 +125,9 @@ func (u *upgrader) announce(decision plan.Decision, reasons ...string) {
 func (u *upgrader) deploy(decision plan.Decision, values map[string]any) error {
 	start := time.Now()
 	d := u.newDeployment(decision)
+	if d.installs() {
+		u.announce(decision) // Helm writes a chart's CRDs before it renders
+	}
 	err := d.perform(values)
 	switch {
 	case errors.Is(err, errUnchanged):

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -69,12 +70,26 @@ func TestHelmWaitsForAnotherOperation(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		h.chart(lab.Deployment("web", lab.Gated(lab.Serve)))
 		other := h.holdPending()
-		h.upgrade("--timeout=3s").WantExit(4).WantStderr("still pending-install")
+		h.upgrade("--timeout=8s").WantExit(4).WantStderr("still pending-install")
 		ours := h.upgradeCommand().Start().WaitFor("is pending-install at revision 1: waiting")
 		h.OpenGate()
 		other.Wait().WantExit(0)
 		ours.Wait().WantExit(0).WantStdout("is unchanged")
 		h.wantHistory("1:deployed")
+	})
+}
+
+func TestHelmWaitsForAnUninstall(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.chart(helmSettings("a"), helmHook("pre-delete", lab.Job("farewell", "", lab.Gated("true"))))
+		h.plainUpgrade()
+		other := h.Command(h.helm, "uninstall", "app").Start()
+		h.Eventually("the uninstall has begun", func() bool { return h.history() == "1:uninstalling" })
+		ours := h.upgradeCommand().Start().WaitFor("is uninstalling at revision 1: waiting")
+		h.OpenGate()
+		other.Wait().WantExit(0)
+		ours.Wait().WantExit(0).WantStdout("does not exist: installing it")
+		h.want("the setting", h.setting(), "a")
 	})
 }
 
@@ -135,10 +150,7 @@ func TestHelmUpgradesOverAFailedRelease(t *testing.T) {
 
 func TestHelmPurgesAFailedRelease(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
-		claim := &corev1.PersistentVolumeClaim{}
-		claim.Name, claim.Spec.AccessModes = "data", []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-		claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
-		settings := helmSettings("{{ .Values.colour }}")
+		claim, settings := helmClaim(), helmSettings("{{ .Values.colour }}")
 		h.chart(lab.Deployment("web", helmBadImage()), claim, settings)
 		h.upgrade("--set", "colour=red").WantExit(1)
 		deployment, data := h.uid("deployments", "web"), h.uid("persistentvolumeclaims", "data")
@@ -162,4 +174,23 @@ func TestHelmPurgesAFailedRelease(t *testing.T) {
 		h.wantHistory("1:deployed")
 		h.want("the claim", h.uid("persistentvolumeclaims", "data"), data)
 	})
+}
+
+func TestHelmPurgeNeverLosesClaims(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		set := lab.StatefulSet("db", lab.Replicas(0))
+		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{*helmClaim()}
+		set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
+		h.chart(set, helmHook("post-install", lab.ConfigMap("Not A Name", "a", "b")))
+		h.upgrade().WantExit(5)
+		h.upgrade("--purge-failed").WantExit(2).WantStderr(`would delete the claims of statefulset "db"`)
+		h.wantHistory("1:failed")
+	})
+}
+
+func helmClaim() *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{}
+	claim.Name, claim.Spec.AccessModes = "data", []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
+	return claim
 }

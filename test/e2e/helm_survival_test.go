@@ -94,6 +94,24 @@ func TestHelmSurvivesFaults(t *testing.T) {
 	})
 }
 
+func TestHelmWaitsForAWebhook(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.Apply(lab.Object(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS},
+  webhooks: [{name: down.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: $NS, name: absent}},
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
+    rules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments]}]}]}`))
+		remove := func() { h.Kubectl("delete", "validatingwebhookconfiguration", h.Name, "--ignore-not-found") }
+		defer remove()
+		h.Eventually("the webhook is in force", func() bool {
+			return h.Command("kubectl", "create", "deployment", "probe", "--image=none", "--dry-run=server").Run().Code != 0
+		})
+		h.chart(helmIdle())
+		install := h.upgradeCommand().Start().WaitFor(`waiting for the admission webhook "down.example.com"`)
+		remove()
+		install.Wait().WantExit(0).WantNoOutput("(?i)lost")
+	})
+}
+
 func TestHelmHandsReleasesBackAndForth(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		h.chart(helmSettings("{{ .Values.by }}"), helmIdle(lab.Env("BY", "{{ .Values.by }}")))

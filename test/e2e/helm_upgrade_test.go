@@ -86,6 +86,21 @@ func TestHelmAtomicFreesAStatefulSet(t *testing.T) {
 	})
 }
 
+func TestHelmDeletesOnlyWhatIsItsOwn(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.Apply(helmSettings("someone else's"))
+		h.chart(helmSettings("a"), helmHook("pre-install", lab.ConfigMap("Not A Name", "a", "b")))
+		h.upgrade("--take-ownership").WantExit(5)
+		h.chart(helmIdle())
+		h.upgrade().WantExit(0)
+		h.want("the setting", h.setting(), "someone else's")
+
+		h.plain("uninstall", "app")
+		h.chart(helmSettings("a"), lab.Deployment("web", helmBadImage()))
+		h.upgrade("--take-ownership", "--atomic").WantExit(1).WantStdout("configmap/settings is kept", "deployment.apps/web deleted")
+	})
+}
+
 func TestHelmCleansUpOnFail(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		h.chart(helmSettings("a"))
@@ -162,7 +177,7 @@ func TestHelmKeepsSecretsOutOfEveryOutput(t *testing.T) {
 		h.upgrade("--dry-run").WantExit(0).WantStdout("kind: Deployment", "Secret is hidden").WantNoOutput(leaks)
 		h.wantHistory("")
 
-		outputs := []string{"--debug", "--record=run.jsonl", "--report=json=report.json", "--set", "nested.table=marker-3,password=marker-4"}
+		outputs := []string{"-v", "--record=run.jsonl", "--report=json=report.json", "--set", "nested.table=marker-3,password=marker-4"}
 		h.Write("chart/values.yaml", "nested: {table: {key: marker-5}}")
 		h.upgrade(outputs...).WantExit(0).WantStderr("cannot overwrite table").WantNoOutput(leaks)
 		saved := h.Read("run.jsonl")

@@ -67,7 +67,7 @@ func (l *Link) Config(tidies func(*http.Request) bool) *rest.Config {
 		WarningHandler: l.warnings,
 		QPS:            -1,
 		RateLimiter:    l.limiter,
-		Transport:      &transport{next: l.cluster.HTTP.Transport, run: l.run, tidies: tidies, graceEnds: l.endOfGrace},
+		Transport:      &transport{next: l.cluster.HTTP.Transport, run: l.run, warnings: l.warnings, tidies: tidies, graceEnds: l.endOfGrace},
 	}
 }
 

@@ -49,7 +49,7 @@ func (c *Client) DeleteWithPropagationPolicy(list kube.ResourceList, _ metav1.De
 			c.scope.Session.Notef("%s is kept", ref)
 			return false
 		}
-		return !kept(live) && !c.foreign(live)
+		return c.disposable(live)
 	})
 	if err != nil {
 		return nil, []error{c.fail(err)}

@@ -34,13 +34,10 @@ func (c *Client) owns(object *unstructured.Unstructured) bool {
 	return marks[nameAnnotation] == c.scope.Release && marks[namespaceAnnotation] == c.scope.Namespace
 }
 
-// foreign reports whether another release has taken an object over.
-func (c *Client) foreign(object *unstructured.Unstructured) bool {
-	return object.GetAnnotations()[nameAnnotation] != "" && !c.owns(object)
-}
-
-func kept(object *unstructured.Unstructured) bool {
-	return object.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy
+// disposable is stricter than Helm, which deletes by name: a revision that failed early may name an object
+// that it never wrote, and that is someone else's.
+func (c *Client) disposable(live *unstructured.Unstructured) bool {
+	return c.owns(live) && live.GetAnnotations()[kube.ResourcePolicyAnno] != kube.KeepPolicy
 }
 
 // HoldsData reports whether deleting an object would destroy stored data: its own, or that of objects within it.

@@ -50,7 +50,7 @@ func (c *Client) Update(original, target kube.ResourceList, replace bool) (*kube
 		return &kube.Result{}, err
 	}
 	dropped := slices.Concat(original, leftovers.Difference(original).Filter(func(info *resource.Info) bool { return !HoldsData(refOf(info)) }))
-	err := c.remove(dropped.Difference(target), func(live *unstructured.Unstructured) bool { return !kept(live) && !c.foreign(live) })
+	err := c.remove(dropped.Difference(target), c.disposable)
 	if c.going = nil; err != nil && c.scope.Session.Context().Err() == nil {
 		// As in Helm, an object that outstays its release does not fail the upgrade.
 		c.scope.Session.Warnf("%v", err)
