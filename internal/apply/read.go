@@ -2,8 +2,11 @@ package apply
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -44,6 +47,29 @@ func (w Writer) List(resource schema.GroupVersionResource, namespace string, opt
 
 // Owned reads the objects of a resource that a workload selects and controls.
 func (w Writer) Owned(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
+	objects, err := w.selected(workload, resource)
+	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !metav1.IsControlledBy(object, workload) }), err
+}
+
+// StuckFor is how long a workload has been waiting for its newest pod to become ready, by the server's clock.
+// It is zero if the workload waits for something else, or if we cannot tell.
+func (w Writer) StuckFor(workload *unstructured.Unstructured) time.Duration {
+	observed, _ := path{"status", "observedGeneration"}.in(workload).(int64)
+	pods, _ := w.selected(workload, podResource)
+	leaving := func(pod *unstructured.Unstructured) bool { return pod.GetDeletionTimestamp() != nil }
+	if observed < workload.GetGeneration() || len(pods) == 0 || slices.ContainsFunc(pods, leaving) {
+		return 0
+	}
+	newest := slices.MaxFunc(pods, func(a, b *unstructured.Unstructured) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	})
+	if ready, _ := condition(newest, string(corev1.PodReady)); ready == "True" {
+		return 0
+	}
+	return max(0, w.cluster.ServerTime().Sub(newest.GetCreationTimestamp().Time))
+}
+
+func (w Writer) selected(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
 	fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
 	var selector metav1.LabelSelector
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector); err != nil {
@@ -53,17 +79,20 @@ func (w Writer) Owned(workload *unstructured.Unstructured, resource schema.Group
 	if err != nil {
 		return nil, err
 	}
-	list, err := w.List(resource, workload.GetNamespace(), metav1.ListOptions{LabelSelector: labels.String()})
+	return w.Labelled(resource, workload.GetNamespace(), labels.String())
+}
+
+// Labelled reads the objects of a resource that match a label selector.
+func (w Writer) Labelled(resource schema.GroupVersionResource, namespace, selector string) ([]*unstructured.Unstructured, error) {
+	list, err := w.List(resource, namespace, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
-	var owned []*unstructured.Unstructured
+	objects := make([]*unstructured.Unstructured, len(list.Items))
 	for i := range list.Items {
-		if metav1.IsControlledBy(&list.Items[i], workload) {
-			owned = append(owned, &list.Items[i])
-		}
+		objects[i] = &list.Items[i]
 	}
-	return owned, nil
+	return objects, nil
 }
 
 // May asks the server whether we may do something to an object.

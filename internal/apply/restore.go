@@ -118,8 +118,7 @@ func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (delete
 	if err != nil || set == nil || (path{"status", "updateRevision"}).in(set) == broken {
 		return nil, err
 	}
-	mapping := &meta.RESTMapping{Resource: corev1.SchemeGroupVersion.WithResource("pods")}
-	pods, err := w.Owned(set, mapping.Resource)
+	pods, err := w.Owned(set, podResource)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +127,7 @@ func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (delete
 		if ready == "True" || pod.GetLabels()[appsv1.StatefulSetRevisionLabel] != broken || pod.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: mapping}, pod); err != nil {
+		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: &meta.RESTMapping{Resource: podResource}}, pod); err != nil {
 			return deleted, err
 		}
 		deleted = append(deleted, pod)

@@ -133,6 +133,7 @@ func (r Result) ChangedAt(field ...string) bool {
 }
 
 var (
-	secretKind = schema.GroupKind{Kind: "Secret"}
-	crdKind    = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	secretKind  = schema.GroupKind{Kind: "Secret"}
+	crdKind     = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )

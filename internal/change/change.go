@@ -15,7 +15,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Options say how to carry out a change. All defaults have been filled in.
+// Options say how to carry out a change.
 type Options struct {
 	// Concurrency is how many requests are in flight at most.
 	Concurrency int
@@ -23,8 +23,9 @@ type Options struct {
 	Preflight *bool
 	// WaitForOthers and YieldToOthers say what to do about a rollout in progress: let it end, or fail.
 	WaitForOthers, YieldToOthers bool
-	// StallTimeout is how long such a rollout may stand still before it counts as stalled. Zero is for ever.
-	StallTimeout time.Duration
+	// StallTimeout is how long such a rollout may stand still before it counts as stalled. Zero is for ever,
+	// and nil the workload's own limit.
+	StallTimeout *time.Duration
 	Sequential   bool
 	Checks       Checks
 	Rollback     bool

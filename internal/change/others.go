@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,9 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
+// DefaultStallTimeout is how long anything may stand still that has no limit of its own.
+const DefaultStallTimeout = 10 * time.Minute
+
 // glanceInterval is how often a rollout in progress is looked at. A glance reads what the watches have seen.
 const glanceInterval = 500 * time.Millisecond
 
@@ -20,6 +24,7 @@ func (p *pipeline) meetOthers(items []*Item) (waited bool, err error) {
 	busy, err := p.inProgress(filter(items, func(item *Item) bool {
 		return Rolls(item.kind()) && item.live != nil && !atRest(item.live) && p.disturbs(item)
 	}))
+	busy = slices.DeleteFunc(busy, func(other otherRollout) bool { return p.stalled(other.item, p.writer.StuckFor(other.item.live)) })
 	switch {
 	case err != nil || len(busy) == 0:
 		return false, err
@@ -72,6 +77,15 @@ func broken(cause progress.Cause) bool {
 	}, cause)
 }
 
+// stalled reports whether a workload's rollout has stood still for as long as it may.
+func (p *pipeline) stalled(item *Item, stillFor time.Duration) bool {
+	limit := cmp.Or(time.Duration(number(item.live, "spec", "progressDeadlineSeconds"))*time.Second, DefaultStallTimeout)
+	if p.StallTimeout != nil {
+		limit = *p.StallTimeout
+	}
+	return limit > 0 && stillFor >= limit
+}
+
 // outwait returns when the rollout has succeeded, failed or stalled.
 func (p *pipeline) outwait(other otherRollout) error {
 	title := other.item.ref().Title()
@@ -79,7 +93,7 @@ func (p *pipeline) outwait(other otherRollout) error {
 	ticker := time.NewTicker(glanceInterval)
 	defer ticker.Stop()
 	best, progressed := other.replicas, time.Now()
-	for ctx := p.run.Context(); p.StallTimeout == 0 || time.Since(progressed) < p.StallTimeout; {
+	for ctx := p.run.Context(); !p.stalled(other.item, time.Since(progressed)); {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w while waiting for the earlier rollout of %s", context.Cause(ctx), title)

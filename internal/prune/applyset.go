@@ -134,7 +134,7 @@ func (s *applySet) Begin(w apply.Writer) (bool, error) {
 func (s *applySet) Places() []Place { return s.places }
 
 func (s *applySet) Members(w apply.Writer, at Place) ([]*unstructured.Unstructured, error) {
-	return list(w, at, memberLabel+"="+s.id)
+	return w.Labelled(at.Mapping.Resource, at.Namespace, memberLabel+"="+s.id)
 }
 
 func (s *applySet) End(w apply.Writer) error {

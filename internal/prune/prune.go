@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -58,16 +57,4 @@ func namespacesOf(objects []manifest.Object) sets.Set[string] {
 		namespaces.Insert(object.GetNamespace())
 	}
 	return namespaces.Delete("")
-}
-
-func list(w apply.Writer, at Place, selector string) ([]*unstructured.Unstructured, error) {
-	found, err := w.List(at.Mapping.Resource, at.Namespace, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return nil, err
-	}
-	objects := make([]*unstructured.Unstructured, len(found.Items))
-	for i := range found.Items {
-		objects[i] = &found.Items[i]
-	}
-	return objects, nil
 }

@@ -45,7 +45,7 @@ func (s bySelector) Begin(apply.Writer) (bool, error) { return false, nil }
 func (s bySelector) Places() []Place { return s.places }
 
 func (s bySelector) Members(w apply.Writer, at Place) ([]*unstructured.Unstructured, error) {
-	objects, err := list(w, at, s.selector)
+	objects, err := w.Labelled(at.Mapping.Resource, at.Namespace, s.selector)
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
 		_, applied := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
 		return !applied

@@ -16,8 +16,6 @@ const (
 	defaultConcurrency   = 16
 	defaultCheckTries    = 5
 	defaultCheckInterval = time.Minute
-	// defaultPatience is how long a webhook or someone else's rollout may stand still without a StallTimeout.
-	defaultPatience = 10 * time.Minute
 )
 
 func invalidf(format string, args ...any) error {
@@ -40,15 +38,11 @@ func (o ChangeOptions) validate() error {
 	return nil
 }
 
-func (o ChangeOptions) patience() time.Duration {
-	return *cmp.Or(o.StallTimeout, new(defaultPatience))
-}
-
 func (o ChangeOptions) writer(run *session.Session, c *cluster.Cluster, defaultManager string) apply.Writer {
 	return apply.NewWriter(run, c, apply.Options{
 		DryRun:          apply.DryRun(o.DryRun),
 		FieldManager:    cmp.Or(o.FieldManager, defaultManager),
-		WebhookPatience: o.patience(),
+		WebhookPatience: *cmp.Or(o.StallTimeout, new(change.DefaultStallTimeout)),
 	})
 }
 
@@ -58,7 +52,7 @@ func (o ChangeOptions) pipeline() change.Options {
 		Preflight:     o.Preflight,
 		WaitForOthers: o.IfInProgress == InProgressWait,
 		YieldToOthers: o.IfInProgress == InProgressFail,
-		StallTimeout:  o.patience(),
+		StallTimeout:  o.StallTimeout,
 		Sequential:    o.Sequential,
 		Rollback:      o.RollbackOnFailure,
 		Checks: change.Checks{

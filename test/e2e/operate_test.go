@@ -111,3 +111,14 @@ func TestIfInProgress(t *testing.T) {
 	setImage(lab.NoSuchTag).WantExit(1).WantStderr("not found")
 	setImage(lab.V3).WantExit(0)
 }
+
+func TestStalledRolloutDoesNotBlockItsFix(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.StatefulSet("db", lab.NeverReady()))
+	ns.AwaitRunningPod()
+	ns.Run("sts/db", "--stall-timeout=2s").WantExit(3)
+	ns.Run("scale", "sts/db", "--replicas=0", "--if-in-progress=fail").WantExit(1).WantStderr("still rolling out")
+	// Whether the pod then goes within so short a limit is beside the point.
+	ns.Run("scale", "sts/db", "--replicas=0", "--if-in-progress=fail", "--stall-timeout=1s").WantNoOutput("still rolling out")
+	wantField(t, ns, "sts/db", "{.spec.replicas}", "0")
+}
