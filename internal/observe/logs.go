@@ -38,12 +38,14 @@ func (o *Observer) logOf(ctx context.Context, namespace string, run fact.Run) ([
 				first = at
 			}
 		})
+		// The runtime notes a start only after the process has begun to write, and its times are cut to seconds.
+		sinceStart := len(lines) > 0 && first.Unix() >= run.Started-1
 		switch {
 		case err != nil && !previous:
 			return nil, err
-		case run.Finished == 0, len(lines) > 0 && first.Unix() >= run.Started && first.Unix() <= run.Finished+1:
+		case run.Finished == 0, sinceStart && first.Unix() <= run.Finished+1:
 			return lines, nil
-		case len(lines) > 0 && first.Unix() >= run.Started:
+		case len(lines) > 0 && (sinceStart || !previous):
 			otherRun = lines
 		}
 	}
