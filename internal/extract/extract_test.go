@@ -48,6 +48,18 @@ func TestFactsHoldNothingConfidential(t *testing.T) {
 	}
 }
 
+func TestMessagesLoseTheCommandsThatTheyQuote(t *testing.T) {
+	for text, want := range map[string]string{
+		`Readiness probe failed: command timed out: "mysqladmin -p\"MARKER\" ping" timed out after 1s`: "Readiness probe failed: command timed out: timed out after 1s",
+		`Liveness probe failed: command "check MARKER" timed out after 1s`:                             "Liveness probe failed: command timed out after 1s",
+		`Exec lifecycle hook ([login MARKER]) for Container "app" failed`:                              `Exec lifecycle hook for Container "app" failed`,
+	} {
+		if got := message(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestHealth(t *testing.T) {
 	for status, want := range map[string]fact.HealthState{
 		`{}`: fact.Silent,

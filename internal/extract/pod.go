@@ -29,6 +29,9 @@ func Pod(p *corev1.Pod) *fact.Pod {
 		holds := c.Status == corev1.ConditionTrue
 		pod.Initialized = pod.Initialized || c.Type == corev1.PodInitialized && holds
 		pod.Ready = pod.Ready || c.Type == corev1.PodReady && holds
+		if !holds && c.Type == corev1.PodReady {
+			pod.UnreadySince = c.LastTransitionTime.UTC()
+		}
 		if !holds && (c.Type == corev1.PodScheduled || c.Reason == "ReadinessGatesNotReady") {
 			pod.Message = message(c.Message)
 		}

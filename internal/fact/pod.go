@@ -20,10 +20,12 @@ type Pod struct {
 	Finite bool   `json:"finite,omitempty"`
 	Phase  string `json:"phase,omitempty"`
 	// Message is why the pod failed, was not scheduled, or is held back by a readiness gate.
-	Message     string      `json:"message,omitempty"`
-	Initialized bool        `json:"initialized,omitempty"`
-	Ready       bool        `json:"ready,omitempty"`
-	Containers  []Container `json:"containers,omitempty"`
+	Message     string `json:"message,omitempty"`
+	Initialized bool   `json:"initialized,omitempty"`
+	Ready       bool   `json:"ready,omitempty"`
+	// UnreadySince is on the node's clock, and zero for a pod that is ready or has no such condition yet.
+	UnreadySince time.Time   `json:"unreadySince,omitzero"`
+	Containers   []Container `json:"containers,omitempty"`
 	// Volumes maps the names of ConfigMap and Secret volumes to their source.
 	Volumes map[string]Config `json:"volumes,omitempty"`
 }

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -21,7 +22,9 @@ type census struct {
 	// settling says that only time is missing, and settledAt when the last counted pod was up for long enough.
 	settling  bool
 	settledAt time.Time
-	pulling   bool
+	// keptSettling says that a pod which stays as it is has not been up for long enough.
+	keptSettling bool
+	pulling      bool
 }
 
 func (s *subject) takeCensus() census {
@@ -57,6 +60,13 @@ func (s *subject) takeCensus() census {
 		}
 	}
 	worstFirst(c.symptoms)
+	for _, p := range r.kept {
+		// One that is not up shows in the controller's count.
+		if at, isUp := p.settledAt(&s.settings); isUp && p.active() {
+			c.keptSettling = !s.reached(at) || c.keptSettling
+			c.settledAt = later(c.settledAt, at)
+		}
+	}
 
 	c.replicas.Old = count(r.others, (*pod).active)
 	c.replicas.Available = min(settled, r.available)
@@ -69,6 +79,7 @@ func (s *subject) takeCensus() census {
 	}
 	c.enough, _ = enoughPods(s.settings.MinReady, r.wanted)
 	c.settling = r.known && up > settled && up >= min(c.enough, c.replicas.Updated) && (r.complete || c.enough < r.wanted && up >= c.enough)
+	c.settling = c.settling || r.complete && c.keptSettling
 	return c
 }
 
@@ -93,7 +104,7 @@ func (s *subject) rolledOut() bool {
 	r, c := &s.reading, &s.census
 	available := c.replicas.Available
 	switch {
-	case !r.known || r.finite:
+	case !r.known || r.finite || c.keptSettling || r.trouble != nil && r.trouble.Behind != nil && r.complete:
 		return false
 	case s.target.Goal == Shrink && s.surplus() > 0:
 		return false
@@ -139,7 +150,7 @@ func (s *subject) whySettle() string {
 	if s.settings.Settle != nil {
 		return ""
 	}
-	for _, p := range s.reading.pods {
+	for _, p := range slices.Concat(s.reading.pods, s.reading.kept) {
 		for _, c := range p.Containers {
 			if !c.Init && c.Readiness == "" {
 				return fmt.Sprintf(": container %q has no readiness probe", c.Name)

@@ -44,12 +44,13 @@ func (s *subject) trackPromise() {
 	r, c := &s.reading, &s.census
 	up := r.ending != nil && r.ending.succeeded() || !r.finite && r.known && c.replicas.Available >= min(1, r.wanted)
 	sick := slices.ContainsFunc(c.symptoms, func(symptom *Symptom) bool { return symptom.prognosis > mayHeal })
-	promising := !up && !sick && r.ending == nil && s.target.Goal != Vanish
+	promising := !up && !sick && r.ending == nil && s.target.Goal != Vanish && !s.target.Skip
 	if up && s.wasDown {
 		s.delivered = s.now
 	}
 	if promising != s.promising || up && s.wasDown {
 		s.helpChanged = true
 	}
-	s.promising, s.wasDown = promising, !up
+	// Until its controller has answered, a workload that is up only seems to be down.
+	s.promising, s.wasDown = promising, !up && (r.known || s.workload.Status.Available == 0)
 }

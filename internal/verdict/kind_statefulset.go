@@ -36,8 +36,11 @@ func (s *subject) readStatefulSet() reading {
 		r.trouble = s.refusal(set)
 	}
 	for _, p := range r.others {
-		left := set.OnDelete || ordinal(p)-set.FirstOrdinal < set.Partition
-		if r.trouble == nil && needed(p) && (set.Ordered || left) {
+		kept := needed(p) && (set.OnDelete || ordinal(p)-set.FirstOrdinal < set.Partition)
+		if kept {
+			r.kept = append(r.kept, p)
+		}
+		if r.trouble == nil && (kept || needed(p) && set.Ordered) {
 			r.trouble = s.blockage(p)
 		}
 	}
@@ -89,9 +92,10 @@ func (s *subject) blockage(p *pod) *Symptom {
 	case behind.prognosis == crashing && s.target.ConfigChanged:
 		// It keeps the rules of a crash, and so gets its try with the new configuration.
 	case behind.prognosis == hopeless, behind.prognosis == crashing && behind.Exits > behind.Tolerated,
-		behind.prognosis <= mayHeal && p.ready.IsZero() && limit > 0 && p.foundAge > limit:
+		behind.prognosis <= mayHeal && p.ready.IsZero() && limit > 0 && p.foundUnreadyFor > limit:
 		symptom.prognosis = refused
-	case behind.prognosis == crashing:
+	case behind.prognosis == crashing && !behind.Container.Running && behind.Container.Restarts > 0:
+		// It is backing off between crashes, which takes too long to count them out.
 		symptom.prognosis = unsupplied
 	}
 	return &symptom

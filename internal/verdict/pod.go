@@ -9,10 +9,10 @@ import (
 // pod is a pod's present state, and what is remembered of its past. Its times are when we saw things.
 type pod struct {
 	*fact.Pod
-	// found says that it was there when watching began, and foundAge how old it was then.
-	found    bool
-	foundAge time.Duration
-	history  []containerHistory
+	// found says that it was there when watching began, and foundUnreadyFor how long it had been unready by then.
+	found           bool
+	foundUnreadyFor time.Duration
+	history         []containerHistory
 
 	appeared, scheduled, initialized, started, ready time.Time
 }
@@ -35,8 +35,10 @@ type containerHistory struct {
 
 func newPod(o fact.Observation, now time.Time) *pod {
 	p := &pod{Pod: o.Pod, found: o.Found, appeared: now, history: make([]containerHistory, len(o.Pod.Containers))}
+	var age time.Duration
 	if o.Found && !o.ServerTime.IsZero() {
-		p.foundAge = max(0, o.ServerTime.Sub(p.Created))
+		age = max(0, o.ServerTime.Sub(p.Created))
+		p.foundUnreadyFor = min(age, o.ServerTime.Sub(p.UnreadySince))
 	}
 	for i := range p.Containers {
 		c, h := &p.Containers[i], &p.history[i]
@@ -48,7 +50,7 @@ func newPod(o fact.Observation, now time.Time) *pod {
 		var uptime time.Duration
 		if c.Running {
 			// The node's clock may be behind, but no container is older than its pod. Times are cut to seconds.
-			uptime = max(0, min(o.ServerTime.Sub(c.Started), p.foundAge)-time.Second)
+			uptime = max(0, min(o.ServerTime.Sub(c.Started), age)-time.Second)
 			h.upSince = now.Add(-uptime)
 		}
 		h.foundLooping = looping(c, uptime)
@@ -67,7 +69,7 @@ func looping(c *fact.Container, uptime time.Duration) bool {
 
 func (p *pod) update(state *fact.Pod, now time.Time) {
 	running := len(state.Containers) > 0
-	for i := range min(len(state.Containers), len(p.history)) {
+	for i := range state.Containers {
 		c := &state.Containers[i]
 		p.history[i].update(&p.Containers[i], c, now)
 		running = running && (c.Init || c.Running)

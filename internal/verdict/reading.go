@@ -23,6 +23,8 @@ type reading struct {
 	updated, available int
 	// pods are the target revision's, and others all the rest. Both include terminating and ended ones.
 	pods, others []*pod
+	// kept are those of the others that the strategy leaves in place. They must be up too.
+	kept []*pod
 	// statusOnly says that there are no pods to look at, so the controller's account must do.
 	statusOnly bool
 	// finite is a workload that succeeds by ending, and busy one that is at work and so cannot stall.

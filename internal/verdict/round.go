@@ -55,7 +55,7 @@ func (j *Judge) Begin(at time.Time, r Round) {
 		s := &subject{
 			Judge: j, target: target, settings: j.defaults.overriddenBy(target.Overrides),
 			workload: j.world.workloads[target.Workload.UID], pin: target.Workload,
-			began: j.now, stall: stallClock{since: j.now}, progressedAt: j.now, dirty: true,
+			began: j.now, stall: stallClock{since: j.now}, progressedAt: j.now, blindAtProgress: j.blind, dirty: true,
 		}
 		j.subjects, j.byUID[target.Workload.UID] = append(j.subjects, s), s
 	}
@@ -126,10 +126,12 @@ func (j *Judge) review() {
 // enforceDeadline ends what is unfinished once a fresh read has shown that it still is. It says when to come back.
 func (j *Judge) enforceDeadline(at time.Time) (wake time.Time) {
 	r := j.round
+	if !r.atOnce && (j.deadline.IsZero() || at.Before(j.deadline)) {
+		// The last look itself may have shown the progress that moves a default deadline.
+		r.overdue = time.Time{}
+		return j.deadline
+	}
 	if r.overdue.IsZero() {
-		if !r.atOnce && (j.deadline.IsZero() || at.Before(j.deadline)) {
-			return j.deadline
-		}
 		r.lastLook, r.overdue = j.now, at
 	}
 	giveUp := r.overdue.Add(lastLookLimit)

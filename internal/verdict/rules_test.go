@@ -130,6 +130,10 @@ func TestSymptomsFailWhenTheyCannotHeal(t *testing.T) {
 			st.at(25, st.pod("web-a", noSecret))
 		}, "failed MissingConfig at 55s"},
 		{"a missing volume", Settings{}, mount(true), "failed MissingConfig at 32s"},
+		{"two of them share a clock", Settings{}, func(st *stage) {
+			mount(true)(st)
+			st.at(20, st.event("web-a", "FailedMount", `MountVolume.SetUp failed for volume "d" : secret "tls" not found`, true))
+		}, "failed MissingConfig at 32s"},
 		{"reported only before the run", Settings{}, mount(false), "stalled MissingConfig at 10m1s"},
 		{"and mounted since, is only the last symptom", Settings{}, mount(true, "Pulled"), "stalled MissingConfig at 10m1s"},
 		{"the third exit", Settings{}, crashes(0, 1, 2, 3), "failed CrashLoop at 30s"},
@@ -195,6 +199,17 @@ func TestFailuresAreHeldForAReason(t *testing.T) {
 			st.at(1, st.pod("vault-a", starting), st.pod("web-a", noSecret))
 			st.at(50, append(st.deployment("vault", 1, 1), st.pod("vault-a", ready))...)
 		}, "failed MissingConfig at 1m5s"},
+		{"a skipped workload holds nothing", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("web", 1, 0)), func(target *Target) { target.Skip = target.Workload.UID == "db" })
+			st.at(15, st.pod("web-a", crashed(3)))
+		}, "failed CrashLoop at 15s"},
+		{"nor does one that was up all along", Settings{}, func(st *stage) {
+			annotated := func(observed int64) []fact.Observation {
+				return st.deployment("db", 1, 1, func(d, _ *fact.Workload) { d.Generation, d.Status.ObservedGeneration = 2, observed })
+			}
+			st.begin(found(slices.Concat(annotated(1), st.deployment("web", 1, 0), []fact.Observation{st.pod("db-a", ready), st.pod("web-a", crashed(6))})...))
+			st.at(0.5, annotated(2)...)
+		}, "failed CrashLoop at 500ms"},
 		{"keep-going waits for the others, and the first failure decides", Settings{KeepGoing: true}, func(st *stage) {
 			st.begin(slices.Concat(st.deployment("api", 1, 0), st.deployment("web", 1, 0)))
 			st.at(1, st.pod("web-a", noImage), st.pod("api-a", noSecret))
@@ -250,6 +265,17 @@ func TestClocks(t *testing.T) {
 		{"and not after an apply", Settings{}, gaveUp("web-1", RollOut), "stalled NoProgress at 10m0s"},
 		{"progress moves the default deadline", Settings{}, crawl, "succeeded at 27m0s"},
 		{"but not a given one", Settings{Timeout: new(15 * time.Minute)}, crawl, "timed-out at 15m0s"},
+		{"even if only the last look shows it", Settings{}, func(st *stage) {
+			st.begin(st.deployment("web", 2, 0, func(d, _ *fact.Workload) { d.ProgressDeadline = 15 * time.Minute }))
+			st.answer = func(*fact.Answer) bool { return false }
+			st.at(901, st.pod("web-a", starting), fact.Observation{Answer: &fact.Answer{Lookup: fact.Lookup{Namespace: "shop", Asked: st.now().Add(900 * time.Second)}}})
+			st.answer = nil
+		}, "stalled ProbeFailing at 30m1s"},
+		{"a lost cluster does not move it", Settings{}, func(st *stage) {
+			single(starting)(st)
+			st.at(10, lost)
+			st.at(610, back)
+		}, "timed-out ProbeFailing at 15m0s"},
 		{"no limits at all", Settings{Timeout: new(time.Duration(0)), StallTimeout: new(time.Duration(0))}, single(starting), "no end"},
 		{"a running Job neither stalls nor moves the deadline", Settings{}, func(st *stage) {
 			job := &fact.Workload{Meta: st.meta(fact.Job, "job-1", ""), Desired: 1, Parallelism: 1, Status: fact.Status{Replicas: 1}}
@@ -295,6 +321,39 @@ func TestOnlyWhatWasAppliedIsJudged(t *testing.T) {
 			single(starting)(st)
 			st.at(5, fact.Observation{Gone: "web"})
 		}, "superseded Deleted at 5s"},
+	})
+}
+
+func TestStatefulSetAndItsOldPod(t *testing.T) {
+	set := func(st *stage, onDelete bool, available int) fact.Observation {
+		return fact.Observation{Workload: &fact.Workload{
+			Meta: st.meta(fact.StatefulSet, "db-1", ""), Desired: 1, Ordered: true, OnDelete: onDelete, PodLabel: "new",
+			Status: fact.Status{Replicas: 1, Ready: available, Available: available},
+		}}
+	}
+	behind := func(c fact.Container, unreadyFor time.Duration) func(*stage) {
+		return func(st *stage) {
+			st.begin(found(set(st, false, 0), st.pod("db-0", c, func(p *fact.Pod) { p.UnreadySince = epoch.Add(-unreadyFor) })))
+		}
+	}
+	warmingUp := starting
+	warmingUp.Restarts, warmingUp.Exit = 1, &fact.Exit{Code: 1}
+	check(t, []rule{
+		{"in a crash loop", Settings{}, behind(crashed(4), time.Minute), "stalled BlockedByOldPod at 11s"},
+		{"at the start of one", Settings{}, behind(crashed(2), time.Minute), "stalled BlockedByOldPod at 30s"},
+		{"unready for longer than the stall limit", Settings{}, behind(starting, 20*time.Minute), "stalled BlockedByOldPod at 11s"},
+		{"old, but only just unready", Settings{}, behind(starting, time.Second), "stalled BlockedByOldPod at 10m0s"},
+		{"warming up after one exit", Settings{}, behind(warmingUp, time.Second), "stalled BlockedByOldPod at 10m0s"},
+		{"kept by OnDelete, and ready between two crashes", Settings{}, func(st *stage) {
+			st.begin(found(set(st, true, 0), st.pod("db-0", crashed(4))))
+			between := unprobed
+			between.Restarts, between.Exit = 4, &fact.Exit{Code: 1}
+			st.at(6, set(st, true, 1), st.pod("db-0", between))
+			st.at(8, set(st, true, 0), st.pod("db-0", crashed(5)))
+		}, "stalled BlockedByOldPod at 11s"},
+		{"kept by OnDelete, and just started", Settings{}, func(st *stage) {
+			st.begin([]fact.Observation{set(st, true, 1), st.pod("db-0", unprobed)})
+		}, "succeeded at 5s"},
 	})
 }
 

@@ -90,13 +90,15 @@ func (s *subject) trackProgress(wasBusy bool) {
 	progressed := r.known && s.stall.note(s.now, marks{
 		c.replicas.Updated, c.initialized, c.replicas.Ready, c.replicas.Available, -c.replicas.Old, -len(r.others),
 	}, r.wanted)
-	if progressed || s.stall.since.Equal(s.progressedAt) {
-		s.progressedAt = s.stall.since
+	if progressed {
+		s.progressedAt, s.blindAtProgress = s.stall.since, s.blind
+	}
+	if s.stall.since.Equal(s.progressedAt) {
 		limit := s.stallLimit()
 		if limit == 0 {
 			limit = s.ownStallLimit()
 		}
-		s.earned = s.wall(s.stall.due(limit))
+		s.earned = s.stall.due(limit).Add(s.blindAtProgress)
 	}
 	if wasBusy || r.busy {
 		s.stall.restart(s.now)

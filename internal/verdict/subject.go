@@ -31,6 +31,7 @@ type subject struct {
 	// Baselines and clocks.
 	stall                   stallClock
 	progressedAt, earned    time.Time
+	blindAtProgress         time.Duration
 	firstSeen               map[symptomKey]time.Time
 	lastSymptoms            []*Symptom
 	everAvailable           bool

@@ -67,9 +67,10 @@ type symptomKey struct {
 }
 
 func (s *Symptom) key() symptomKey {
-	key := symptomKey{episode: s.episode, cause: s.Cause, needs: s.Needs}
+	key := symptomKey{episode: s.episode, cause: s.Cause}
+	// The events about a pod's missing volumes take turns, so those share one clock.
 	if s.Container != nil {
-		key.container = s.Container.Name
+		key.container, key.needs = s.Container.Name, s.Needs
 	}
 	return key
 }

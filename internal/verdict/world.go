@@ -63,7 +63,7 @@ func (w *world) putWorkload(state *fact.Workload, found bool) {
 func (w *world) putPod(o fact.Observation, now time.Time) {
 	state, known := o.Pod, w.pods[o.Pod.UID]
 	switch {
-	case w.gone[state.UID] || known != nil && state.Version <= known.Version:
+	case w.gone[state.UID] || known != nil && (state.Version <= known.Version || len(state.Containers) != len(known.Containers)):
 		return
 	case known == nil:
 		known = newPod(o, now)
