@@ -49,8 +49,12 @@ func Run(run *session.Session, writer apply.Writer, items []*Item, options Optio
 	writer.Exact = options.Rollback && writer.DryRun == ""
 	p := &pipeline{Options: options, run: run, writer: writer, items: items, autoscalers: autoscalers{}}
 	ending := session.Ending{Err: p.carryOut(), NothingToWatch: p.dryRun()}
-	if ending.Err == nil && p.dryRun() {
+	switch {
+	case ending.Err != nil:
+	case p.dryRun():
 		ending.Message = "dry run: nothing was changed"
+	case len(items) > 1 && deleting(items):
+		ending.Message = "all " + count(items) + " are gone"
 	}
 	for _, item := range items {
 		if !item.written {

@@ -16,8 +16,8 @@ import (
 // DefaultStallTimeout is how long anything may stand still that has no limit of its own.
 const DefaultStallTimeout = 10 * time.Minute
 
-// glanceInterval is how often a rollout in progress is looked at. A glance reads what the watches have seen.
-const glanceInterval = 500 * time.Millisecond
+// A glance costs several requests, so the pauses between those at a long rollout grow.
+const shortestPause, longestPause = time.Second, 5 * time.Second
 
 // meetOthers deals with the workloads that are about to be changed in the middle of an earlier rollout.
 func (p *pipeline) meetOthers(items []*Item) (waited bool, err error) {
@@ -90,14 +90,13 @@ func (p *pipeline) stalled(item *Item, stillFor time.Duration) bool {
 func (p *pipeline) outwait(other otherRollout) error {
 	title := other.item.ref().Title()
 	p.run.Notef("Waiting for the earlier rollout of %s to end...", title)
-	ticker := time.NewTicker(glanceInterval)
-	defer ticker.Stop()
-	best, progressed := other.replicas, time.Now()
+	start := time.Now()
+	best, progressed := other.replicas, start
 	for ctx := p.run.Context(); !p.stalled(other.item, time.Since(progressed)); {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w while waiting for the earlier rollout of %s", context.Cause(ctx), title)
-		case <-ticker.C:
+		case <-time.After(min(shortestPause+time.Since(start)/10, longestPause)):
 		}
 		busy, err := p.inProgress([]*Item{other.item})
 		if err != nil || len(busy) == 0 {

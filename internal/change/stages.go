@@ -25,7 +25,7 @@ func stagesOf(items []*Item, sequential bool) []stage {
 			stages = append(stages, stepsOf(wave))
 		}
 	}
-	if len(items) > 0 && items[0].goal == session.Vanish {
+	if deleting(items) {
 		slices.Reverse(stages)
 		for _, steps := range stages {
 			slices.Reverse(steps)
@@ -33,6 +33,8 @@ func stagesOf(items []*Item, sequential bool) []stage {
 	}
 	return stages
 }
+
+func deleting(items []*Item) bool { return len(items) > 0 && items[0].goal == session.Vanish }
 
 func wavesOf(items []*Item) [][]*Item {
 	lowest := 0
