@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import operator
 import os
+import signal
 import statistics
 import sys
 import tempfile
@@ -68,6 +69,7 @@ class Bench:
                     self.target(f"{step}: times faster than {name}", theirs[step].seconds / ours[step].seconds, ">", 1)
                 self.target(f"{step}: CPU relative to {name}", ours[step].cpu / theirs[step].cpu, "<", 1)
             self.target(f"{step}: requests", ours[step].requests, "<=", 2 * self.deployments + 30)
+        self.target("Deployments left unfinished", sum(sample.left for sample in ours.values()), "<=", 0)
         self.target("peak MiB", max(sample.mib for sample in ours.values()), "<", 100)
 
     def reaction(self) -> None:
@@ -133,6 +135,7 @@ def main() -> int:
     sections = args.only.split(",")
     if not set(sections) <= set(SECTIONS):
         parser.error(f"--only takes {','.join(SECTIONS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the fake nodes are removed
     out = Path(tempfile.mkdtemp(prefix="bench-"))
     bench = Bench(out, args.peers, args.repeats, args.deployments, args.noise, args.replicas)
     print(f"{os.cpu_count()} cores; median of {args.repeats}; output in {out}\n")

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import api
 from fake_nodes import ON_FAKE_NODES
 from model import V1, V2, Obj, container, deployment, obj
-from tools import OURS, TOOLS
+from tools import TOOLS
 from workspace import TEST, Workspace
 
 STEPS = {"install": V1, "update": V2, "unchanged": V2}
@@ -64,8 +64,8 @@ class Trials:
         self.space.start(shlex.join(stopwatch), "output.log").wait()
         left = self.unfinished()
         code, seconds, cpu, mib = map(float, (self.space.folder / "usage").read_text().split())
-        if code or (left and self.tool == OURS):
-            raise RuntimeError(f"{self.tool}: exit {code:.0f} with {left} unfinished; see {self.space.folder}")
+        if code:
+            raise RuntimeError(f"{self.tool}: exit {code:.0f}; see {self.space.folder}")
         verbs = audit.verbs()
         return Sample(seconds, cpu, mib, len(verbs), verbs.count("watch"), left)
 
