@@ -43,7 +43,7 @@ func Explain(standing *verdict.Standing, kubeContext string) progress.Workload {
 	if standing.Outcome == progress.Superseded {
 		w.Changed = templateChanges(standing.Target.Workload.Template, standing.Workload.Template)
 	} else {
-		w.Events = events(evidence.Events, w.Detail)
+		w.Events = events(evidence.Events, &w)
 		w.Notes = append(w.Notes, notes(standing, &evidence)...)
 		if good := evidence.LastGood; good != nil {
 			w.Changed, w.ChangedSince = templateChanges(good.Template, standing.Workload.Template), good.Revision
@@ -104,6 +104,8 @@ func success(standing *verdict.Standing) string {
 		return "is on hold, as the manifest asks"
 	case standing.Finite:
 		return "completed"
+	case standing.Replicas.Old > 0 && (w.OnDelete || w.Partition > 0):
+		return "successfully rolled out as far as its strategy goes"
 	case w.Health != nil || w.Ref.Kind == fact.BarePod:
 		return "is ready"
 	}
@@ -156,7 +158,7 @@ func blame(w *progress.Workload, standing *verdict.Standing, evidence *verdict.E
 		w.Notes = append(w.Notes, "the container's log is out of reach: it did not come in time")
 	case answer.Failure != "":
 		w.Notes = append(w.Notes, "the container's log is out of reach: "+answer.Failure)
-	case answer.Empty && first.Run.Finished != 0:
+	case answer.Empty && first.Run.Finished != 0 && first.Container.Exit.Reason != "StartError":
 		w.Notes = append(w.Notes, "the container's log is empty, or its node has pruned it")
 	default:
 		log.Lines = answer.Lines
@@ -166,11 +168,15 @@ func blame(w *progress.Workload, standing *verdict.Standing, evidence *verdict.E
 	}
 }
 
-// events lists the latest warnings that add something to the detail.
-func events(warnings []*fact.Event, detail string) []string {
+// events lists the latest warnings that add something to the explanation.
+func events(warnings []*fact.Event, w *progress.Workload) []string {
 	var lines []string
 	for _, e := range warnings {
-		line := e.Reason + ": " + e.Message
+		if w.Outcome == progress.Failed && strings.HasPrefix(e.Message, "Readiness probe") {
+			// Of course a container that has crashed was not ready.
+			continue
+		}
+		line, detail := e.Reason+": "+e.Message, w.Detail
 		repeats := detail != "" && (strings.Contains(e.Message, detail) || strings.Contains(detail, e.Message) ||
 			e.Reason == "Failed" && strings.HasPrefix(e.Message, "Failed to pull"))
 		if !repeats && !slices.Contains(lines, line) {

@@ -74,7 +74,7 @@ func Sighting(s *verdict.Symptom) string {
 		return text
 	}
 	switch {
-	case s.Behind != nil, s.Detail == "", s.Cause == progress.ImageNotFound, s.Needs != fact.Config{}:
+	case s.Behind != nil, s.Detail == "", s.Cause == progress.ImageNotFound, s.Cause == progress.MissingConfig && s.Needs != fact.Config{}:
 		return Summary(s)
 	}
 	return Summary(s) + ": " + s.Detail

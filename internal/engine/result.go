@@ -70,6 +70,8 @@ func (e *Engine) finish(f *recording.Finish) *progress.Result {
 		case len(checked) == 0 && e.header.Settings.Strict && !f.NothingToWatch:
 			ending = recording.Ending{Outcome: progress.Failed, Cause: progress.NotVerified, Message: "--strict is set, and nothing was watched (NotVerified)"}
 		case ending.Message != "":
+		case len(checked) == 0 && len(t.workloads) > 0:
+			ending.Message = "nothing was checked"
 		case len(checked) == 0:
 			ending.Message = "there was no rollout to watch"
 		case len(checked) == 1:

@@ -22,6 +22,7 @@ func Pod(p *corev1.Pod) *fact.Pod {
 		TemplateGeneration: number(p.Labels["pod-template-generation"]),
 		Node:               p.Spec.NodeName,
 		Finite:             p.Spec.RestartPolicy != corev1.RestartPolicyAlways,
+		Once:               p.Spec.RestartPolicy == corev1.RestartPolicyNever,
 		Phase:              string(p.Status.Phase),
 		Volumes:            volumes(p),
 	}
@@ -69,7 +70,7 @@ func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.C
 	if running := status.State.Running; running != nil {
 		c.Running, c.Started = true, running.StartedAt.UTC()
 	}
-	if waiting := status.State.Waiting; waiting != nil && !aboutAnotherImage(status, spec) {
+	if waiting := status.State.Waiting; waiting != nil {
 		c.Waiting, c.WaitingMessage = waiting.Reason, message(waiting.Message)
 	}
 	if end := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); end != nil {
@@ -79,11 +80,6 @@ func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.C
 		}
 	}
 	return c
-}
-
-// aboutAnotherImage reports whether a container that never ran still complains of an image that has been replaced.
-func aboutAnotherImage(status *corev1.ContainerStatus, spec *corev1.Container) bool {
-	return status.ContainerID == "" && status.Image != "" && status.Image != spec.Image
 }
 
 // probe describes a probe. It leaves out the command, the headers and the query, which could be confidential.

@@ -16,8 +16,9 @@ type Pod struct {
 	// TemplateGeneration is set on a DaemonSet's pods.
 	TemplateGeneration int64  `json:"templateGeneration,omitempty"`
 	Node               string `json:"node,omitempty"`
-	// Finite is a pod whose restart policy lets it end.
+	// Finite is a pod whose restart policy lets it end, and Once one that restarts no container.
 	Finite bool   `json:"finite,omitempty"`
+	Once   bool   `json:"once,omitempty"`
 	Phase  string `json:"phase,omitempty"`
 	// Message is why the pod failed, was not scheduled, or is held back by a readiness gate.
 	Message     string `json:"message,omitempty"`

@@ -24,7 +24,7 @@ func (s *subject) readBarePod() reading {
 	case p.Phase == fact.PodSucceeded && !p.Deleting:
 		r.finite, r.available, r.ending = true, 1, &ending{outcome: progress.Succeeded}
 	case p.Phase == fact.PodFailed && !p.Deleting:
-		r.finite, r.ending = true, &ending{outcome: progress.Failed, cause: progress.PodFailed, detail: p.Message}
+		r.finite, r.line, r.ending = true, "", &ending{outcome: progress.Failed, cause: progress.PodFailed, detail: p.Message}
 	case r.finite:
 		r.line, r.busy = fmt.Sprintf("Waiting for pod %q to finish...", name), working(p)
 	case p.Ready:

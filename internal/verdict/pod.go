@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -29,6 +30,8 @@ type containerHistory struct {
 	upSince time.Time
 	// replacedRun is one more than the number of a run whose image was changed under it.
 	replacedRun int
+	// formerImage is the image that was replaced.
+	formerImage string
 	// pullError outlives the status, which on older kubelets drops it during the back-off.
 	pullError string
 }
@@ -93,9 +96,11 @@ func (h *containerHistory) update(before, c *fact.Container, now time.Time) {
 			h.lastRun = now
 		}
 	}
-	if c.Image != before.Image && (before.Running || before.Exit != nil) {
+	if c.Image != before.Image {
 		// Only a bare Pod's image changes in place. The kubelet then restarts the container, which is no crash.
-		h.replacedRun, h.exitsBefore, h.foundLooping = before.Restarts+1, before.Restarts+1, false
+		if h.formerImage = before.Image; before.Running || before.Exit != nil {
+			h.replacedRun, h.exitsBefore, h.foundLooping = before.Restarts+1, before.Restarts+1, false
+		}
 	}
 	switch {
 	case !c.Running || h.outdated(c):
@@ -115,6 +120,13 @@ func (h *containerHistory) outdated(c *fact.Container) bool {
 
 // active reports whether the pod counts as a replica.
 func (p *pod) active() bool { return !p.Deleting && !p.Ended() }
+
+// windingDown reports whether the pod's own work is over, so that the kubelet stops its sidecars.
+func (p *pod) windingDown() bool {
+	return p.Ended() || p.Finite && !slices.ContainsFunc(p.Containers, func(c fact.Container) bool {
+		return !c.Init && !c.Sidecar && (c.Running || c.Waiting != "" || c.Exit == nil)
+	})
+}
 
 // settledAt is when a ready pod has been up for long enough. It is not ok for any other pod.
 func (p *pod) settledAt(settings *Settings) (at time.Time, ok bool) {

@@ -60,6 +60,9 @@ func (s *subject) standing(at time.Time) *Standing {
 	} else {
 		standing.StallsAt = s.wall(s.stallsAt())
 	}
+	if standing.Outcome == progress.Unchecked {
+		standing.Replicas = progress.Replicas{}
+	}
 	if s.hold != nil {
 		hold := *s.hold
 		hold.Until = sooner(sooner(s.wall(hold.Until), standing.StallsAt), s.deadline)
@@ -151,7 +154,7 @@ func (standing *Standing) Evidence() Evidence {
 			evidence.Others = append(evidence.Others, p.Pod)
 		}
 	}
-	if good := s.lastGoodRevision(); good != nil {
+	if good := s.lastGoodRevision(); good != nil && e.cause != progress.BlockedByOldPod {
 		evidence.LastGood, evidence.Served = good.Workload, good.served
 	}
 	evidence.Gaps = map[string]string{}

@@ -188,12 +188,16 @@ func (s *subject) citing(e *ending) *ending {
 	}
 	symptoms := s.census.symptoms
 	e.blamed = s.lastSymptoms
+	if e.outcome == progress.Failed {
+		// A container that is merely still running is not why a Job has failed.
+		symptoms = slices.DeleteFunc(slices.Clone(symptoms), func(symptom *Symptom) bool { return !symptom.Remarkable() })
+	}
 	if len(symptoms) > 0 && (e.blamed == nil || symptoms[0].Remarkable() && (symptoms[0].Pod == nil || !symptoms[0].Pod.Deleting)) {
 		e.blamed = sameAs(symptoms[0], symptoms)
 	}
 	switch {
 	case e.cause != "":
-	case e.blamed != nil:
+	case e.blamed != nil && e.blamed[0].Cause != progress.NoProgress:
 		e.cause = e.blamed[0].Cause
 	case e.outcome == progress.Stalled:
 		e.cause = progress.NoProgress

@@ -10,26 +10,24 @@ import (
 func (s *subject) examineContainer(p *pod, i int) *Symptom {
 	c := &p.Containers[i]
 	switch c.Waiting {
-	case "InvalidImageName":
-		return &Symptom{Cause: progress.InvalidImageName, Detail: c.WaitingMessage, prognosis: hopeless}
-	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError":
-		return pullSymptom(s.pullError(p, i))
+	case "InvalidImageName", "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError":
+		return s.imageSymptom(p, i)
 	case "CreateContainerConfigError", "CreateContainerError", "ErrImageNeverPull", "SignatureValidationFailed",
 		"PreCreateHookError", "PreStartHookError":
 		return creationSymptom(c.WaitingMessage)
 	}
-	// The kubelet stops a sidecar when its pod ends.
-	if c.Completed() && (c.Init || p.Finite) || c.Sidecar && p.Ended() {
+	if c.Completed() && (c.Init || p.Finite) || c.Sidecar && p.windingDown() {
 		return nil
 	}
-	if at, up := p.containerSettledAt(i, &s.settings); up && !s.now.Before(at) {
+	task := c.Init || s.reading.finite && !c.Sidecar
+	if at, up := p.containerSettledAt(i, &s.settings); up && !task && !s.now.Before(at) {
 		return nil
 	}
 	if symptom := s.crashSymptom(p, i); symptom != nil {
 		return symptom
 	}
 	switch {
-	case c.Running && c.Init:
+	case c.Running && task:
 		return &Symptom{Cause: progress.NoProgress, Run: p.run(c, false)}
 	case c.Running && !c.Ready:
 		return s.probeSymptom(p, c)
@@ -72,7 +70,7 @@ func (s *subject) crashSymptom(p *pod, i int) *Symptom {
 			symptom.Tolerated = exits
 		}
 	}
-	if s.workload.Ref.Kind == fact.Job || p.Ended() {
+	if s.workload.Ref.Kind == fact.Job || p.Ended() || p.Once && !c.Sidecar {
 		symptom.Exits, symptom.Tolerated, symptom.prognosis = exits, -1, mayHeal
 	}
 	if c.Exit.Reason == "OOMKilled" {

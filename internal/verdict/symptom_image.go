@@ -18,6 +18,18 @@ func (s *subject) pulling(p *pod, c *fact.Container) bool {
 	return ok && e.Reason == "Pulling"
 }
 
+func (s *subject) imageSymptom(p *pod, i int) *Symptom {
+	message, former := s.pullError(p, i), p.history[i].formerImage
+	switch {
+	case former != "" && containsAny(message, former+`"`, former+`:latest"`):
+		// The kubelet repeats its last error for a moment after the image has been replaced.
+		return nil
+	case p.Containers[i].Waiting == "InvalidImageName":
+		return &Symptom{Cause: progress.InvalidImageName, Detail: message, prognosis: hopeless}
+	}
+	return pullSymptom(message)
+}
+
 // pullError finds the registry's answer, which the status of a container in back-off may lack.
 func (s *subject) pullError(p *pod, i int) string {
 	c := &p.Containers[i]
