@@ -36,6 +36,20 @@ func TestHelmCheck(t *testing.T) {
 	})
 }
 
+// The server drops, defaults and respells parts of this template, and none of that is anyone's change.
+func TestHelmToleratesWhatTheServerRewrites(t *testing.T) {
+	h := newHelmLab(t, "helm3")
+	h.chart(lab.Object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}, annotations: null}, spec: {hostNetwork: false, tolerations: [], affinity: {}, serviceAccountName: "",
+    volumes: [{name: scratch}], containers: [{name: app, image: app, misplaced: true, imagePullPolicy: "", resources: {limits: {cpu: 0.5}},
+      ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}], readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 0},
+      env: [{name: A, value: "1"}, {name: A, value: "2"}, {name: B, value: ""}, {name: C, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]}]}}}}`))
+	h.plainUpgrade()
+	h.upgrade().WantExit(0).WantStdout("is unchanged")
+	h.Kubectl("rollout", "restart", "deploy/web")
+	h.plugin("app").Run().WantExit(0)
+}
+
 func TestHelmCheckReportsAFailedRelease(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		h.chart(helmIdle(), helmHook("post-install", lab.Job("migrate", "echo schema $((40+2)) is unknown; exit 1")))

@@ -69,7 +69,7 @@ func TestOverridden(t *testing.T) {
 		"variable removed":     {"helm-controller", image, "image: a", "spec.template.spec.containers[app].env[A]"},
 		"not written by Helm":  {"restore", image, "image: b", ""},
 	} {
-		if got := Overridden(deployment(test.manager, test.managed, test.live), deployment("none", "", all)); got != test.want {
+		if got := Overridden(deployment(test.manager, test.managed, test.live), deployment("none", "", all+", misplaced: true")); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
 )
@@ -26,7 +29,7 @@ func Written(live, manifest *unstructured.Unstructured) bool {
 // Overridden is the path of a field of the manifest's pod template that someone has changed since Helm wrote it,
 // or "". A field that Helm still manages can differ only by the work of an admission webhook, so it does not count.
 func Overridden(live, manifest *unstructured.Unstructured) string {
-	template, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "spec", "template")
+	template := knownTemplate(manifest)
 	var rest any = map[string]any{"spec": map[string]any{"template": template}}
 	byHelm := false
 	for _, entry := range live.GetManagedFields() {
@@ -40,12 +43,23 @@ func Overridden(live, manifest *unstructured.Unstructured) string {
 		}
 	}
 	fields, _ := rest.(map[string]any)
-	if !byHelm || template == nil || manifest.GroupVersionKind().Group != "apps" {
+	if !byHelm || template == nil {
 		return ""
 	}
 	unmanaged := &unstructured.Unstructured{Object: fields}
 	unmanaged.SetGroupVersionKind(manifest.GroupVersionKind())
 	return compare.Difference(unmanaged, live, false)
+}
+
+// knownTemplate is a built-in workload's pod template without the unknown fields, which Helm 3 lets the server drop.
+func knownTemplate(manifest *unstructured.Unstructured) map[string]any {
+	fields, _, _ := unstructured.NestedMap(manifest.Object, "spec", "template")
+	var typed corev1.PodTemplateSpec
+	if manifest.GroupVersionKind().Group != appsv1.GroupName || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &typed) != nil {
+		return nil
+	}
+	known, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&typed)
+	return known
 }
 
 // without removes a set of managed fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list.
