@@ -63,7 +63,7 @@ func TestASecondCtrlCEndsARunThatIsStuck(t *testing.T) {
 	path, awaitReader := fifo(t, ns)
 	run := ns.Start("deploy/web", "--kubeconfig", path, "-o", "json")
 	awaitReader()
-	ns.Eventually("Ctrl-C has ended it", func() bool { return run.Output() != "" || !run.Signal(syscall.SIGINT).Running() })
+	ns.Eventually("Ctrl-C has ended it", func() bool { return run.Output() != "" || !run.Interrupt() })
 	schema.Events(t, run.Wait().WantExit(130).Stdout)
 }
 

@@ -55,15 +55,6 @@ func TestRerunConvergesAfterSIGKILL(t *testing.T) {
 	last.Wait().WantExit(0).WantStdout("deployment.apps/web unchanged")
 }
 
-func TestSecondInterruptEndsAStuckRun(t *testing.T) {
-	ns := lab.New(t)
-	// Nothing can cancel a login command, so this one, which ignores Ctrl-C, outlasts the first.
-	login := ns.Write("login", "#!/bin/sh\ntrap '' INT\necho logging in >&2\nexec 2>&-\nwhile kill -0 $PPID; do sleep 0.2; done\n")
-	run := withLogin(ns, login).Start("deploy/web").WaitFor("logging in")
-	ns.Eventually("the run ends", func() bool { return !run.Interrupt() })
-	run.Wait().WantExit(130)
-}
-
 func withLogin(ns *lab.Namespace, command string) *lab.Namespace {
 	return ns.Reconfigured(func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
 		*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{

@@ -96,7 +96,7 @@ func TestStatusDecidesWithoutPodsOrReplicaSets(t *testing.T) {
 		t.Run(missing, func(t *testing.T) {
 			ns := lab.New(t)
 			user := ns.As(watchRulesWithout(t, missing)...)
-			ns.Apply(lab.Deployment("good", lab.Gated(lab.Serve)), lab.Deployment("bad", lab.NeverReady()))
+			ns.Apply(lab.Deployment("good", lab.Gated(lab.Serve)), lab.Deployment("bad", lab.Image(lab.NoSuchTag)))
 			good := user.Start("deploy/good").WaitFor("Waiting for deployment")
 			ns.OpenGate()
 			good.Wait().WantExit(0).WantCount(1, "(?i)^Warning: .*"+missing)
