@@ -51,6 +51,11 @@ demo: build ## Roll out a good version and then a broken one, on a cluster start
 scoreboard: build ## Score the verdicts on deploys with known answers (ARGS=--help)
 	@$(ON_CLUSTER) python3 test/bench/scoreboard.py $(ARGS)
 
+.PHONY: recordings
+recordings: ## Record the scenarios anew for the golden tests (ARGS='--variations --only NAME')
+	@$(MAKE) --no-print-directory scoreboard ARGS='--save test/replay/testdata $(ARGS)'
+	go test -trimpath ./test/replay -update
+
 .PHONY: bench
 bench: build ## Measure speed and scale against kubectl and Helm (ARGS=--help)
 	@test/tools install bench

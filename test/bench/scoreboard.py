@@ -9,6 +9,7 @@ tool falls short anywhere. Each run's manifest and output are kept in the folder
 
 import argparse
 import functools
+import gzip
 import json
 import os
 import re
@@ -24,6 +25,7 @@ from pathlib import Path
 import broken
 import faults
 import healthy
+import variations
 from model import Scenario
 from tools import OURS, TOOLS, tool_names
 from workspace import Workspace, cluster_state
@@ -55,7 +57,7 @@ def set_the_scene(scenario: Scenario, tool: str, space: Workspace) -> None:
 def deploy(scenario: Scenario, tool: str, space: Workspace) -> tuple[int, float]:
     began = time.monotonic()
     meanwhile = space.start(scenario.during, "during.log")
-    process = space.start(TOOLS[tool].deploy, "output.log", T=f"{scenario.timeout}s")
+    process = space.start(TOOLS[tool].deploy, "output.log", T=f"{scenario.timeout}s", RECORD="--record=run.jsonl")
     try:
         process.wait(scenario.timeout + 30)
     except subprocess.TimeoutExpired:
@@ -73,6 +75,14 @@ def shortfalls(scenario: Scenario, tool: str, code: int, seconds: float, output:
         return ["early"]
     explained = re.search(scenario.names, " ".join(output.replace('\\"', '"').split()))
     return (["late"] if seconds > scenario.within else []) + ([] if explained else ["mute"])
+
+
+def save_recordings(scores: list[Score], runs: Path, folder: Path) -> None:
+    """Keeps the runs that gave the right answer, for the golden tests."""
+    for score in scores:
+        if not score.shortfalls:
+            recording = (runs / score.scenario / "run.jsonl").read_bytes()
+            (folder / f"{score.scenario}.jsonl.gz").write_bytes(gzip.compress(recording, mtime=0))
 
 
 def play(tool: str, out: Path, scenario: Scenario) -> Score:
@@ -100,9 +110,9 @@ def summary(tool: str, scores: list[Score]) -> str:
 
 
 def print_table(results: dict[str, list[Score]]) -> None:
-    print(f"{'':30}" + "".join(f"{tool:19}" for tool in results))
+    print(f"{'':32}" + "".join(f"{tool:19}" for tool in results))
     for row in zip(*results.values(), strict=True):
-        print(f"{row[0].scenario:30}" + "".join(f"{' '.join([str(s.seconds), *s.shortfalls]):19}" for s in row))
+        print(f"{row[0].scenario:32}" + "".join(f"{' '.join([str(s.seconds), *s.shortfalls]):19}" for s in row))
 
 
 def main() -> int:
@@ -110,9 +120,13 @@ def main() -> int:
     parser.add_argument("--tools", type=tool_names, default=OURS, help=f"of {','.join(TOOLS)}")
     parser.add_argument("--only", default="", help="a regular expression for scenario names")
     parser.add_argument("--faults", action="store_true", help="run the scenarios that kill the API server instead")
+    parser.add_argument("--variations", action="store_true", help="run other forms of each rule instead")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep the clean runs' recordings there")
     parser.add_argument("--jobs", type=int, default=8, help="scenarios at once")
     args = parser.parse_args()
-    scenarios = faults.SCENARIOS if args.faults else healthy.SCENARIOS + broken.SCENARIOS
+    scenarios = healthy.SCENARIOS + broken.SCENARIOS
+    if args.faults or args.variations:
+        scenarios = faults.SCENARIOS if args.faults else variations.SCENARIOS
     chosen = [s for s in scenarios if re.search(args.only, s.name)]
     if not chosen:
         parser.error("no scenario matches")
@@ -123,6 +137,8 @@ def main() -> int:
         with ThreadPoolExecutor(1 if args.faults else args.jobs) as pool:
             results[tool] = list(pool.map(functools.partial(play, tool, out), chosen))
         (out / "results.json").write_text(json.dumps(results, indent=1, default=asdict))
+    if args.save:
+        save_recordings(results[OURS], out / OURS, args.save)
     print_table(results)
     print(f"\noutput: {out}")
     for tool in reversed(args.tools):

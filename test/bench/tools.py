@@ -28,7 +28,7 @@ kubedog multitrack --timeout=${{T%s}}
 """
 
 TOOLS = {
-    OURS: Tool(APPLY, "kubectl rollout-watch -f app.yaml --timeout=$T"),
+    OURS: Tool(APPLY, "kubectl rollout-watch -f app.yaml --timeout=$T $RECORD"),
     "rollout-watch-helm": Tool(f"helm3 {UPGRADE}", f"kubectl rollout-watch helm {UPGRADE} --timeout=$T"),
     "kubectl": Tool(APPLY, ROLLOUT_STATUS),
     "helm3": Tool(f"helm3 {UPGRADE}", f"helm3 {UPGRADE} --wait --wait-for-jobs --timeout=$T"),
