@@ -39,7 +39,9 @@ func (s *objectSink) widen(more scope, expected []fact.UID) (widened bool) {
 	s.state.Lock()
 	defer s.state.Unlock()
 	for _, uid := range expected {
-		s.known[uid] = s.known[uid]
+		if _, delivered := s.known[uid]; !delivered {
+			s.known[uid] = known{}
+		}
 	}
 	if widened = s.scope.widen(more); widened {
 		s.widenings++

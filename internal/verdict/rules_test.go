@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -391,4 +392,21 @@ func TestRegistryAnswers(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", message, got, want)
 		}
 	}
+}
+
+func TestAFloodOfEventsIsNotKept(t *testing.T) {
+	st := newStage(t, Settings{})
+	single(creating)(st)
+	st.see(st.event("web-a", "FailedMount", `configmap "site" not found`, true))
+	for i := range 20_000 {
+		st.see(st.event("web-a", fmt.Sprint("Reason", i), "noise", true), st.event(fmt.Sprint("stranger-", i), "BackOff", "noise", true))
+	}
+	kept := 0
+	for _, events := range st.judge.world.events.about {
+		kept += len(events)
+	}
+	if kept > maxStrangers+maxEventsPerObject {
+		t.Errorf("%d events are kept", kept)
+	}
+	st.want("failed MissingConfig at 31s")
 }
