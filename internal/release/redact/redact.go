@@ -4,6 +4,8 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -17,7 +19,8 @@ import (
 
 const mask = "[hidden]"
 
-// Shorter texts are left alone: they turn up in ordinary words, so that masking would garble a message and betray them.
+// Shorter texts turn up in ordinary words, so that masking them everywhere would garble a message and betray them.
+// They are hidden by the quotations below, and a secret also wherever it stands alone in quotes.
 const (
 	shortestSecret = 4
 	shortestValue  = 6
@@ -35,6 +38,11 @@ var quotations = []struct {
 	{regexp.MustCompile(`(Invalid value: )"(?:\{|map\[)(?:[^"\\]|\\.)*"`), "${1}" + mask},
 	{regexp.MustCompile(`(?s)(Invalid value: )[&\w.]*\{.*?\}(: [a-zA-Z])`), "${1}" + mask + "${2}"},
 	{regexp.MustCompile(`(got )&value\.valueUnstructured\{.*\}`), "${1}" + mask},
+	{regexp.MustCompile(`(at '[^'\n]*': )'.*'( does not match pattern )`), "${1}" + mask + "${2}"},
+	{regexp.MustCompile(`(at '[^'\n]*': )'.*'( is not valid [\w-]+).*`), "${1}" + mask + "${2}"},
+	// These quote a part of a value: what follows a leading asterisk in YAML, or a comma in --set.
+	{regexp.MustCompile(`(unknown anchor )'.*'( referenced)`), "${1}" + mask + "${2}"},
+	{regexp.MustCompile(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`), "${1}" + mask + `${2}; write a comma in a value as \,`},
 	{regexp.MustCompile(`(invalid map key: )map\[.*`), "${1}" + mask},
 }
 
@@ -48,14 +56,23 @@ type Redactor struct {
 func (r *Redactor) AddSecrets(secrets ...string) {
 	for _, secret := range secrets {
 		r.add(secret, shortestSecret)
+		if secret != "" && len(secret) < shortestSecret {
+			r.add(`"`+secret+`"`, len(secret)+2)
+			r.add("'"+secret+"'", len(secret)+2)
+		}
 	}
 }
 
-// AddValues hides every string in a tree of Helm values.
+// AddValues hides every string and number in a tree of Helm values.
 func (r *Redactor) AddValues(values any) {
 	switch node := values.(type) {
 	case string:
 		r.add(node, shortestValue)
+	case int64, json.Number:
+		r.add(fmt.Sprint(node), shortestValue)
+	case float64:
+		r.add(fmt.Sprint(node), shortestValue)
+		r.add(strconv.FormatFloat(node, 'f', -1, 64), shortestValue)
 	case map[string]any:
 		for _, child := range node {
 			r.AddValues(child)
