@@ -155,7 +155,7 @@ func decideBroken(fact string, s State, p Policy) Decision {
 	case p.Purge != "" && !s.EverDeployed:
 		return Decision{Action: Reinstall, Reason: fact + " and was never deployed: uninstalling and installing it because of --purge-failed"}
 	case p.Purge != "":
-		return Decision{Action: Upgrade, Reason: fact + ": upgrading over it, since --purge-failed spares a release that has been deployed"}
+		return Decision{Action: Upgrade, Reason: fact + ": upgrading over it, since --purge-failed spares a release that may have been deployed"}
 	}
 	return Decision{Action: Upgrade, Reason: fact + ": upgrading over it"}
 }

@@ -18,9 +18,10 @@ func (h History) Latest() *release.Release {
 }
 
 // EverDeployed errs towards true, because it guards against uninstalling. An uninstall overwrites the status
-// of the revision that it removes, so any trace of one counts.
+// of the revision that it removes, so any trace of one counts, and so does a revision that was pruned.
 func (h History) EverDeployed() bool {
-	return slices.ContainsFunc(h, func(r *release.Release) bool {
+	pruned := len(h) > 0 && h.Latest().Version > len(h)
+	return pruned || slices.ContainsFunc(h, func(r *release.Release) bool {
 		return !r.Info.Deleted.IsZero() || !r.Info.Status.IsPending() && r.Info.Status != release.StatusFailed
 	})
 }

@@ -22,6 +22,12 @@ func historyOf(statuses string) (history History) {
 	return history
 }
 
+func TestPrunedHistoryMayHaveBeenDeployed(t *testing.T) {
+	if !historyOf("superseded failed failed")[1:].EverDeployed() {
+		t.Error("a release whose first revision is gone counts as never deployed")
+	}
+}
+
 func TestHistory(t *testing.T) {
 	for statuses, want := range map[string]struct {
 		everDeployed bool
