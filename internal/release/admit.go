@@ -23,7 +23,7 @@ var errUnchanged = errors.New("the release is unchanged")
 // admit sees the revision that Helm has rendered, before any of it is stored. Deciding here, not after a dry run,
 // renders the chart once and compares exactly what would be written.
 func (d *deployment) admit(next *release.Release) error {
-	d.next = next
+	d.next, d.client.Preparing = next, false
 	if d.dryRun == "" && next.Version != d.u.state.Revision+1 {
 		return errMoved
 	}
@@ -104,7 +104,8 @@ func (d *deployment) compare(target kube.ResourceList) (current kube.ResourceLis
 // --atomic does not roll back after one, and server-side apply is prone to them. A pre hook may be what makes
 // the objects acceptable, so it rules the rehearsal out.
 func (d *deployment) rehearse(current, target kube.ResourceList) error {
-	wanted := d.dryRun == DryRunServer || d.dryRun == "" && (d.u.Atomic || d.client.ServerSide)
+	strict := d.dryRun == DryRunServer || d.dryRun == "" && d.u.Atomic
+	wanted := strict || d.dryRun == "" && d.client.ServerSide
 	event := release.HookPreUpgrade
 	if d.installs() {
 		event = release.HookPreInstall
@@ -112,7 +113,7 @@ func (d *deployment) rehearse(current, target kube.ResourceList) error {
 	if !wanted || d.decision.Action == plan.Reinstall || !d.u.NoHooks && len(plan.Hooks(d.next, event)) > 0 {
 		return nil
 	}
-	return d.client.Rehearse(current, target.Filter(func(info *resource.Info) bool { return !d.mayDelete(info) }), d.u.Force)
+	return d.client.Rehearse(current, target.Filter(func(info *resource.Info) bool { return !d.mayDelete(info) }), d.u.Force, strict)
 }
 
 func (d *deployment) warnOfApplyMethod(current kube.ResourceList) {

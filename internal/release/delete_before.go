@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -56,9 +58,19 @@ func (d *deployment) deleteBefore(*release.Release) error {
 		built, _ := d.client.Parse(revision.Manifest) // what cannot be built is not there
 		candidates = append(candidates, built.Filter(d.mayDelete)...)
 	}
-	return d.client.DeleteMatching(candidates, func(live *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(d.u.doomed, func(s selection) bool {
-			return s.kind == live.GroupVersionKind().GroupKind() && s.selector.Matches(labels.Set(live.GetLabels()))
-		})
+	return d.client.DeleteMatching(candidates, d.selected)
+}
+
+// deleteReplacements makes way for a rollback: what could not be patched forwards cannot be patched back either.
+func (d *deployment) deleteReplacements(rollback *objects.Client) error {
+	built, _ := rollback.Parse(d.next.Manifest) // what cannot be built is not there
+	return rollback.DeleteMatching(built.Filter(d.mayDelete), func(live *unstructured.Unstructured) bool {
+		return d.selected(live) && d.client.Created(cluster.RefOf(live))
+	})
+}
+
+func (d *deployment) selected(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(d.u.doomed, func(s selection) bool {
+		return s.kind == live.GroupVersionKind().GroupKind() && s.selector.Matches(labels.Set(live.GetLabels()))
 	})
 }

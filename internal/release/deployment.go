@@ -37,7 +37,7 @@ func (u *upgrader) newDeployment(decision plan.Decision) *deployment {
 	if decision.Stuck {
 		d.record.Abandoned = u.state.Revision
 	}
-	d.client.DeferWait = u.HooksBeforeWait
+	d.client.DeferWait, d.client.Preparing = u.HooksBeforeWait, true
 	for _, revision := range u.history.Unfinished() {
 		d.client.Unfinished = append(d.client.Unfinished, revision.Manifest)
 	}

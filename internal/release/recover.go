@@ -69,7 +69,8 @@ func (d *deployment) rollBack(good *release.Release) error {
 	d.Session.Notef("%s: rolling back to revision %d", d.title(), good.Version)
 	o := u.begin("Rollback")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
-	o.record.MaxHistory = u.HistoryMax
+	o.record.MaxHistory, o.client.Spare = u.HistoryMax, d.client.Adopted
+	o.record.Begun = func(*release.Release) error { return d.deleteReplacements(o.client) }
 	o.client.Unfinished, o.client.DeferWait, o.client.RollingBack = d.client.Unfinished, u.HooksBeforeWait, true
 	rollback := action.NewRollback(o.config)
 	rollback.Version, rollback.Wait, rollback.WaitForJobs = good.Version, true, true

@@ -42,11 +42,14 @@ type Client struct {
 	DeferWait bool
 	// RollingBack restores as much as it can: it writes on after a refusal, and frees a stuck StatefulSet.
 	RollingBack bool
+	// Preparing is set until Helm has a revision. What it creates before that, the crds folder and the namespace,
+	// is left alone if it exists.
+	Preparing bool
 	// SkipUnknownKinds is for a rehearsal, in which a chart's CRDs are not installed.
 	SkipUnknownKinds bool
 	// Unfinished holds the manifests of failed revisions. Helm forgets what they left behind; Update does not.
 	Unfinished []string
-	// Spare picks the objects that an uninstall leaves in place.
+	// Spare picks the objects that an uninstall or a rollback leaves in place.
 	Spare func(progress.Ref) bool
 	// AfterWait may stop the action after each wait, in which someone else may have taken the release.
 	AfterWait func() error
@@ -55,6 +58,7 @@ type Client struct {
 	targets    map[*resource.Info]session.Target
 	release    kube.ResourceList
 	created    kube.ResourceList
+	adopted    []progress.Ref
 	crds       kube.ResourceList
 	going      []liveObject
 	configs    []progress.Ref

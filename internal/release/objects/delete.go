@@ -44,14 +44,7 @@ func Decided(err error) bool {
 
 // DeleteWithPropagationPolicy is how Helm uninstalls a release's objects.
 func (c *Client) DeleteWithPropagationPolicy(list kube.ResourceList, _ metav1.DeletionPropagation) (*kube.Result, []error) {
-	err := c.remove(list, func(live *unstructured.Unstructured) bool {
-		if ref := cluster.RefOf(live); c.Spare != nil && c.Spare(ref) {
-			c.scope.Session.Notef("%s is kept", ref)
-			return false
-		}
-		return c.disposable(live)
-	})
-	if err != nil {
+	if err := c.remove(list, c.disposable); err != nil {
 		return nil, []error{c.fail(err)}
 	}
 	return &kube.Result{}, nil
@@ -75,15 +68,13 @@ func (c *Client) DeleteCreated() (err error) {
 
 // remove deletes the objects that exist and that doomed picks, and returns the first error.
 func (c *Client) remove(list kube.ResourceList, doomed func(live *unstructured.Unstructured) bool) error {
-	live, err := c.Live(list)
-	if err != nil {
-		return err
-	}
+	live, err := c.Live(list) // one that cannot be read does not save the others
 	seen := map[progress.Ref]bool{}
 	for i, info := range list {
-		if ref := refOf(info); live[i] != nil && !seen[ref] && doomed(live[i]) {
-			seen[ref] = true
-			err = cmp.Or(err, c.delete(liveObject{info, live[i]}))
+		if ref := refOf(info); live[i] != nil && !seen[ref] {
+			if seen[ref] = true; doomed(live[i]) {
+				err = cmp.Or(err, c.delete(liveObject{info, live[i]}))
+			}
 		}
 	}
 	return err

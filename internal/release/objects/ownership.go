@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -37,6 +38,10 @@ func (c *Client) owns(object *unstructured.Unstructured) bool {
 // disposable is stricter than Helm, which deletes by name: a revision that failed early may name an object
 // that it never wrote, and that is someone else's.
 func (c *Client) disposable(live *unstructured.Unstructured) bool {
+	if ref := cluster.RefOf(live); c.Spare != nil && c.Spare(ref) {
+		c.scope.Session.Notef("%s is kept", ref)
+		return false
+	}
 	return c.owns(live) && live.GetAnnotations()[kube.ResourcePolicyAnno] != kube.KeepPolicy
 }
 

@@ -32,15 +32,9 @@ func (c *Client) Create(list kube.ResourceList) (*kube.Result, error) {
 			info.Name = prefix[:min(len(prefix), 58)] + rand.String(5)
 			object.SetName(info.Name)
 		}
-		writes[i] = write{info: info, absent: true, serverSide: c.ServerSide && !c.isPrerequisite(info), forceConflicts: c.ForceConflicts}
+		writes[i] = write{info: info, absent: true, serverSide: c.ServerSide && !c.Preparing, forceConflicts: c.ForceConflicts}
 	}
 	return &kube.Result{}, c.writeAll(writes)
-}
-
-// isPrerequisite recognises the namespace and the CRDs that Helm creates only if they are missing.
-func (c *Client) isPrerequisite(info *resource.Info) bool {
-	ref := refOf(info)
-	return (isCRD(ref) || ref.Group == "" && ref.Kind == "Namespace") && !c.owns(objectOf(info))
 }
 
 // Update writes the target's objects, and deletes those of the original that the target has dropped.
@@ -51,7 +45,10 @@ func (c *Client) Update(original, target kube.ResourceList, replace bool) (*kube
 	}
 	dropped := slices.Concat(original, leftovers.Difference(original).Filter(func(info *resource.Info) bool { return !HoldsData(refOf(info)) }))
 	err := c.remove(dropped.Difference(target), c.disposable)
-	if c.going = nil; err != nil && c.scope.Session.Context().Err() == nil {
+	if c.going = nil; err != nil {
+		if cause := context.Cause(c.scope.Session.Context()); cause != nil {
+			return &kube.Result{}, c.fail(cause)
+		}
 		// As in Helm, an object that outstays its release does not fail the upgrade.
 		c.scope.Session.Warnf("%v", err)
 	}
@@ -126,7 +123,7 @@ func (c *Client) writeBatch(writes []write) (failure error) {
 		switch {
 		case errs[i] == nil:
 			c.written(w.info, results[i])
-		case apierrors.IsAlreadyExists(errs[i]) && c.isPrerequisite(w.info):
+		case apierrors.IsAlreadyExists(errs[i]) && c.Preparing:
 		default:
 			c.skipped(w.info)
 			if err := c.fail(c.explain("apply", w.info, errs[i])); failure == nil {

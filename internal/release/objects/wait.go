@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -53,7 +54,17 @@ func (c *Client) WatchUntilReady(list kube.ResourceList, _ time.Duration) error 
 	if err := c.Wait(list, 0); err != nil {
 		return err
 	}
+	for i, target := range targets {
+		targets[i].Object, targets[i].Manifest = unskipped(target.Object), unskipped(target.Manifest)
+	}
 	return c.await(targets)
+}
+
+// unskipped is a hook without its skip annotation. Helm would take a skipped hook for done, and delete it as it runs.
+func unskipped(hook *unstructured.Unstructured) *unstructured.Unstructured {
+	hook = hook.DeepCopy()
+	unstructured.RemoveNestedField(hook.Object, "metadata", "annotations", annotation.Prefix+"skip")
+	return hook
 }
 
 func (c *Client) await(targets []session.Target) error {

@@ -26,6 +26,9 @@ func (c *Client) written(info *resource.Info, result apply.Result) {
 	if action == apply.Created && c.owns(reply) {
 		c.created = append(c.created, info)
 	}
+	if result.Before != nil && !c.owns(result.Before) {
+		c.adopted = append(c.adopted, ref)
+	}
 	if action != apply.Unchanged && ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") {
 		c.configs = append(c.configs, ref)
 	}
@@ -59,6 +62,9 @@ func (c *Client) free(info *resource.Info, restored apply.Result) {
 func (c *Client) Created(ref progress.Ref) bool {
 	return slices.ContainsFunc(c.created, func(info *resource.Info) bool { return refOf(info) == ref })
 }
+
+// Adopted reports whether this client wrote over an object that was not the release's.
+func (c *Client) Adopted(ref progress.Ref) bool { return slices.Contains(c.adopted, ref) }
 
 // mentions reports whether any field of a tree is the name. A chance match only earns a crashing pod one more try.
 func mentions(tree any, name string) bool {
