@@ -20,6 +20,11 @@ func (w Writer) Delete(object manifest.Object, live *unstructured.Unstructured) 
 	return w.delete(object, live, metav1.DeletePropagationBackground)
 }
 
+// DeleteInForeground is Delete, but the object stays until all that it owns is gone.
+func (w Writer) DeleteInForeground(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	return w.delete(object, live, metav1.DeletePropagationForeground)
+}
+
 func (w Writer) delete(object manifest.Object, doomed *unstructured.Unstructured, propagation metav1.DeletionPropagation) (Result, error) {
 	options := metav1.DeleteOptions{
 		DryRun:            w.dryRunOption(),
@@ -47,9 +52,11 @@ func (w Writer) delete(object manifest.Object, doomed *unstructured.Unstructured
 var ErrOwnsClaims = errors.New("its persistentVolumeClaimRetentionPolicy would delete its claims along with it")
 
 // OwnsClaims reports whether deleting the object would delete a StatefulSet's claims.
-func OwnsClaims(live *unstructured.Unstructured) bool {
+func OwnsClaims(live *unstructured.Unstructured) bool { return deletesClaims(live, "whenDeleted") }
+
+func deletesClaims(live *unstructured.Unstructured, when string) bool {
 	templates, _ := path{"spec", "volumeClaimTemplates"}.in(live).([]any)
-	policy := path{"spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"}.in(live)
+	policy := path{"spec", "persistentVolumeClaimRetentionPolicy", when}.in(live)
 	return len(templates) > 0 && policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
 }
 
@@ -66,24 +73,26 @@ func (w Writer) replace(object manifest.Object, live *unstructured.Unstructured,
 	if err := w.TryCreate(object); err != nil {
 		return Result{}, err
 	}
-	// In the foreground, the object outlasts its pods.
-	result, err := w.delete(object, live, metav1.DeletePropagationForeground)
+	result, err := w.DeleteInForeground(object, live)
 	if err != nil {
 		return result, err
 	}
 	if w.DryRun != "" {
 		return Result{Actions: []string{Deleted, Created}, Before: live, After: object.Unstructured}, nil
 	}
-	err = w.poll(cluster.RefOf(live).String()+" and its pods to be deleted", func() (bool, error) {
-		now, err := w.Get(object)
-		return err == nil && (now == nil || now.GetUID() != live.GetUID()), err
-	})
-	if err != nil {
+	if err := w.awaitGone(object, live); err != nil {
 		return result, err
 	}
 	created, err := create()
 	result.Actions, result.After = append(result.Actions, created.Actions...), created.After
 	return result, err
+}
+
+func (w Writer) awaitGone(object manifest.Object, deleted *unstructured.Unstructured) error {
+	return w.poll(cluster.RefOf(deleted).String()+" and its pods to be deleted", func() (bool, error) {
+		now, err := w.Get(object)
+		return err == nil && (now == nil || now.GetUID() != deleted.GetUID()), err
+	})
 }
 
 // TryCreate asks the server whether it would create the object if its name were free.

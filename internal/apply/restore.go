@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -56,6 +57,7 @@ func (w Writer) Restore(object manifest.Object, written Result, now *unstructure
 	if written.After == nil || written.Before.GetUID() != written.After.GetUID() {
 		return w.restoreReplaced(object, written, now)
 	}
+	w.alsoHide = redactorFor(written.Before)
 	editor := w
 	if w.ServerSide {
 		editor.FieldManager = restoreManager
@@ -64,6 +66,7 @@ func (w Writer) Restore(object manifest.Object, written Result, now *unstructure
 		if err := written.Overtaken(now); err != nil {
 			return err
 		}
+		unrestored := now.DeepCopy()
 		for _, at := range differences(written.Before, written.After) {
 			if !equal(at.in(now), at.in(written.After)) {
 				continue
@@ -74,13 +77,35 @@ func (w Writer) Restore(object manifest.Object, written Result, now *unstructure
 				return err
 			}
 		}
-		return nil
+		return w.spareClaims(object, unrestored, now)
 	})
 	if err == nil && w.ServerSide {
 		// Otherwise the next server-side apply would conflict with the rollback.
 		_, err = w.absorb(object, result.After, sets.New(restoreManager))
 	}
 	return result, err
+}
+
+// spareClaims takes out of a restore whatever would cost a StatefulSet a pod, if its claims would go with that pod.
+func (w Writer) spareClaims(object manifest.Object, unrestored, restored *unstructured.Unstructured) error {
+	replicas, start := path{"spec", "replicas"}, path{"spec", "ordinals", "start"}
+	ordinals := func(set *unstructured.Unstructured) (first, count int64) {
+		first, _ = start.in(set).(int64)
+		count, _ = replicas.in(set).(int64)
+		return first, count
+	}
+	first, count := ordinals(unrestored)
+	earlierFirst, earlierCount := ordinals(restored)
+	if !deletesClaims(restored, "whenScaled") || count == 0 || earlierFirst <= first && first+count <= earlierFirst+earlierCount {
+		return nil
+	}
+	w.warnOnce(object, fmt.Sprintf("keeps its %d replicas: with whenScaled: Delete, going back would delete claims", count))
+	if first != earlierFirst {
+		if err := unstructured.SetNestedField(restored.Object, first, start...); err != nil {
+			return err
+		}
+	}
+	return unstructured.SetNestedField(restored.Object, count, replicas...)
 }
 
 // restoreReplaced brings back an object that Recreate deleted.
@@ -93,8 +118,14 @@ func (w Writer) restoreReplaced(object manifest.Object, written Result, now *uns
 	switch {
 	case now == nil && written.After == nil:
 		return w.Create(object)
+	case written.After == nil && now.GetUID() == written.Before.GetUID():
+		w.run.Notef("%s is still being deleted; it will be created as it was once it is gone", cluster.RefOf(now))
+		if err := w.awaitGone(object, now); err != nil {
+			return Result{}, fmt.Errorf("it was deleted to be recreated, and is not back: %w", err)
+		}
+		return w.Create(object)
 	case written.After == nil:
-		return Result{}, progress.Errorf(progress.Errored, "it was deleted to be recreated, and its name is still taken")
+		return Result{}, progress.Errorf(progress.Errored, "it was deleted to be recreated, and another object has taken its name")
 	}
 	if err := written.Overtaken(now); err != nil {
 		return Result{}, err

@@ -56,6 +56,8 @@ type Options struct {
 type Writer struct {
 	Options
 	*shared
+	// alsoHide holds the Secrets that a write takes values from, other than its manifest and the live object.
+	alsoHide redactor
 }
 
 type shared struct {
@@ -67,7 +69,7 @@ type shared struct {
 
 // NewWriter returns a writer whose requests last no longer than the run.
 func NewWriter(run Run, c *cluster.Cluster, options Options) Writer {
-	return Writer{options, &shared{run: run, cluster: c, schemas: schemas{parsed: map[schema.GroupVersion]*spec3.OpenAPI{}}}}
+	return Writer{Options: options, shared: &shared{run: run, cluster: c, schemas: schemas{parsed: map[schema.GroupVersion]*spec3.OpenAPI{}}}}
 }
 
 // Rehearsal returns a writer that has the server check each write without storing it.

@@ -40,7 +40,9 @@ type pipeline struct {
 	writer apply.Writer
 	items  []*Item
 	// touched says that the cluster is no longer as the run found it.
-	touched     bool
+	touched bool
+	// pruning says that the rollout has succeeded, and that what the earlier state needs may be gone.
+	pruning     bool
 	autoscalers autoscalers
 }
 
@@ -55,6 +57,8 @@ func Run(run *session.Session, writer apply.Writer, items []*Item, options Optio
 		ending.Message = "dry run: nothing was changed"
 	case len(items) > 1 && deleting(items):
 		ending.Message = "all " + count(items) + " are gone"
+	case deleting(items) && len(items[0].jobs) > 0:
+		ending.Message = count(items) + " and its Jobs are gone"
 	}
 	for _, item := range items {
 		if !item.written {
@@ -96,6 +100,9 @@ func (p *pipeline) carryOut() error {
 		if err := p.postCheck(stage.items()); err != nil {
 			return err
 		}
+	}
+	if err := p.run.Unverified(); err != nil && !p.dryRun() {
+		return err
 	}
 	return p.prune()
 }
@@ -142,16 +149,25 @@ func (p *pipeline) guard(items []*Item, first bool) error {
 			return err
 		}
 	}
-	waited, err := p.meetOthers(items)
-	if err != nil {
+	if _, err := p.awaitTurn(items); err != nil {
 		return err
 	}
-	checked, err := p.preCheck(items)
-	if err != nil {
-		return err
-	}
-	if waited || checked {
+	// Another rollout may begin during the checks, and their answers do not outlast a wait for it.
+	for waited := true; waited; {
+		checked, err := p.preCheck(items)
+		if err != nil {
+			return err
+		}
+		if !checked {
+			break
+		}
 		if err := p.refresh(items); err != nil {
+			return err
+		}
+		if !p.WaitForOthers && !p.YieldToOthers {
+			break
+		}
+		if waited, err = p.awaitTurn(items); err != nil {
 			return err
 		}
 	}
@@ -166,6 +182,11 @@ func (p *pipeline) targets(items []*Item) []session.Target {
 		switch {
 		case item.goal == session.Vanish:
 			targets[i].Object = item.result.Before
+			for _, job := range item.jobs {
+				if !slices.ContainsFunc(items, func(other *Item) bool { return other.GetUID() == job.GetUID() }) {
+					targets = append(targets, session.Target{Object: job, Goal: session.Vanish})
+				}
+			}
 		case item.declared:
 			targets[i].Manifest = item.Unstructured
 			targets[i].ConfigChanged = len(usedBy(item.result.After, changed)) > 0

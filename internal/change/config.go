@@ -83,7 +83,7 @@ func usedBy(workload *unstructured.Unstructured, candidates sets.Set[progress.Re
 	}
 	titles := map[string]bool{}
 	visitReferences(podSpecOf(workload), func(kind schema.GroupKind, name string) {
-		if ref := (progress.Ref{Kind: kind.Kind, Namespace: workload.GetNamespace(), Name: name}); candidates.Has(ref) {
+		if ref := coreRef(kind, workload.GetNamespace(), name); candidates.Has(ref) {
 			titles[ref.Title()] = true
 		}
 	})
@@ -96,7 +96,7 @@ func podSpecOf(workload *unstructured.Unstructured) (spec corev1.PodSpec) {
 	switch workload.GetKind() {
 	case podKind.Kind:
 		field = []string{"spec"}
-	case "CronJob":
+	case cronJobKind.Kind:
 		field = append([]string{"spec", "jobTemplate"}, field...)
 	}
 	fields, _, _ := unstructured.NestedMap(workload.Object, field...)

@@ -132,15 +132,3 @@ func setCause(workload *unstructured.Unstructured, cause string) {
 	annotations[changeCause] = cause
 	workload.SetAnnotations(annotations)
 }
-
-// Delete returns the item that deletes a live object of any kind.
-func Delete(object manifest.Object) *Item {
-	return &Item{
-		Object: object,
-		live:   object.Unstructured,
-		goal:   session.Vanish,
-		write: func(w apply.Writer, _ *unstructured.Unstructured) (apply.Result, error) {
-			return w.Delete(object, object.Unstructured)
-		},
-	}
-}

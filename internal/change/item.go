@@ -34,6 +34,10 @@ type Item struct {
 	rehearsed *apply.Result
 	result    apply.Result
 	written   bool
+	// jobs are those of a deleted CronJob that it does not wait for by itself.
+	jobs []*unstructured.Unstructured
+	// stalledGeneration is that of an earlier rollout which was waited for in vain.
+	stalledGeneration int64
 }
 
 func (item *Item) ref() progress.Ref { return cluster.RefOf(item.Unstructured) }
@@ -58,17 +62,19 @@ func filter(items []*Item, keep func(*Item) bool) []*Item {
 }
 
 var (
-	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	daemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
-	replicaSetKind  = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
-	podKind         = schema.GroupKind{Kind: "Pod"}
-	configMapKind   = schema.GroupKind{Kind: "ConfigMap"}
-	secretKind      = schema.GroupKind{Kind: "Secret"}
-	accountKind     = schema.GroupKind{Kind: "ServiceAccount"}
-	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
-	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	deploymentKind            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSetKind           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	daemonSetKind             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	replicaSetKind            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	jobKind                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	cronJobKind               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	replicationControllerKind = schema.GroupKind{Kind: "ReplicationController"}
+	podKind                   = schema.GroupKind{Kind: "Pod"}
+	configMapKind             = schema.GroupKind{Kind: "ConfigMap"}
+	secretKind                = schema.GroupKind{Kind: "Secret"}
+	accountKind               = schema.GroupKind{Kind: "ServiceAccount"}
+	namespaceKind             = schema.GroupKind{Kind: "Namespace"}
+	crdKind                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
 // Rolls reports whether objects of this kind replace their pods when their template changes.

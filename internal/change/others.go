@@ -19,10 +19,23 @@ const DefaultStallTimeout = 10 * time.Minute
 // A glance costs several requests, so the pauses between those at a long rollout grow.
 const shortestPause, longestPause = time.Second, 5 * time.Second
 
+// awaitTurn meets the others until none is left to wait for: during one wait, the next rollout may have begun.
+func (p *pipeline) awaitTurn(items []*Item) (waited bool, err error) {
+	for ; ; waited = true {
+		if again, err := p.meetOthers(items); err != nil || !again {
+			return waited, err
+		}
+		if err := p.refresh(items); err != nil {
+			return true, err
+		}
+	}
+}
+
 // meetOthers deals with the workloads that are about to be changed in the middle of an earlier rollout.
 func (p *pipeline) meetOthers(items []*Item) (waited bool, err error) {
 	busy, err := p.inProgress(filter(items, func(item *Item) bool {
-		return Rolls(item.kind()) && item.live != nil && !atRest(item.live) && p.disturbs(item)
+		return Rolls(item.kind()) && item.live != nil && !atRest(item.live) &&
+			item.live.GetGeneration() != item.stalledGeneration && p.disturbs(item)
 	}))
 	busy = slices.DeleteFunc(busy, func(other otherRollout) bool { return p.stalled(other.item, p.writer.StuckFor(other.item.live)) })
 	switch {
@@ -107,6 +120,7 @@ func (p *pipeline) outwait(other otherRollout) error {
 			progressed = time.Now()
 		}
 	}
+	other.item.stalledGeneration = other.item.live.GetGeneration()
 	p.run.Notef("The earlier rollout of %s has stalled; going ahead", title)
 	return nil
 }

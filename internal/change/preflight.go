@@ -89,6 +89,11 @@ func (p *pipeline) missed(item *Item, refusal error) *Item {
 		if other.live != nil || other == item {
 			continue
 		}
+		// Without the verb bind, the server looks up a binding's role, and reports it missing under the binding's resource.
+		if role, binds := roleOf(item.Unstructured); binds && role == other.ref() &&
+			apierrors.IsNotFound(refusal) && strings.Contains(refusal.Error(), fmt.Sprintf("%q not found", role.Name)) {
+			return other
+		}
 		for _, name := range []string{strings.ToLower(other.GetKind()), other.Mapping.Resource.GroupResource().String()} {
 			if strings.Contains(message, fmt.Sprintf("%s %q not found", name, other.GetName())) ||
 				strings.Contains(message, fmt.Sprintf("no %s with name %s was found", name, other.GetName())) {

@@ -30,14 +30,19 @@ func (p *pipeline) prune() error {
 	if p.Prune == nil {
 		return nil
 	}
+	p.pruning = true
 	err := p.deleteLeftovers()
 	if err == nil {
 		err = p.Prune.End(p.writer)
 	}
-	if err != nil && p.run.Context().Err() == nil {
-		return progress.Errorf(progress.Errored, "the rollout succeeded, but pruning did not: %w", err)
+	if err == nil {
+		return nil
 	}
-	return err
+	err = fmt.Errorf("the rollout succeeded, but pruning did not: %w", err)
+	if p.run.Context().Err() != nil {
+		return err
+	}
+	return &progress.Error{Outcome: progress.Errored, Err: err}
 }
 
 func (p *pipeline) deleteLeftovers() error {
@@ -67,7 +72,7 @@ func (p *pipeline) deleteLeftovers() error {
 	}
 	for _, stage := range stagesOf(leftovers, false) {
 		for _, item := range stage.items() {
-			if _, err := item.write(p.writer, item.live); err != nil {
+			if _, err := p.writer.Delete(item.Object, item.live); err != nil {
 				return fmt.Errorf("%s: %w", item.ref(), err)
 			}
 			p.report(item, apply.Result{Actions: []string{"pruned"}})

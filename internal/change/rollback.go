@@ -29,7 +29,7 @@ type rollback struct {
 
 // goBack restores what the run changed and deletes what it created, as far as the options ask for that.
 func (p *pipeline) goBack() {
-	if !p.touched || !p.Rollback && !p.Cleanup {
+	if !p.touched || p.pruning || !p.Rollback && !p.Cleanup {
 		return
 	}
 	p.run.BeginRollback()
@@ -63,7 +63,7 @@ func (r *rollback) carryOut() (message string, err error) {
 // look reads the present state, and makes sure that the rollout is still ours to undo.
 func (r *rollback) look(changed []*Item) error {
 	for _, item := range changed {
-		item.generated, item.AwaitsCRD = false, false
+		item.generated = false
 	}
 	if err := r.refresh(changed); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (r *rollback) remove(item *Item) {
 		r.run.Warnf("%s is not deleted: %v", item.ref(), reason)
 		return
 	}
-	result, err := r.writer.Delete(item.Object, item.live)
+	result, err := deleteWithPods(r.writer, item.Object, item.live)
 	r.report(item, result)
 	if err != nil {
 		r.failures = append(r.failures, failure{item, err})
@@ -137,11 +137,8 @@ func (r *rollback) reasonToKeep(item *Item) error {
 	if apply.OwnsClaims(item.live) {
 		return apply.ErrOwnsClaims
 	}
-	candidate := refsOf([]*Item{item})
-	for _, other := range r.items {
-		if other.live != nil && other.kind() != jobKind && len(usedBy(other.live, candidate)) > 0 {
-			return fmt.Errorf("%s still uses it", other.ref().Title())
-		}
+	if user := usersAmong(r.items)[item.ref()]; user != nil {
+		return fmt.Errorf("%s still uses it", user.ref().Title())
 	}
 	return nil
 }

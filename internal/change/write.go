@@ -17,13 +17,18 @@ const catchUp = 5 * time.Second
 
 // write makes one step's writes, all of them even if some are refused, so that the result does not depend on timing.
 func (p *pipeline) write(step []*Item) error {
-	for _, item := range step {
-		if item.AwaitsCRD && !p.dryRun() {
-			if err := p.writer.AwaitServed(item.GroupVersionKind()); err != nil {
-				return p.stopped([]failure{{item, err}})
-			}
+	unread := filter(step, func(item *Item) bool { return item.AwaitsCRD && !p.dryRun() })
+	for _, item := range unread {
+		if err := p.writer.AwaitServed(item.GroupVersionKind()); err != nil {
+			return p.stopped([]failure{{item, err}})
 		}
+		item.AwaitsCRD = false
 	}
+	// If only the version is new, the object may have been there all along.
+	if err := p.refresh(unread); err != nil {
+		return err
+	}
+	p.findJobs(step)
 	write := p.writeForReal
 	if p.dryRun() {
 		write = func(item *Item) (apply.Result, error) { return p.rehearse(p.writer, item) }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -59,16 +60,28 @@ func (t *tally) endRollback(now time.Time, ending *recording.Ending) {
 // Failure is the error of the latest round that did not succeed, or nil.
 func (e *Engine) Failure() *progress.Error { return e.tally.failure }
 
+// Unverified is the error of a strict run that has watched nothing so far, or nil.
+func (e *Engine) Unverified() *progress.Error {
+	if !e.header.Settings.Strict || len(e.tally.checked()) > 0 {
+		return nil
+	}
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.NotVerified, Err: errors.New("--strict is set, and nothing was watched (NotVerified)")}
+}
+
+func (t *tally) checked() []progress.Workload {
+	return slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
+}
+
 func (e *Engine) finish(f *recording.Finish) *progress.Result {
 	t, ending := &e.tally, f.Ending
 	if f.ByRules && t.failure != nil {
 		ending = recording.Ending{Outcome: t.failure.Outcome, Cause: t.failure.Cause, Message: t.failure.Error()}
 	}
-	checked := slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
+	checked := t.checked()
 	if ending.Outcome == progress.Succeeded {
-		switch {
-		case len(checked) == 0 && e.header.Settings.Strict && !f.NothingToWatch:
-			ending = recording.Ending{Outcome: progress.Failed, Cause: progress.NotVerified, Message: "--strict is set, and nothing was watched (NotVerified)"}
+		switch unverified := e.Unverified(); {
+		case unverified != nil && !f.NothingToWatch:
+			ending = recording.Ending{Outcome: unverified.Outcome, Cause: unverified.Cause, Message: unverified.Error()}
 		case ending.Message != "":
 		case len(checked) == 0 && len(t.workloads) > 0:
 			ending.Message = "nothing was checked"

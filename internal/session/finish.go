@@ -24,6 +24,17 @@ func (s *Session) EndRollback(message string, err error) {
 	s.submit(recording.Entry{EndRollback: &ending})
 }
 
+// Unverified is the error that Finish would give a strict run for having watched nothing, or nil.
+// Ask before doing what only a successful run may do.
+func (s *Session) Unverified() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.engine.Unverified(); err != nil {
+		return err
+	}
+	return nil
+}
+
 // Ending is what a command knows about its run that the loop does not.
 type Ending struct {
 	// Err decides the outcome, by progress.OutcomeOf. Pass on the error of Await as it is.

@@ -98,6 +98,10 @@ func TestPruneBySelector(t *testing.T) {
 	prune(1, []lab.Option{lab.Image(lab.NoSuchTag)}).WantNoOutput("pruned")
 	prune(0, []lab.Option{idle}, "--dry-run=client").WantStdout(`^deployment.apps/old pruned \(dry run\)`)
 	prune(0, []lab.Option{idle}, "--prune-allowlist=core/v1/ConfigMap").WantNoOutput("pruned")
+	unwatched := lab.ConfigMap("settings", "k", "v")
+	unwatched.Labels = map[string]string{"set": "ours"}
+	ns.Run("-f", ns.Manifest(unwatched), "-n", ns.Name, "--prune", "-l", "set=ours", "--strict").WantExit(1).WantOutput("nothing was watched")
+	ns.Kubectl("delete", "cm/settings")
 	wantObjects(t, ns, "deploy", "old", "other", "unapplied", "web")
 	prune(0, []lab.Option{idle}).WantCount(1, "pruned")
 	wantObjects(t, ns, "deploy", "other", "unapplied", "web")

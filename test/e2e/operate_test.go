@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
@@ -89,6 +90,38 @@ func TestDelete(t *testing.T) {
 	ns.Apply(settings)
 	defer ns.Kubectl("patch", "cm/settings", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	ns.Run("delete", "cm/settings", "--stall-timeout=1s").WantExit(3).WantStderr("example.com/hold")
+}
+
+func TestDeleteWaitsForTheCronJobsPods(t *testing.T) {
+	ns := lab.New(t)
+	nightly := &batchv1.CronJob{Spec: batchv1.CronJobSpec{Schedule: "@yearly", Suspend: new(true)}}
+	nightly.Name, nightly.Spec.JobTemplate.Spec = "nightly", lab.Job("nightly", "sleep 3600").Spec
+	// A scheduled Job blocks its owner's deletion, and one that was started by hand does not.
+	for _, blocks := range []string{"true", "false"} {
+		ns.Apply(nightly)
+		ns.Kubectl("create", "job", "now", "--from=cronjob/nightly")
+		ns.Kubectl("patch", "job/now", "--type=json", "-p", `[{"op":"add","path":"/metadata/ownerReferences/0/blockOwnerDeletion","value":`+blocks+`}]`)
+		ns.AwaitRunningPod()
+		ns.Run("delete", "cronjob/nightly").WantExit(0)
+		wantObjects(t, ns, "pods,jobs,cronjobs")
+	}
+}
+
+// The pre-check plays someone else, who starts a rollout after the run has first looked.
+func TestIfInProgressLooksAgainAfterAPreCheck(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.Deployment("a", idle, lab.Gated(lab.Serve)), lab.Deployment("b", idle, lab.Gated(lab.Serve)))
+	const intrude = `--pre-check=kubectl scale "deploy/$ROLLOUT_WATCH_NAME" --replicas=1`
+	ns.Run("set-image", "deploy/a", "app="+lab.V2, "--if-in-progress=fail", intrude).WantExit(1).WantStderr("still rolling out")
+	wantField(t, ns, "deploy/a", imageField, lab.V1)
+
+	waiting := ns.Start("set-image", "deploy/b", "app="+lab.V2, "--if-in-progress=wait", intrude).WaitFor("Waiting for the earlier rollout")
+	ns.Kubectl("set", "image", "deploy/b", "app="+lab.V3)
+	waiting.WaitFor("(?s)Waiting for the earlier rollout.*Waiting for the earlier rollout")
+	wantField(t, ns, "deploy/b", imageField, lab.V3)
+	ns.OpenGate()
+	waiting.Wait().WantExit(0).WantCount(2, "Running the pre-check")
+	wantField(t, ns, "deploy/b", imageField, lab.V2)
 }
 
 func TestIfInProgress(t *testing.T) {

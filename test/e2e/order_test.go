@@ -84,3 +84,18 @@ func TestPreflightListsEveryRefusal(t *testing.T) {
 	wantObjects(t, ns, "cm,deploy")
 	wantField(t, ns, "namespace/"+ns.Name+"-new", "{.metadata.name}", "")
 }
+
+func TestPreflightAcceptsABindingToANewRole(t *testing.T) {
+	ns := lab.New(t)
+	admin := ns.As(lab.Allow("get create", "rbac.authorization.k8s.io", "roles rolebindings"), lab.Allow("get", "", "configmaps"))
+	manifest := func(boundRole string) string {
+		const version = "apiVersion: rbac.authorization.k8s.io/v1"
+		return ns.Manifest(
+			lab.Object("{"+version+", kind: Role, metadata: {name: reader}, rules: [{apiGroups: [''], resources: [configmaps], verbs: [get]}]}"),
+			lab.Object("{"+version+", kind: RoleBinding, metadata: {name: app}, roleRef: {kind: Role, name: "+boundRole+"}, subjects: [{kind: ServiceAccount, name: app}]}"))
+	}
+	admin.Run("-f", manifest("typo"), "--preflight").WantExit(2).WantStderr(`"typo" not found`)
+	admin.Run("-f", manifest("reader"), "--dry-run=server").WantExit(0)
+	admin.Run("-f", manifest("reader"), "--preflight").WantExit(0)
+	wantField(t, ns, "rolebinding/app", "{.roleRef.name}", "reader")
+}

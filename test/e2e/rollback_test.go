@@ -3,7 +3,12 @@
 package e2e
 
 import (
+	"net/http"
+	"strings"
+	"syscall"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
@@ -85,6 +90,87 @@ func TestRollbackAfterTheDeadline(t *testing.T) {
 	ns.Run("-f", ns.Manifest(withOtherSelector(lab.Deployment("web", lab.NeverReady()))), "--recreate", "--rollback-on-failure", "--timeout=10s").
 		WantExit(4).WantOutput("Rollback: succeeded")
 	wantField(t, ns, "deploy/web", "{.spec.replicas} {.spec.selector.matchLabels}", `0 {"app":"web"}`)
+}
+
+func TestRollbackOutwaitsARecreatesDeletion(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("web", idle, func(w *lab.Workload) { w.Meta.Finalizers = []string{"example.com/hold"} }))
+	release := func() { ns.Kubectl("patch", "deploy/web", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`) }
+	defer release()
+	run := ns.Start("-f", ns.Manifest(withOtherSelector(lab.Deployment("web", idle))), "--recreate", "--rollback-on-failure", "--timeout=10s").
+		WaitFor("still being deleted")
+	release()
+	run.Wait().WantExit(4).WantOutput("Rollback: succeeded")
+	wantField(t, ns, "deploy/web", "{.metadata.deletionTimestamp}{.spec.selector.matchLabels}", `{"app":"web"}`)
+}
+
+func TestRollbackNeverScalesClaimsAway(t *testing.T) {
+	ns := lab.New(t)
+	db := claimOwner("db")
+	db.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled = "Delete"
+	ns.Apply(db)
+	db.Spec.Replicas, db.Spec.Template.Spec.Containers[0].Image = new(int32(1)), lab.V2
+	// Whether the pod can start is beside the point.
+	db.Annotations = map[string]string{"rollout-watch/skip": "true"}
+	run := ns.Start("-f", ns.Manifest(db), "--rollback-on-failure", "--post-check=false").WaitFor("(?s)keeps its 1 replicas.*db rolled back")
+	wantField(t, ns, "sts/db", "{.spec.replicas} "+imageField, "1 "+lab.V1)
+	run.Signal(syscall.SIGTERM).Wait()
+}
+
+func TestDeadlineDuringPruningIsNotRolledBack(t *testing.T) {
+	ns := lab.New(t)
+	ours := lab.Label("set", "ours")
+	ns.Apply(lab.Deployment("web", idle, ours), lab.Deployment("old", idle, ours))
+	through, proxy := ns.Proxied()
+	proxy.Inject(lab.Hang().When(func(r *http.Request) bool { return r.Method == http.MethodDelete }))
+	through.Run("-f", ns.Manifest(lab.Deployment("web", idle, ours, lab.Image(lab.V2))), "-n", ns.Name, "--rollback-on-failure", "--timeout=10s",
+		"--prune", "-l", "set=ours", "--prune-allowlist=apps/v1/Deployment").WantExit(4).WantOutput("pruning did not").WantNoOutput("Rollback")
+	wantField(t, ns, "deploy/web", imageField, lab.V2)
+}
+
+func TestRestoredSecretIsNotQuoted(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Secret("db", "password", secretMarker))
+	through, proxy := ns.Proxied()
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if r.Header.Get("Content-Type") == "application/merge-patch+json" && strings.Contains(r.URL.Path, "/secrets/") {
+			w.Header().Add("Warning", `299 - "weak password `+secretMarker+`"`)
+		}
+		next(w, r)
+	})
+	through.Run("-f", ns.Manifest(lab.Secret("db", "password", "changed"), lab.Deployment("web", idle)), "--rollback-on-failure", "--post-check=false").
+		WantExit(1).WantOutput(`weak password \[redacted\]`).WantNoOutput(secretMarker)
+}
+
+func TestCleanupKeepsAResourceThatOnlyChangedItsVersion(t *testing.T) {
+	ns := lab.New(t)
+	crd := widgetCRD(t, ns, "{type: object}")
+	ns.Run("--server-side", "-f", ns.Manifest(crd, lab.Object("{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}"))).WantExit(0)
+	spec, _ := crd.Object["spec"].(map[string]any)
+	versions, _ := spec["versions"].([]any)
+	spec["versions"] = append(versions, lab.Object("{kind: K, v2: {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}}").Object["v2"])
+	ns.Run("--server-side", "--cleanup-on-fail", "--post-check=false", "-f", ns.Manifest(
+		crd, lab.Object("{apiVersion: $NS.example/v2, kind: Widget, metadata: {name: w}}"), lab.Deployment("web", idle),
+	)).WantExit(1).WantOutput("web deleted")
+	wantObjects(t, ns, "widgets."+ns.Name+".example", "w")
+}
+
+func TestCleanupKeepsWhatAnUnfinishedJobNeeds(t *testing.T) {
+	ns := lab.New(t)
+	const rbac = "apiVersion: rbac.authorization.k8s.io/v1"
+	ns.Run("--cleanup-on-fail", "-f", ns.Manifest(
+		lab.Object("{apiVersion: v1, kind: ServiceAccount, metadata: {name: migrator}, imagePullSecrets: [{name: accounts}]}"),
+		lab.Object("{"+rbac+", kind: Role, metadata: {name: role}}"),
+		lab.Object("{"+rbac+", kind: RoleBinding, metadata: {name: binding}, roleRef: {kind: Role, name: role}, subjects: [{kind: ServiceAccount, name: migrator}]}"),
+		lab.ConfigMap("settings", "k", "v"), lab.Secret("accounts", "k", "v"), lab.Secret("pods", "k", "v"), lab.Secret("unused", "k", "v"),
+		lab.Job("migrate", "sleep 3600", usesConfig("settings"), func(w *lab.Workload) {
+			w.Template.Spec.ServiceAccountName = "migrator"
+			w.Template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pods"}}
+		}),
+		lab.Deployment("web", lab.Image(lab.NoSuchTag)),
+	)).WantExit(1).WantCount(6, `job "migrate" still uses it`)
+	wantObjects(t, ns, "cm,secret,role,rolebinding,deploy", "settings", "accounts", "pods", "role", "binding")
+	wantField(t, ns, "serviceaccount/migrator", "{.metadata.name}", "migrator")
 }
 
 func TestCleanupOnFail(t *testing.T) {
