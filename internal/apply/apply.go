@@ -13,6 +13,7 @@ import (
 	kubectlutil "k8s.io/kubectl/pkg/util"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -36,7 +37,7 @@ func (w Writer) Apply(object manifest.Object, live *unstructured.Unstructured) (
 	if result.After.GetDeletionTimestamp() != nil {
 		w.warnOnce(object, "is being deleted")
 	}
-	if object.GroupVersionKind().GroupKind() == crdKind && w.DryRun == "" {
+	if object.GroupVersionKind().GroupKind() == kinds.CRD && w.DryRun == "" {
 		err = w.awaitEstablished(object, result.After)
 	}
 	return result, err

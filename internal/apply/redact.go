@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 const redacted = "[redacted]"
@@ -23,7 +25,7 @@ type redactor []*unstructured.Unstructured
 
 func redactorFor(objects ...*unstructured.Unstructured) redactor {
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
-		return object == nil || object.GroupVersionKind().GroupKind() != secretKind
+		return object == nil || object.GroupVersionKind().GroupKind() != kinds.Secret
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/kube-openapi/pkg/spec3"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
@@ -81,7 +82,7 @@ func (w Writer) Rehearsal() Writer {
 // client addresses the object's resource. The server's warnings about a Secret go through hide.
 func (w Writer) client(object manifest.Object, hide redactor) dynamic.ResourceInterface {
 	client := w.cluster.Dynamic
-	if object.GroupVersionKind().GroupKind() == secretKind {
+	if object.GroupVersionKind().GroupKind() == kinds.Secret {
 		config := rest.CopyConfig(w.cluster.Config)
 		config.WarningHandler = redactedWarnings{hide, config.WarningHandler}
 		if redacting, err := dynamic.NewForConfigAndClient(config, w.cluster.HTTP); err == nil {
@@ -134,8 +135,4 @@ func (r Result) ChangedAt(field ...string) bool {
 	return !equal(path(field).in(r.Before), path(field).in(r.After))
 }
 
-var (
-	podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	secretKind  = schema.GroupKind{Kind: "Secret"}
-	crdKind     = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-)
+var podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}

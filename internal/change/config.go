@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 func (item *Item) configChanged() bool {
-	return (item.kind() == configMapKind || item.kind() == secretKind) && (item.result.ChangedAt("data") || item.result.ChangedAt("binaryData"))
+	return (item.kind() == kinds.ConfigMap || item.kind() == kinds.Secret) && (item.result.ChangedAt("data") || item.result.ChangedAt("binaryData"))
 }
 
 // changedConfig names the ConfigMaps and Secrets whose content the run has changed so far.
@@ -94,9 +95,9 @@ func usedBy(workload *unstructured.Unstructured, candidates sets.Set[progress.Re
 func podSpecOf(workload *unstructured.Unstructured) (spec corev1.PodSpec) {
 	field := []string{"spec", "template", "spec"}
 	switch workload.GetKind() {
-	case podKind.Kind:
+	case kinds.Pod.Kind:
 		field = []string{"spec"}
-	case cronJobKind.Kind:
+	case kinds.CronJob.Kind:
 		field = append([]string{"spec", "jobTemplate"}, field...)
 	}
 	fields, _, _ := unstructured.NestedMap(workload.Object, field...)
@@ -108,37 +109,37 @@ func podSpecOf(workload *unstructured.Unstructured) (spec corev1.PodSpec) {
 
 // visitReferences names the account, ConfigMaps and Secrets that a pod's containers get.
 func visitReferences(spec corev1.PodSpec, visit func(kind schema.GroupKind, name string)) {
-	visit(accountKind, spec.ServiceAccountName)
+	visit(kinds.ServiceAccount, spec.ServiceAccountName)
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		for _, source := range container.EnvFrom {
 			if source.ConfigMapRef != nil {
-				visit(configMapKind, source.ConfigMapRef.Name)
+				visit(kinds.ConfigMap, source.ConfigMapRef.Name)
 			}
 			if source.SecretRef != nil {
-				visit(secretKind, source.SecretRef.Name)
+				visit(kinds.Secret, source.SecretRef.Name)
 			}
 		}
 		for _, variable := range container.Env {
 			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
-				visit(configMapKind, from.ConfigMapKeyRef.Name)
+				visit(kinds.ConfigMap, from.ConfigMapKeyRef.Name)
 			} else if from != nil && from.SecretKeyRef != nil {
-				visit(secretKind, from.SecretKeyRef.Name)
+				visit(kinds.Secret, from.SecretKeyRef.Name)
 			}
 		}
 	}
 	for _, volume := range spec.Volumes {
 		switch {
 		case volume.ConfigMap != nil:
-			visit(configMapKind, volume.ConfigMap.Name)
+			visit(kinds.ConfigMap, volume.ConfigMap.Name)
 		case volume.Secret != nil:
-			visit(secretKind, volume.Secret.SecretName)
+			visit(kinds.Secret, volume.Secret.SecretName)
 		case volume.Projected != nil:
 			for _, source := range volume.Projected.Sources {
 				if source.ConfigMap != nil {
-					visit(configMapKind, source.ConfigMap.Name)
+					visit(kinds.ConfigMap, source.ConfigMap.Name)
 				}
 				if source.Secret != nil {
-					visit(secretKind, source.Secret.Name)
+					visit(kinds.Secret, source.Secret.Name)
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 )
@@ -27,8 +28,8 @@ func Delete(object manifest.Object) *Item {
 // operator takes it apart, and may need the pods for that.
 func deleteWithPods(w apply.Writer, object manifest.Object, live *unstructured.Unstructured) (apply.Result, error) {
 	kind := live.GroupVersionKind().GroupKind()
-	custom := session.Judged(kind) && !runsPods(kind) && kind != replicationControllerKind
-	if kind == cronJobKind || custom && len(live.GetFinalizers()) == 0 {
+	custom := session.Judged(kind) && !runsPods(kind) && kind != kinds.ReplicationController
+	if kind == kinds.CronJob || custom && len(live.GetFinalizers()) == 0 {
 		return w.DeleteInForeground(object, live)
 	}
 	return w.Delete(object, live)
@@ -39,7 +40,7 @@ func deleteWithPods(w apply.Writer, object manifest.Object, live *unstructured.U
 func (p *pipeline) findJobs(step []*Item) {
 	cronJobs := map[string][]*Item{}
 	for _, item := range step {
-		if item.goal == session.Vanish && item.kind() == cronJobKind && !p.dryRun() {
+		if item.goal == session.Vanish && item.kind() == kinds.CronJob && !p.dryRun() {
 			cronJobs[item.GetNamespace()] = append(cronJobs[item.GetNamespace()], item)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -61,34 +62,18 @@ func filter(items []*Item, keep func(*Item) bool) []*Item {
 	return slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return !keep(item) })
 }
 
-var (
-	deploymentKind            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSetKind           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	daemonSetKind             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
-	replicaSetKind            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	jobKind                   = schema.GroupKind{Group: "batch", Kind: "Job"}
-	cronJobKind               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
-	replicationControllerKind = schema.GroupKind{Kind: "ReplicationController"}
-	podKind                   = schema.GroupKind{Kind: "Pod"}
-	configMapKind             = schema.GroupKind{Kind: "ConfigMap"}
-	secretKind                = schema.GroupKind{Kind: "Secret"}
-	accountKind               = schema.GroupKind{Kind: "ServiceAccount"}
-	namespaceKind             = schema.GroupKind{Kind: "Namespace"}
-	crdKind                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-)
-
 // Rolls reports whether objects of this kind replace their pods when their template changes.
 func Rolls(kind schema.GroupKind) bool {
-	return kind == deploymentKind || kind == statefulSetKind || kind == daemonSetKind
+	return kind == kinds.Deployment || kind == kinds.StatefulSet || kind == kinds.DaemonSet
 }
 
 // Scales reports whether objects of this kind have a replica count.
 func Scales(kind schema.GroupKind) bool {
-	return kind == deploymentKind || kind == statefulSetKind || kind == replicaSetKind
+	return kind == kinds.Deployment || kind == kinds.StatefulSet || kind == kinds.ReplicaSet
 }
 
 func runsPods(kind schema.GroupKind) bool {
-	return Rolls(kind) || Scales(kind) || kind == jobKind || kind == podKind
+	return Rolls(kind) || Scales(kind) || kind == kinds.Job || kind == kinds.Pod
 }
 
 func number(object *unstructured.Unstructured, field ...string) int64 {

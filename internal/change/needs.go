@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -27,14 +28,14 @@ func usersAmong(items []*Item) map[progress.Ref]*Item {
 	}
 	// An account brings its pull secrets and its permissions along.
 	for _, item := range items {
-		if user := users[item.ref()]; user != nil && item.kind() == accountKind {
+		if user := users[item.ref()]; user != nil && item.kind() == kinds.ServiceAccount {
 			for _, secret := range typed[corev1.ServiceAccount](item.live).ImagePullSecrets {
-				users[coreRef(secretKind, item.GetNamespace(), secret.Name)] = user
+				users[coreRef(kinds.Secret, item.GetNamespace(), secret.Name)] = user
 			}
 		}
 		if role, binds := roleOf(item.live); binds {
 			for _, subject := range typed[rbacv1.RoleBinding](item.live).Subjects {
-				account := coreRef(accountKind, cmp.Or(subject.Namespace, item.GetNamespace()), subject.Name)
+				account := coreRef(kinds.ServiceAccount, cmp.Or(subject.Namespace, item.GetNamespace()), subject.Name)
 				if user := users[account]; user != nil && subject.Kind == rbacv1.ServiceAccountKind {
 					users[item.ref()], users[role] = user, user
 				}
@@ -49,17 +50,17 @@ func visitNeeds(spec corev1.PodSpec, visit func(kind schema.GroupKind, name stri
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
 	visitReferences(spec, visit)
 	for _, secret := range spec.ImagePullSecrets {
-		visit(secretKind, secret.Name)
+		visit(kinds.Secret, secret.Name)
 	}
 	for _, volume := range spec.Volumes {
 		if volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil {
-			visit(secretKind, volume.CSI.NodePublishSecretRef.Name)
+			visit(kinds.Secret, volume.CSI.NodePublishSecretRef.Name)
 		}
 	}
 }
 
 func finishedJob(item *Item) bool {
-	return item.kind() == jobKind && slices.ContainsFunc(typed[batchv1.Job](item.live).Status.Conditions, func(c batchv1.JobCondition) bool {
+	return item.kind() == kinds.Job && slices.ContainsFunc(typed[batchv1.Job](item.live).Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -128,7 +129,7 @@ func (p *pipeline) outwait(other otherRollout) error {
 // atRest reports whether a workload's own status shows all of its pods updated and available.
 func atRest(workload *unstructured.Unstructured) bool {
 	desired, counts := number(workload, "spec", "replicas"), []string{"replicas", "updatedReplicas", "availableReplicas"}
-	if workload.GetKind() == daemonSetKind.Kind {
+	if workload.GetKind() == kinds.DaemonSet.Kind {
 		desired, counts = number(workload, "status", "desiredNumberScheduled"), []string{"updatedNumberScheduled", "numberAvailable"}
 	}
 	return number(workload, "status", "observedGeneration") >= workload.GetGeneration() &&

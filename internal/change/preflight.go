@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -55,7 +56,7 @@ func (p *pipeline) rehearse(w apply.Writer, item *Item) (apply.Result, error) {
 	if needed == nil {
 		return result, err
 	}
-	if needed.kind() == namespaceKind && !item.AwaitsCRD {
+	if needed.kind() == kinds.Namespace && !item.AwaitsCRD {
 		// Whether an object is well formed does not depend on its namespace.
 		elsewhere := item.Object
 		elsewhere.Unstructured = item.DeepCopy()

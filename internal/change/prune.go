@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/prune"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -63,7 +64,7 @@ func (p *pipeline) deleteLeftovers() error {
 		for _, live := range members {
 			switch item := Delete(manifest.Object{Unstructured: live, Mapping: at.Mapping}); {
 			case applied.Has(live.GetUID()) || metav1.GetControllerOf(live) != nil || live.GetDeletionTimestamp() != nil:
-			case item.kind() == namespaceKind && inUse.Has(live.GetName()):
+			case item.kind() == kinds.Namespace && inUse.Has(live.GetName()):
 				p.run.Warnf("%s is not pruned: it holds objects of the manifest", item.ref())
 			default:
 				leftovers = append(leftovers, item)

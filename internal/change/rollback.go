@@ -10,13 +10,14 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // lasting reports whether objects of this kind hold data, or have effects, that going back could not undo.
 func lasting(kind schema.GroupKind) bool {
-	return slices.Contains([]schema.GroupKind{crdKind, namespaceKind, jobKind, {Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}, kind)
+	return slices.Contains([]schema.GroupKind{kinds.CRD, kinds.Namespace, kinds.Job, {Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}}, kind)
 }
 
 // rollback undoes a failed run.
@@ -101,7 +102,7 @@ func (r *rollback) restore(item *Item) {
 		ConfigChanged: len(usedBy(result.After, refsOf(r.restored))) > 0,
 	})
 	r.restored = append(r.restored, item)
-	if item.kind() == statefulSetKind && result.ChangedAt("spec", "template") && result.Before != nil {
+	if item.kind() == kinds.StatefulSet && result.ChangedAt("spec", "template") && result.Before != nil {
 		pods, err := r.writer.FreeStatefulSet(item.Object, result)
 		for _, pod := range pods {
 			r.run.Changed(progress.Change{Object: cluster.RefOf(pod), Action: apply.Deleted})

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 )
@@ -44,7 +45,7 @@ func wavesOf(items []*Item) [][]*Item {
 	byNumber := map[int][]*Item{}
 	for _, item := range items {
 		wave := session.Wave(item.Unstructured)
-		if wave == 0 && (item.kind() == namespaceKind || item.kind() == crdKind) {
+		if wave == 0 && (item.kind() == kinds.Namespace || item.kind() == kinds.CRD) {
 			// Nothing in a negative wave could be created without them.
 			wave = lowest
 		}

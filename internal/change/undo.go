@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -53,7 +54,7 @@ func Undo(w apply.Writer, workload manifest.Object, to int64, cause string) (*It
 }
 
 func historyOf(w apply.Writer, workload *unstructured.Unstructured) (map[int64]revision, error) {
-	deployment, resource := workload.GetKind() == deploymentKind.Kind, "controllerrevisions"
+	deployment, resource := workload.GetKind() == kinds.Deployment.Kind, "controllerrevisions"
 	if deployment {
 		resource = "replicasets"
 	}

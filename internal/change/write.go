@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -68,7 +69,7 @@ func (p *pipeline) tooEarly(item *Item, err error) bool {
 // definitionOf finds an item's CRD among the items.
 func (p *pipeline) definitionOf(item *Item) *Item {
 	name := item.Mapping.Resource.GroupResource().String()
-	if i := slices.IndexFunc(p.items, func(other *Item) bool { return other.GetName() == name && other.kind() == crdKind }); i >= 0 {
+	if i := slices.IndexFunc(p.items, func(other *Item) bool { return other.GetName() == name && other.kind() == kinds.CRD }); i >= 0 {
 		return p.items[i]
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -77,7 +78,7 @@ func match(terms []Term, live map[progress.Ref]*unstructured.Unstructured) (obje
 
 // pastJob is true of a Job that has the labels but finished with another image, as last release's migration did.
 func pastJob(workload Object, expected []compare.ExpectedImage) bool {
-	return workload.Name == "" && workload.Kind() == job && hasCondition(workload.Live, "Complete", "Failed") && imageAwaited(workload, expected) != ""
+	return workload.Name == "" && workload.Kind() == kinds.Job && hasCondition(workload.Live, "Complete", "Failed") && imageAwaited(workload, expected) != ""
 }
 
 func imagesAwaited(terms []Term, workloads []Object, missing []Term, expected []compare.ExpectedImage) string {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -18,7 +19,7 @@ import (
 // number from the controller, so it may have to wait for that; unless wait, it ends the run instead.
 func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, error) {
 	ref := cluster.RefOf(workload.Live)
-	if kind := workload.Kind(); kind != deployment && kind != statefulSet && kind != daemonSet {
+	if kind := workload.Kind(); kind != kinds.Deployment && kind != kinds.StatefulSet && kind != kinds.DaemonSet {
 		return workload, invalidf("%s has no revisions, so --revision cannot be used", ref.Title())
 	}
 	term := Term{Mapping: workload.Mapping, Namespace: ref.Namespace, Name: ref.Name}
@@ -67,7 +68,7 @@ func deploymentRevision(workload *unstructured.Unstructured) int64 {
 }
 
 func (f Finder) latestRevision(workload *unstructured.Unstructured) (int64, error) {
-	if workload.GroupVersionKind().GroupKind() == deployment {
+	if workload.GroupVersionKind().GroupKind() == kinds.Deployment {
 		return deploymentRevision(workload), nil
 	}
 	var partial struct {

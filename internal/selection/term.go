@@ -10,22 +10,13 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-var (
-	deployment  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	daemonSet   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
-	replicaSet  = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
-	job         = schema.GroupKind{Group: "batch", Kind: "Job"}
-	cronJob     = schema.GroupKind{Group: "batch", Kind: "CronJob"}
-	pod         = schema.GroupKind{Kind: "Pod"}
-
-	// workloadKinds are what a selector alone looks at.
-	workloadKinds = []schema.GroupKind{deployment, statefulSet, daemonSet, job, replicaSet, pod}
-)
+// workloadKinds are what a selector alone looks at.
+var workloadKinds = []schema.GroupKind{kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.Job, kinds.ReplicaSet, kinds.Pod}
 
 // Term is one object by its name, or the objects of one resource by their labels.
 type Term struct {

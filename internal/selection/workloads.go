@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 )
 
@@ -125,7 +126,7 @@ func bystander(object Object) bool {
 		return true
 	}
 	controller := metav1.GetControllerOf(object.Live)
-	scheduled := controller != nil && kindOf(controller) == cronJob
+	scheduled := controller != nil && kindOf(controller) == kinds.CronJob
 	return object.Implied && (scheduled || strings.HasPrefix(object.Live.GetAnnotations()[helmHookAnnotation], "test"))
 }
 
@@ -136,7 +137,7 @@ func policyOf(object *unstructured.Unstructured) annotation.Policy {
 }
 
 // dependent is true of the kinds that workloads make.
-func dependent(kind schema.GroupKind) bool { return kind == pod || kind == replicaSet }
+func dependent(kind schema.GroupKind) bool { return kind == kinds.Pod || kind == kinds.ReplicaSet }
 
 func kindOf(reference *metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
