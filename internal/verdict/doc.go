@@ -6,5 +6,5 @@
 //
 // Each kind has a file that turns its status into a reading. Everything after that is shared: pods show
 // symptoms (symptom_*.go), symptoms are weighed against what could heal them (weigh.go), and a subject
-// succeeds, fails or stalls (subject.go).
+// succeeds, fails or stalls (decide.go).
 package verdict

@@ -38,19 +38,6 @@ func NewJudge(settings Settings, start time.Time) *Judge {
 	return j
 }
 
-// RenewDeadline gives the run its time again, for rolling back.
-func (j *Judge) RenewDeadline(at time.Time) { j.setDeadline(at, minRollbackTime) }
-
-func (j *Judge) setDeadline(from time.Time, atLeast time.Duration) {
-	j.deadline = time.Time{}
-	if timeout := valueOr(j.defaults.Timeout, defaultDeadline); timeout > 0 {
-		j.deadline = from.Add(max(timeout, atLeast))
-	}
-}
-
-// Deadline is when the run ends at the latest, as things stand. It is zero if there is no limit.
-func (j *Judge) Deadline() time.Time { return j.deadline }
-
 // Lost says why the cluster is out of sight, or is empty.
 func (j *Judge) Lost() string { return j.lost }
 

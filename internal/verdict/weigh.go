@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -146,80 +145,4 @@ func cure(symptom *Symptom) string {
 		return "the registry to allow the pull"
 	}
 	return "the kubelet to be able to start the pod"
-}
-
-// quotaRelief says why a full quota may soon have room, or is empty.
-func (s *subject) quotaRelief(symptom *Symptom) string {
-	if s.freeingQuota {
-		return "its own pods to free some quota"
-	}
-	// Room in a quota wakes no controller, so only a refusal after that shows that it was not enough.
-	if !s.quotaFreed.IsZero() && !symptom.reported.After(s.quotaFreed.Add(reportingLag)) {
-		return "the controller's next try, now that its own pods have freed some quota"
-	}
-	return ""
-}
-
-// trackQuota notes whether the workload's own pods are about to give back what they use.
-func (s *subject) trackQuota() {
-	r, c := &s.reading, &s.census
-	draining := func(p *pod) bool { return p.Deleting }
-	hopeful := false
-	for i, p := range r.pods {
-		if p.active() && (c.worst[i] == nil || c.worst[i].prognosis <= mayHeal) {
-			hopeful = hopeful || r.finite || c.replicas.Old > 0 && c.replicas.Available < c.replicas.Updated
-		}
-	}
-	freeing := hopeful || slices.ContainsFunc(r.pods, draining) || slices.ContainsFunc(r.others, draining)
-	if s.freeingQuota && !freeing {
-		s.quotaFreed = s.now
-	}
-	s.freeingQuota = freeing
-}
-
-// excuse says why failing pods do not fail the workload, or is empty.
-func (s *subject) excuse(failing []*Symptom) string {
-	r, c := &s.reading, &s.census
-	lost := map[fact.UID]bool{}
-	for _, symptom := range failing {
-		if symptom.Pod != nil && symptom.Behind == nil {
-			lost[symptom.Pod.UID] = true
-		}
-	}
-	if c.enough < r.wanted && !r.finite {
-		sound := c.replicas.Updated - len(lost)
-		moreCanCome := !slices.Contains(failing, r.trouble)
-		if sound >= c.enough || sound > 0 && moreCanCome && r.wanted-len(lost) >= c.enough {
-			return fmt.Sprintf("%s, since the others may fail", plural(c.enough, "available pod"))
-		}
-	}
-	if node := s.confinedTo(failing); node != "" && !s.impatient() {
-		return fmt.Sprintf("node %q to recover, since the pods on other nodes are healthy", node)
-	}
-	return ""
-}
-
-// confinedTo names the one node that has all the symptoms, if the revision is healthy elsewhere.
-func (s *subject) confinedTo(symptoms []*Symptom) string {
-	node := ""
-	for _, symptom := range symptoms {
-		if symptom.Pod == nil || symptom.Behind != nil || symptom.Pod.Node == "" || node != "" && symptom.Pod.Node != node {
-			return ""
-		}
-		node = symptom.Pod.Node
-	}
-	healthyElsewhere := false
-	for i, p := range s.reading.pods {
-		if p.Node == node {
-			continue
-		}
-		if worst := s.census.worst[i]; worst != nil && worst.prognosis > mayHeal {
-			return ""
-		}
-		healthyElsewhere = healthyElsewhere || s.settled(p)
-	}
-	if !healthyElsewhere {
-		return ""
-	}
-	return node
 }
