@@ -27,7 +27,27 @@ func (s *subject) imageSymptom(p *pod, i int) *Symptom {
 	case p.Containers[i].Waiting == "InvalidImageName":
 		return &Symptom{Cause: progress.InvalidImageName, Detail: message, prognosis: hopeless}
 	}
-	return pullSymptom(message)
+	symptom := pullSymptom(message)
+	if symptom.Cause == progress.ImagePullDenied {
+		symptom.Needs = s.missingPullSecret(p, &p.Containers[i])
+	}
+	return symptom
+}
+
+var pullSecretNames = regexp.MustCompile(`image pull secrets \(([^,)]+)`)
+
+// missingPullSecret names a pull Secret that the kubelet lacked at its last try, if there is one.
+func (s *subject) missingPullSecret(p *pod, c *fact.Container) (needs fact.Config) {
+	lack, lacked := s.world.events.latest(p.UID, "", "FailedToRetrieveImagePullSecret")
+	if !lacked {
+		return needs
+	}
+	try, tried := s.world.events.latest(p.UID, c.Name, "Failed")
+	match := pullSecretNames.FindStringSubmatch(lack.Message)
+	if match == nil || tried && try.Last.After(lack.Last.Add(reportingLag)) {
+		return needs
+	}
+	return fact.Config{Kind: fact.Secret, Name: match[1]}
 }
 
 // pullError finds the registry's answer, which the status of a container in back-off may lack.

@@ -30,6 +30,9 @@ STS_READY = "kubectl rollout status sts/web --timeout=90s"
 DS_READY = "kubectl rollout status ds/web --timeout=90s"
 ON_DELETE = {"type": "OnDelete"}
 SITE_MOUNT = container(volumeMounts=[{"name": "c", "mountPath": "/c"}])
+PRIVATE = deployment(
+    container("private.lab/app:v3", imagePullPolicy="Always"), pod={"imagePullSecrets": [{"name": "registry"}]}
+)
 DROP_CRD = "kubectl delete crd widgets.$NS.lab --wait=false"
 
 
@@ -172,6 +175,16 @@ HEALTHY = [
         earliest=20,
         within=50,
         during="sleep 20; kubectl create configmap site",
+    ),
+    Scenario(
+        "late-pull-secret",
+        OK,
+        [PRIVATE],
+        earliest=27,
+        within=70,
+        names='secret "registry"',
+        during="sleep 27; kubectl create secret docker-registry registry "
+        "--docker-server=private.lab --docker-username=lab --docker-password=lab",
     ),
     Scenario(
         "secret-from-a-job",
@@ -370,6 +383,7 @@ BROKEN = [
         within=42,
         names='key "password" of secret',
     ),
+    Scenario("missing-pull-secret", FAILED, [PRIVATE], earliest=30, within=42, names='secret "registry"'),
     Scenario(
         "missing-volume-key",
         FAILED,
