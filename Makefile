@@ -21,7 +21,7 @@ build: ## Build the plugin into bin/
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster
-	go test -trimpath ./...
+	CGO_ENABLED=0 go test -trimpath ./...
 
 .PHONY: test
 test: ## Run all tests, with the race detector, on a cluster started for them
@@ -34,8 +34,8 @@ lint: ## Check formatting, and run the linters
 	@test/tools install lint
 	@unformatted=$$(gofmt -l $$($(SOURCES) '*.go')) && test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -trimpath -tags e2e,soak ./...
-	GOFLAGS="$$GOFLAGS -trimpath" "$(LINTERS)/golangci-lint" run
+	CGO_ENABLED=0 go vet -trimpath -tags e2e,soak ./...
+	CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" "$(LINTERS)/golangci-lint" run
 	"$(LINTERS)/shellcheck" $$($(SOURCES) | xargs awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME }')
 	"$(LINTERS)/ruff" format --check -q
 	"$(LINTERS)/ruff" check -q
@@ -54,7 +54,7 @@ scoreboard: build ## Score the verdicts on deploys with known answers (ARGS=--he
 .PHONY: recordings
 recordings: ## Record the scenarios anew for the golden tests (ARGS='--variations --only NAME')
 	@$(MAKE) --no-print-directory scoreboard ARGS='--save test/replay/testdata $(ARGS)'
-	go test -trimpath ./test/replay -update
+	CGO_ENABLED=0 go test -trimpath ./test/replay -update
 
 .PHONY: bench
 bench: build ## Measure speed and scale against kubectl and Helm (ARGS=--help)

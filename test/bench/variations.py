@@ -30,6 +30,11 @@ STS_READY = "kubectl rollout status sts/web --timeout=90s"
 DS_READY = "kubectl rollout status ds/web --timeout=90s"
 ON_DELETE = {"type": "OnDelete"}
 SITE_MOUNT = container(volumeMounts=[{"name": "c", "mountPath": "/c"}])
+THIRD_EXIT = """
+kubectl wait pod -l app=web --for=create
+kubectl wait pod -l app=web --for='jsonpath={.status.containerStatuses[0].restartCount}=2' --timeout=90s
+sleep 3
+"""
 PRIVATE = deployment(
     container("private.lab/app:v3", imagePullPolicy="Always"), pod={"imagePullSecrets": [{"name": "registry"}]}
 )
@@ -216,8 +221,7 @@ HEALTHY = [
         ],
         within=50,
         previous=[[obj("v1", "ConfigMap", "settings", data={"MODE": "bad"}), picky]],
-        before="kubectl wait pod -l app=web --for=create; "
-        "kubectl wait pod -l app=web --for='jsonpath={.status.containerStatuses[0].restartCount}=2' --timeout=90s; sleep 3",
+        before=THIRD_EXIT,
     ),
     Scenario(
         "job-succeeds-on-retry",
@@ -357,8 +361,7 @@ BROKEN = [
         within=6,
         names=CRASH_LOG,
         previous=[[deployment(container(run=CRASH))]],
-        before="kubectl wait pod -l app=web --for=create; "
-        "kubectl wait pod -l app=web --for='jsonpath={.status.containerStatuses[0].restartCount}=2' --timeout=90s; sleep 3",
+        before=THIRD_EXIT,
     ),
     Scenario(
         "two-crash-loops",
