@@ -18,6 +18,8 @@ const maxInbox = 5000
 // run steps the engine whenever there is news or a timer is due. News that piles up meanwhile is taken in one step.
 func (s *Session) run() {
 	defer s.timer.Stop()
+	beat := time.NewTicker(engine.Heartbeat)
+	defer beat.Stop()
 	interrupted := s.parent.Done()
 	for {
 		select {
@@ -25,6 +27,9 @@ func (s *Session) run() {
 			return
 		case <-interrupted:
 			interrupted = nil
+		case <-beat.C:
+			s.breakSilence()
+			continue
 		case <-s.mail:
 		case <-s.timer.C:
 		}
@@ -67,6 +72,7 @@ func (s *Session) submit(entry recording.Entry) engine.Step {
 	entry.News, entry.At = s.takeNews(), time.Since(s.start)
 
 	s.record(entry)
+	s.noteActivity(entry)
 	step := s.engine.Apply(entry)
 	if entry.BeginRollback {
 		s.expire(context.Canceled)

@@ -69,6 +69,9 @@ type Session struct {
 	finished bool
 	// outage is why the command's latest request had to be retried, until one succeeds.
 	outage string
+	// activity is what the command last said it was doing, and spoke when it last said anything.
+	activity string
+	spoke    time.Duration
 	// limited ends at the deadline or with parent.
 	limited context.Context
 	expire  context.CancelCauseFunc

@@ -59,6 +59,9 @@ func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err
 // Wave is the value of an object's wave annotation, or 0.
 func Wave(object *unstructured.Unstructured) int { return policyOf(object).Wave }
 
+// Skipped reports whether an object's annotation exempts it from being judged.
+func Skipped(object *unstructured.Unstructured) bool { return policyOf(object).Skip }
+
 // policyOf reads the annotations that are valid.
 func policyOf(object *unstructured.Unstructured) annotation.Policy {
 	policy, _ := annotation.Parse(object.GetAnnotations())
