@@ -62,11 +62,33 @@ func compile(t testing.TB, name string) *jsonschema.Schema {
 	t.Helper()
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
+	if err := compiler.AddResource(path(t, "event"), withClosedEnums(t)); err != nil {
+		t.Fatal(err)
+	}
 	schema, err := compiler.Compile(path(t, name))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return schema
+}
+
+// withClosedEnums is the event schema, held to the values that it lists: only later releases may emit others.
+func withClosedEnums(t testing.TB) map[string]any {
+	t.Helper()
+	var document map[string]any
+	text, err := os.ReadFile(path(t, "event"))
+	if err == nil {
+		err = json.Unmarshal(text, &document)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, definition := range document["$defs"].(map[string]any) {
+		if keywords := definition.(map[string]any); keywords["examples"] != nil {
+			keywords["enum"] = keywords["examples"]
+		}
+	}
+	return document
 }
 
 // path finds a schema from any package's directory.

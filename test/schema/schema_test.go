@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -31,6 +32,7 @@ type node struct {
 	Format      string           `json:"format,omitempty"`
 	Const       json.RawMessage  `json:"const,omitempty"`
 	Enum        []string         `json:"enum,omitempty"`
+	Examples    []string         `json:"examples,omitempty"`
 	Items       *node            `json:"items,omitempty"`
 	Required    []string         `json:"required,omitempty"`
 	Properties  map[string]*node `json:"properties,omitempty"`
@@ -77,9 +79,28 @@ func TestSchemaMatchesTheGoTypes(t *testing.T) {
 	}
 }
 
+const good = `{"type":"result","time":"2026-01-02T03:04:05Z","result":{"schemaVersion":1,"action":"apply",` +
+	`"outcome":"failed","exitCode":1,"cause":"CrashLoop","message":"","durationSeconds":1.5}}`
+
+func TestPublishedSchemaAdmitsNewValuesButNoNewOutcome(t *testing.T) {
+	published, ours := jsonschema.NewCompiler().MustCompile(path(t, "event")), compile(t, "event")
+	const pod = `{"type":"pod","time":"2026-01-02T03:04:05Z","object":{"kind":"Pod","name":"a"},"pod":{"name":"a","step":"dozing"}}`
+	for event, admitted := range map[string]bool{
+		strings.Replace(good, "CrashLoop", "Gremlins", 1):    true,
+		strings.Replace(good, `:"result"`, `:"epilogue"`, 1): true,
+		pod: true,
+		strings.Replace(good, "failed", "doomed", 1): false,
+	} {
+		if err := validate(published, event); (err == nil) != admitted {
+			t.Errorf("the published schema says %v of %s", err, event)
+		}
+		if validate(ours, event) == nil {
+			t.Errorf("our own tests would accept %s", event)
+		}
+	}
+}
+
 func TestSchemaRefusesWhatIsWrong(t *testing.T) {
-	const good = `{"type":"result","time":"2026-01-02T03:04:05Z","result":{"schemaVersion":1,"action":"apply",` +
-		`"outcome":"failed","exitCode":1,"cause":"CrashLoop","message":"","durationSeconds":1.5}}`
 	schema := compile(t, "event")
 	if err := validate(schema, good); err != nil {
 		t.Fatal(err)
@@ -104,8 +125,11 @@ func (g generator) describe(t *testing.T, of reflect.Type) *node {
 		return &node{Type: "string", Format: "date-time"}
 	case of == reflect.TypeFor[progress.Duration]():
 		return &node{Type: "number"}
-	case g.enums[of.Name()] != nil:
+	case of == reflect.TypeFor[progress.Outcome]():
 		g.defs[of.Name()] = &node{Type: "string", Enum: g.enums[of.Name()]}
+		return &node{Ref: "#/$defs/" + of.Name()}
+	case g.enums[of.Name()] != nil:
+		g.defs[of.Name()] = &node{Description: "Later releases may add values.", Type: "string", Examples: g.enums[of.Name()]}
 		return &node{Ref: "#/$defs/" + of.Name()}
 	}
 	switch of.Kind() {
