@@ -89,6 +89,17 @@ func TestOutputOfABrokenRollout(t *testing.T) {
 	}
 }
 
+func TestOutputAnnotatesInvalidManifests(t *testing.T) {
+	ns := lab.New(t)
+	annotated := func(path string) *lab.Result {
+		return ns.Plugin("-f", path).Env("GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+ns.Dir).Run().WantExit(2)
+	}
+	ns.Write("k8s/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndatta: {}\n")
+	ns.Write("k8s/b.yaml", "apiVersion: v1\nkind: ConfigMop\nmetadata: {name: b}\n")
+	annotated("k8s").WantCount(2, "^::error ").WantStderr(`^::error file=k8s/a.yaml,line=4,title=.*datta`, `^::error file=k8s/b.yaml,line=\d,title=.*ConfigMop`)
+	annotated("missing.yaml").WantStderr(`^::error title=`)
+}
+
 func TestOutputEndsInAResultOnBadInputAndSignals(t *testing.T) {
 	ns := lab.New(t)
 	app := ns.Manifest(lab.Deployment("web", lab.NeverReady()))

@@ -22,7 +22,9 @@ func Annotations(result *progress.Result, workspace string) []string {
 	var commands []string
 	if explain.Unexplained(result) {
 		title := "rollout-watch: " + cmp.Or(string(result.Cause), string(result.Outcome))
-		commands = append(commands, annotation("", title, safe.Lines(result.Message)))
+		for _, problem := range problemsOf(result) {
+			commands = append(commands, annotation(location(problem.source, workspace), title, problem.lines))
+		}
 	}
 	for _, failure := range explain.Failures(result) {
 		title := failure.Object.String() + " " + explain.Status(failure)
