@@ -29,27 +29,6 @@ func (f *outputFlags) addTo(cmd *cobra.Command) {
 	completeFlag(cmd, "output", func(context.Context) []string { return []string{"plain", "live", "json"} })
 }
 
-// requestedFormat finds -o json in a command line that may not parse, since a mistake must be reported as JSON too.
-func requestedFormat(args []string) string {
-	var last string
-	for i, arg := range args {
-		if arg == "--" {
-			break
-		}
-		if (arg == "-o" || arg == "--output") && i+1 < len(args) {
-			last = args[i+1]
-		} else if value, ok := strings.CutPrefix(arg, "--output="); ok {
-			last = value
-		} else if value, ok := strings.CutPrefix(arg, "-o"); ok {
-			last = strings.TrimPrefix(value, "=")
-		}
-	}
-	if last == "json" {
-		return last
-	}
-	return "plain"
-}
-
 var verbosityLevel = regexp.MustCompile(`^(?:-v[= ]?|--v[= ])(\d+)$`)
 
 // withoutVerbosityLevels turns kubectl's spellings, such as -v=6 and -v 6, into our switch.

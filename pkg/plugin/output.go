@@ -21,9 +21,10 @@ import (
 type output struct {
 	exitCode func(progress.Outcome) int
 	streams  genericiooptions.IOStreams
-	// format is for an error that comes before the flags are understood.
-	format string
-	start  time.Time
+	// args are for an error that comes before the flags are understood.
+	args        []string
+	start       time.Time
+	interrupted <-chan struct{}
 
 	mu       sync.Mutex
 	printer  printers.Printer
@@ -32,12 +33,13 @@ type output struct {
 	finished bool
 }
 
-func newOutput(ctx context.Context, streams genericiooptions.IOStreams, format string) *output {
+func newOutput(ctx context.Context, streams genericiooptions.IOStreams, args []string) *output {
 	return &output{
-		exitCode: func(outcome progress.Outcome) int { return exitCode(ctx, outcome) },
-		streams:  streams,
-		format:   format,
-		start:    time.Now(),
+		exitCode:    func(outcome progress.Outcome) int { return exitCode(ctx, outcome) },
+		streams:     streams,
+		args:        args,
+		start:       time.Now(),
+		interrupted: ctx.Done(),
 	}
 }
 
@@ -45,13 +47,17 @@ func newOutput(ctx context.Context, streams genericiooptions.IOStreams, format s
 func (o *output) open(flags outputFlags) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	return o.openLocked(flags)
+}
+
+func (o *output) openLocked(flags outputFlags) error {
 	options := flags.Options
 	options.Out, options.ErrOut, options.Environ = o.streams.Out, o.streams.ErrOut, os.Environ()
 	printer, err := printers.New(options)
 	if err != nil {
 		return err
 	}
-	all := []printers.Printer{printer}
+	all := []printers.Printer{newSpool(printer, o.interrupted)}
 	var refused []error
 	for _, spec := range flags.reports {
 		if report, err := printers.NewReport(spec); err != nil {
@@ -99,8 +105,8 @@ func (o *output) finish(err error) int {
 	defer o.mu.Unlock()
 	if err != nil && !o.finished {
 		if o.printer == nil {
-			// The format is one of two good ones.
-			o.printer, _ = printers.New(printers.Options{Out: o.streams.Out, ErrOut: o.streams.ErrOut, Format: o.format, Environ: os.Environ()})
+			// The format is a good one, and a refused report matters less than the error at hand.
+			_ = o.openLocked(requestedOutput(o.args))
 		}
 		o.emitLocked(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: o.resultOf(err)})
 	}

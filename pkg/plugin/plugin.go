@@ -21,13 +21,13 @@ const lastWordsLimit = time.Second
 
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
-// The first of the signals, which may be nil, interrupts the command. An os.Interrupt after that makes Run return
-// without waiting for the command to wind down, so the program should then exit.
+// The first of the signals, which may be nil, interrupts the command. After 25s, or at an os.Interrupt before that,
+// Run returns without waiting for the command to wind down, so the program should then exit.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, signals <-chan os.Signal) int {
 	ctx, abandoned, stop := onSignals(ctx, signals)
 	defer stop()
 	a := &app{IOStreams: streams, args: args}
-	a.output = newOutput(ctx, streams, requestedFormat(args))
+	a.output = newOutput(ctx, streams, args)
 
 	exit := make(chan int, 2)
 	go func() { exit <- a.output.finish(a.execute(ctx)) }()
@@ -37,7 +37,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	case <-abandoned:
 	}
 	go func() {
-		exit <- a.output.finish(progress.Errorf(progress.Interrupted, "interrupted twice; whatever was started goes on in the cluster"))
+		exit <- a.output.finish(progress.Errorf(progress.Interrupted, "interrupted, with no time to wind down; whatever was started goes on in the cluster"))
 	}()
 	select {
 	case code := <-exit:

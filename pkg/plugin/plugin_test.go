@@ -150,6 +150,33 @@ func TestOutputsDoNotOverwriteInputs(t *testing.T) {
 	}
 }
 
+func TestAMistakeReplacesAnEarlierReport(t *testing.T) {
+	withoutCluster(t)
+	report := filepath.Join(t.TempDir(), "report")
+	for _, line := range []string{
+		"--no-such-flag --report json=", "--report=json=", "deploy/web -o yaml --report=json=", "helm upgrade --report json=",
+	} {
+		writeFile(t, report, "an earlier success")
+		code, _, _ := runLine(t, strings.Fields(line+report)...)
+		content, _ := os.ReadFile(report)
+		if result := schema.Result(t, string(content)); code != 2 || result.ExitCode != 2 {
+			t.Errorf("%s: exit %d, and the report holds %+v", line, code, result)
+		}
+	}
+}
+
+func TestAMistakeDoesNotOverwriteAnInput(t *testing.T) {
+	withoutCluster(t)
+	t.Chdir(t.TempDir())
+	writeFile(t, "input", "precious")
+	for _, spelling := range []string{"-f ./input", "-finput", "-Rfinput", "--filename=other,input", "--set-file key=input", "-- input"} {
+		code, _, _ := runLine(t, strings.Fields("--no-such-flag --report json=input "+spelling)...)
+		if content, _ := os.ReadFile("input"); code != 2 || string(content) != "precious" {
+			t.Fatalf("%s: exit %d, and the file holds %q", spelling, code, content)
+		}
+	}
+}
+
 func TestKubectlsVerbosityLevels(t *testing.T) {
 	for line, want := range map[string]string{
 		"-v=6 a": "--verbose a", "-v 9 a": "--verbose a", "-v4": "--verbose", "--v=2": "--verbose", "a -v=0": "a", "-v a 1": "-v a 1",

@@ -43,17 +43,19 @@ func (f *runFlags) refuseOverwriting(cmd *cobra.Command) error {
 		outputs = append(outputs, path)
 	}
 	for _, output := range outputs {
-		written, err := os.Stat(output)
-		if err != nil || !written.Mode().IsRegular() {
-			continue
-		}
-		for _, input := range slices.Concat(manifests, values, cmd.Flags().Args()) {
-			if read, err := os.Stat(input); err == nil && os.SameFile(read, written) {
-				return invalidf("%s is an input of this run, and would be overwritten", output)
-			}
+		if overwrites(output, slices.Concat(manifests, values, cmd.Flags().Args())) {
+			return invalidf("%s is an input of this run, and would be overwritten", output)
 		}
 	}
 	return nil
+}
+
+func overwrites(output string, inputs []string) bool {
+	written, err := os.Stat(output)
+	return err == nil && written.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
+		read, err := os.Stat(input)
+		return err == nil && os.SameFile(read, written)
+	})
 }
 
 // run opens the printer, the reports and the recording, and then calls do. The result that do sends to

@@ -4,12 +4,17 @@ import (
 	"context"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // exitTerminated is the shell's code for SIGTERM. The code for Ctrl-C is that of progress.Interrupted.
 const exitTerminated = 143
+
+// windDownLimit is how long a run may take to end after a signal. It leaves Helm's closing write its 15s, and is
+// within the 30s after which Kubernetes kills a pod.
+const windDownLimit = 25 * time.Second
 
 // interruption is the cause of a context that a signal ended.
 type interruption struct{ signal os.Signal }
@@ -19,15 +24,19 @@ func (i interruption) Error() string { return "interrupted" }
 // Is lets the libraries below take a signal for the cancellation that it is.
 func (i interruption) Is(target error) bool { return target == context.Canceled }
 
-// onSignals cancels the context at the first signal, and closes abandoned at a Ctrl-C after that. A repeated
-// SIGTERM does not count: timeout(1) sends two at once, and whoever sends it has SIGKILL for insisting.
+// onSignals cancels the context at the first signal, and closes abandoned at a Ctrl-C after that, or at the
+// windDownLimit. A repeated SIGTERM does not count: timeout(1) sends two at once.
 func onSignals(parent context.Context, signals <-chan os.Signal) (ctx context.Context, abandoned <-chan struct{}, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	insisted, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
+		var overdue <-chan time.Time
 		for {
 			select {
 			case <-stopped:
+				return
+			case <-overdue:
+				close(insisted)
 				return
 			case signal := <-signals:
 				if ctx.Err() != nil && signal == os.Interrupt {
@@ -35,6 +44,9 @@ func onSignals(parent context.Context, signals <-chan os.Signal) (ctx context.Co
 					return
 				}
 				cancel(interruption{signal})
+				if overdue == nil {
+					overdue = time.After(windDownLimit)
+				}
 			}
 		}
 	}()
