@@ -76,7 +76,7 @@ func (d *deployment) checkAnnotations(target kube.ResourceList) error {
 
 // compare builds the objects that an upgrade starts from, and says what it would change.
 func (d *deployment) compare(target kube.ResourceList) (current kube.ResourceList, difference []string, err error) {
-	base := d.base()
+	base := d.u.history.Base()
 	if d.installs() || len(base) == 0 {
 		return nil, nil, nil
 	}

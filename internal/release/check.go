@@ -99,7 +99,7 @@ func (c *checker) written(revision *release.Release) ([]session.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	survey, err := c.client.Survey(list, session.RollOut)
+	survey, err := c.client.Survey(list.Filter(objects.Unskipped), session.RollOut)
 	if err != nil || len(survey.Missing) > 0 {
 		return nil, err
 	}
@@ -118,10 +118,15 @@ func (c *checker) judgeDeployed(revision *release.Release) error {
 	if err != nil {
 		return err
 	}
-	if len(survey.Missing) > 0 {
-		return c.superseded(progress.Deleted, "%s of revision %d was deleted", survey.Missing[0].Title(), revision.Version)
+	for _, ref := range objects.Refs(list.Filter(objects.Unskipped)) {
+		if slices.Contains(survey.Missing, ref) {
+			return c.superseded(progress.Deleted, "%s of revision %d was deleted", ref.Title(), revision.Version)
+		}
 	}
 	for _, target := range survey.Targets {
+		if session.Skipped(target.Object) || session.Skipped(target.Manifest) {
+			continue
+		}
 		if field := plan.Overridden(target.Object, target.Manifest); field != "" {
 			return c.superseded(progress.Replaced, "%s no longer has the pod template of revision %d; someone changed %s",
 				cluster.RefOf(target.Object).Title(), revision.Version, field)

@@ -54,7 +54,7 @@ func (d *deployment) deleteBefore(*release.Release) error {
 		return nil
 	}
 	var candidates kube.ResourceList
-	for _, revision := range d.base() {
+	for _, revision := range d.u.history.Base() {
 		built, _ := d.client.Parse(revision.Manifest) // what cannot be built is not there
 		candidates = append(candidates, built.Filter(d.mayDelete)...)
 	}

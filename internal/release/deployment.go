@@ -38,10 +38,18 @@ func (u *upgrader) newDeployment(decision plan.Decision) *deployment {
 		d.record.Abandoned = u.state.Revision
 	}
 	d.client.DeferWait, d.client.Preparing = u.HooksBeforeWait, true
-	for _, revision := range u.history.Unfinished() {
-		d.client.Unfinished = append(d.client.Unfinished, revision.Manifest)
-	}
+	d.client.Unfinished, d.client.Expendable = u.history.Unfinished().Manifests(), d.isDeployed
 	return d
+}
+
+// isDeployed reports whether the deployed revision has an object, so that dropping it from the chart asks to delete it.
+func (d *deployment) isDeployed(ref progress.Ref) bool {
+	good := d.u.history.LastGood()
+	if good == nil || good.Info.Status != release.StatusDeployed {
+		return false
+	}
+	built, _ := d.client.Parse(good.Manifest) // what cannot be built is kept
+	return slices.Contains(objects.Refs(built), ref)
 }
 
 // perform runs Helm's action to its end, and leaves no revision in flight. The action gets no context: cancelling
@@ -60,6 +68,9 @@ func (d *deployment) perform(values map[string]any) error {
 		err = d.admit(rendered)
 	} else if err == nil && d.u.HooksBeforeWait {
 		err = d.client.AwaitRelease()
+	}
+	if err == nil && d.dryRun == "" && !d.u.willTest(rendered) {
+		err = d.Session.Unverified()
 	}
 	if errors.Is(err, errUnchanged) {
 		return errUnchanged
@@ -104,13 +115,4 @@ func (d *deployment) runAction(loaded *chart.Chart, values map[string]any) (*rel
 	upgrade.SubNotes, upgrade.SkipSchemaValidation, upgrade.EnableDNS = u.SubNotes, u.SkipSchemaValidation, u.EnableDNS
 	upgrade.Labels, upgrade.PostRenderer = u.Labels, u.source.PostRenderer
 	return upgrade.Run(d.Release, loaded, values)
-}
-
-// base is the history that the new revision is written over: the deployed revision, and all that failed since.
-func (d *deployment) base() plan.History {
-	base := slices.Clone(d.u.history.Unfinished())
-	if good := d.u.history.LastGood(); good != nil && !slices.Contains(base, good) {
-		base = slices.Insert(base, 0, good)
-	}
-	return base
 }

@@ -22,7 +22,7 @@ const (
 func (r *run) awaitOther(held *release.Release) error {
 	ctx := r.Session.Context()
 	awaited := fmt.Sprintf("%s is still %s at revision %d", r.title(), held.Info.Status, held.Version)
-	r.Session.Emit(progress.Event{Type: progress.EventWaiting, Message: "Waiting for another operation: " + awaited})
+	r.Session.Waiting("another operation: " + awaited)
 	for range pollsPerLook {
 		select {
 		case <-ctx.Done():

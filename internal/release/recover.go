@@ -69,7 +69,7 @@ func (d *deployment) rollBack(good *release.Release) error {
 	d.Session.Notef("%s: rolling back to revision %d", d.title(), good.Version)
 	o := u.begin("Rollback")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
-	o.record.MaxHistory, o.client.Spare = u.HistoryMax, d.client.Adopted
+	o.record.MaxHistory, o.client.Spare, o.client.Expendable = u.HistoryMax, d.client.Adopted, d.client.Created
 	o.record.Begun = func(*release.Release) error { return d.deleteReplacements(o.client) }
 	o.client.Unfinished, o.client.DeferWait, o.client.RollingBack = d.client.Unfinished, u.HooksBeforeWait, true
 	rollback := action.NewRollback(o.config)

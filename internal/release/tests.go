@@ -11,6 +11,11 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
+// willTest reports whether a new revision's tests are still to come, and so may give --strict something to go by.
+func (u *upgrader) willTest(revision *release.Release) bool {
+	return u.Test && len(plan.Hooks(revision, release.HookTest)) > 0
+}
+
 // test runs the chart's tests, if they were asked for and this revision has not passed them yet.
 func (u *upgrader) test(revision *release.Release) error {
 	switch {

@@ -78,10 +78,13 @@ func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
 func (u *upgrader) uninstall(spare func(progress.Ref) bool, keepHistory bool) error {
 	o := u.begin("Uninstall")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
-	o.client.Spare = spare
+	o.client.Spare, o.client.Unfinished = spare, u.history.Base().Manifests()
 	uninstall := action.NewUninstall(o.config)
 	uninstall.KeepHistory, uninstall.Wait, uninstall.DeletionPropagation, uninstall.DisableHooks = true, true, "background", u.NoHooks
-	_, err := uninstall.Run(u.Release)
+	removed, err := uninstall.Run(u.Release)
+	if err == nil {
+		err = o.client.DeleteLeftovers(removed.Release.Manifest)
+	}
 	if err := o.close(err, release.StatusUninstalled, "Uninstallation complete"); err != nil || keepHistory {
 		return err
 	}

@@ -144,7 +144,9 @@ func (u *upgrader) deploy(decision plan.Decision, values map[string]any) error {
 	u.ending.NotApplied = d.client.NotApplied()
 	if u.step(strings.ToLower(d.verb), start, err) == nil {
 		u.ending.Message = fmt.Sprintf("%s is deployed at revision %d", u.title(), revision.Version)
-		err = u.test(revision)
+		if err = u.test(revision); err == nil {
+			err = u.Session.Unverified()
+		}
 	}
 	if err != nil {
 		d.recoverFrom(err)

@@ -36,6 +36,16 @@ func TestHelmCheck(t *testing.T) {
 	})
 }
 
+func TestHelmCheckLeavesASkippedWorkloadAlone(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(helmIdle(lab.Annotation("rollout-watch/skip", "true")))
+	h.plainUpgrade()
+	h.Kubectl("set", "image", "deploy/web", "app="+lab.V2)
+	h.plugin("app").Run().WantExit(0).WantStdout("rollout-watch/skip")
+	h.Kubectl("delete", "deploy/web")
+	h.plugin("app").Run().WantExit(0)
+}
+
 // The server drops, defaults and respells parts of this template, and none of that is anyone's change.
 func TestHelmToleratesWhatTheServerRewrites(t *testing.T) {
 	h := newHelmLab(t, "helm3")

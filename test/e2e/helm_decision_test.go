@@ -98,6 +98,7 @@ func TestHelmUpgradesOverAStuckRelease(t *testing.T) {
 		h.chart(lab.Deployment("web", helmUnschedulable()))
 		h.holdPending().Signal(syscall.SIGKILL).Wait()
 		h.upgrade("--stuck-after=1ms", "--protected=halt").WantExit(1).WantStderr("is stuck.*protected")
+		h.upgrade("--stuck-after=1ms", "--protected=continue").WantExit(0).WantStderr("^Warning: .*is stuck.*protected")
 		h.Write("chart/templates/app.yaml", "{{ fail \"broken chart\" }}")
 		h.upgrade("--stuck-after=1ms").WantExit(2).WantStderr("broken chart")
 		h.wantHistory("1:pending-install")
@@ -106,6 +107,17 @@ func TestHelmUpgradesOverAStuckRelease(t *testing.T) {
 		h.upgrade("--stuck-after=1ms").WantExit(0).WantStdout("is stuck .*: upgrading over it", "revision 1 is marked as failed")
 		h.wantHistory("1:failed 2:deployed")
 	})
+}
+
+func TestHelmPurgesAStuckRelease(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(lab.Deployment("web", helmUnschedulable()))
+	h.holdPending().Signal(syscall.SIGKILL).Wait()
+	h.chart(helmSettings("a"))
+	run := h.upgrade("--stuck-after=1ms", "--purge-failed", "-o", "json").WantExit(0).WantStdout("is stuck")
+	h.want("the steps", helmSteps(run), "purge:succeeded install:succeeded")
+	h.wantHistory("1:deployed")
+	h.want("whether the Deployment exists", h.exists("deployments", "web"), false)
 }
 
 func TestHelmTakesOverWhenOurHeartbeatStops(t *testing.T) {
@@ -178,10 +190,7 @@ func TestHelmPurgesAFailedRelease(t *testing.T) {
 
 func TestHelmPurgeNeverLosesClaims(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
-		set := lab.StatefulSet("db", lab.Replicas(0))
-		set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{*helmClaim()}
-		set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
-		h.chart(set, helmHook("post-install", lab.ConfigMap("Not A Name", "a", "b")))
+		h.chart(helmClaimOwner(), helmRefusedHook())
 		h.upgrade().WantExit(5)
 		h.upgrade("--purge-failed").WantExit(2).WantStderr(`would delete the claims of statefulset "db"`)
 		h.wantHistory("1:failed")
@@ -193,4 +202,17 @@ func helmClaim() *corev1.PersistentVolumeClaim {
 	claim.Name, claim.Spec.AccessModes = "data", []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
 	return claim
+}
+
+// helmClaimOwner is a StatefulSet that takes its claims along when it is deleted.
+func helmClaimOwner() *appsv1.StatefulSet {
+	set := lab.StatefulSet("db", lab.Replicas(0))
+	set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{*helmClaim()}
+	set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
+	return set
+}
+
+// helmRefusedHook fails a revision with exit 5, once its objects are written.
+func helmRefusedHook() *corev1.ConfigMap {
+	return helmHook("post-install,post-upgrade", lab.ConfigMap("Not A Name", "a", "b"))
 }

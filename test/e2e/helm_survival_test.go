@@ -4,19 +4,28 @@ package e2e
 
 import (
 	"net/http"
+	"os"
+	"os/signal"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
 func TestHelmNeverLeavesAReleasePending(t *testing.T) {
+	// Under nohup the plugin would inherit an ignored SIGHUP, and honour that. A handled signal is not inherited.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangUps) })
 	underBothHelms(t, func(h helmLab) {
 		h.chart(lab.Deployment("web", helmUnschedulable()))
-		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-			h.upgradeCommand("--atomic").Start().WaitFor("Waiting for deployment").Signal(signal).Wait().WantStdout("is recorded as failed")
+		for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+			h.upgradeCommand("--atomic").Start().WaitFor("Waiting for deployment").Signal(sent).Wait().WantStdout("is recorded as failed")
 		}
 		h.wantHistory("1:failed 2:failed 3:failed")
 
@@ -38,6 +47,15 @@ func TestHelmTimeoutCoversHooks(t *testing.T) {
 		h.upgrade("--timeout=10s").WantExit(4).WantOutput(`job "migrate"`)
 		h.wantHistory("1:failed")
 	})
+}
+
+func TestHelmTimeoutCoversTests(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	smoke := lab.Pod("smoke", helmUnschedulable())
+	smoke.Spec.RestartPolicy = corev1.RestartPolicyNever
+	h.chart(helmSettings("a"), helmHook("test", smoke))
+	h.want("the steps", helmSteps(h.upgrade("--test", "--timeout=8s", "-o", "json").WantExit(4)), "install:succeeded test:timed-out")
+	h.wantHistory("1:deployed")
 }
 
 func TestHelmYieldsToSomeoneElsesRollback(t *testing.T) {
@@ -142,4 +160,28 @@ func TestHelmHandsReleasesBackAndForth(t *testing.T) {
 		h.plain("uninstall", "app")
 		h.wantHistory("")
 	})
+}
+
+func TestHelmEndsOnTimeThoughNobodyReadsItsOutput(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(lab.Deployment("web", helmUnschedulable()))
+	reader, writer, err := os.Pipe()
+	h.must(err)
+	defer reader.Close()
+	defer writer.Close()
+	// More than a pipe holds, so that the plugin's first line blocks.
+	go func() { _, _ = writer.Write(make([]byte, 4<<20)) }()
+	_, err = reader.Read(make([]byte, 1))
+	h.must(err)
+
+	report := h.Write("report.txt", "")
+	run := h.Plugin("helm", "upgrade", "--install", "app", "./chart", "--timeout=8s", "--report=text="+report).Cmd
+	run.Stdout = writer
+	h.must(run.Start())
+	defer time.AfterFunc(lab.Patience, func() { _ = run.Process.Kill() }).Stop()
+	h.Eventually("the report is written", func() bool { return strings.Contains(h.Read("report.txt"), "timed out") })
+	h.wantHistory("1:failed")
+	h.must(run.Process.Signal(syscall.SIGTERM))
+	_ = run.Wait() // the exit code tells
+	h.want("the exit code", run.ProcessState.ExitCode(), 4)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
@@ -74,6 +75,34 @@ func TestHelmAtomic(t *testing.T) {
 		superseded.Wait().WantExit(6).WantStdout("is not rolled back")
 		h.wantHistory("1:superseded 2:failed 3:deployed 4:failed")
 	})
+}
+
+func TestHelmAtomicAfterAStallOrATimeout(t *testing.T) {
+	t.Parallel()
+	for limit, outcome := range map[string]progress.Outcome{"--stall-timeout=3s": progress.Stalled, "--timeout=10s": progress.TimedOut} {
+		t.Run(string(outcome), func(t *testing.T) {
+			h := newHelmLab(t, "helm")
+			h.chart(helmSettings("old"))
+			h.plainUpgrade()
+			h.chart(helmSettings("new"), lab.Deployment("web", helmUnschedulable()))
+			run := h.upgrade("--atomic", limit, "-o", "json").WantExit(outcome.ExitCode())
+			h.want("the steps", helmSteps(run), "upgrade:"+string(outcome)+" rollback:succeeded")
+			h.wantHistory("1:superseded 2:failed 3:deployed")
+			h.want("the setting", h.setting(), "old")
+		})
+	}
+}
+
+func TestHelmStrictFailsTheRevisionThatHadNothingToWatch(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(helmSettings("old"))
+	h.upgrade("--strict").WantExit(1).WantStderr("nothing was watched")
+	h.wantHistory("1:failed")
+	h.upgrade().WantExit(0)
+	h.chart(helmSettings("new"))
+	h.upgrade("--strict", "--atomic").WantExit(1)
+	h.wantHistory("1:failed 2:superseded 3:failed 4:deployed")
+	h.want("the setting", h.setting(), "old")
 }
 
 func TestHelmAtomicFreesAStatefulSet(t *testing.T) {

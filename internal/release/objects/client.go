@@ -47,10 +47,12 @@ type Client struct {
 	Preparing bool
 	// SkipUnknownKinds is for a rehearsal, in which a chart's CRDs are not installed.
 	SkipUnknownKinds bool
-	// Unfinished holds the manifests of failed revisions. Helm forgets what they left behind; Update does not.
+	// Unfinished holds the manifests of revisions whose objects Helm would forget, as it does a failed one's.
 	Unfinished []string
 	// Spare picks the objects that an uninstall or a rollback leaves in place.
 	Spare func(progress.Ref) bool
+	// Expendable picks the dropped objects that may be deleted although they hold data. Nil picks none.
+	Expendable func(progress.Ref) bool
 	// AfterWait may stop the action after each wait, in which someone else may have taken the release.
 	AfterWait func() error
 
@@ -144,6 +146,15 @@ func Unstructured(list kube.ResourceList) []*unstructured.Unstructured {
 	return objects
 }
 
+// Refs names the objects.
+func Refs(list kube.ResourceList) []progress.Ref {
+	refs := make([]progress.Ref, len(list))
+	for i, info := range list {
+		refs[i] = refOf(info)
+	}
+	return refs
+}
+
 // objectOf cannot fail, because Helm builds only unstructured objects.
 func objectOf(info *resource.Info) *unstructured.Unstructured {
 	return info.Object.(*unstructured.Unstructured)
@@ -162,3 +173,6 @@ func Judged(info *resource.Info) bool {
 	}
 	return session.Judged(info.Mapping.GroupVersionKind.GroupKind())
 }
+
+// Unskipped reports whether an object was rendered without the skip annotation.
+func Unskipped(info *resource.Info) bool { return !session.Skipped(objectOf(info)) }

@@ -58,6 +58,17 @@ func (c *Client) DeleteMatching(list kube.ResourceList, matches func(*unstructur
 	return c.WaitForDelete(nil, 0)
 }
 
+// DeleteLeftovers completes an uninstall, in which Helm knows only the latest manifest.
+func (c *Client) DeleteLeftovers(latest string) error {
+	known, _ := c.Parse(latest) // Helm has just built it
+	leftovers := c.leftovers().Difference(known)
+	slices.Reverse(leftovers)
+	if err := c.remove(leftovers, c.droppable); err != nil {
+		return c.fail(err)
+	}
+	return c.WaitForDelete(nil, 0)
+}
+
 // DeleteCreated deletes the release's objects that this client created. It works after the deadline too.
 func (c *Client) DeleteCreated() (err error) {
 	for _, info := range slices.Backward(c.created) {
@@ -131,7 +142,7 @@ func (c *Client) awaitGone(info *resource.Info) error {
 		if live == nil || live.GetDeletionTimestamp() == nil {
 			return nil
 		}
-		c.scope.Session.Emit(progress.Event{Type: progress.EventWaiting, Message: "Waiting for " + refOf(info).Title() + " to be deleted..."})
+		c.scope.Session.Waiting(refOf(info).Title() + " to be deleted")
 		if backoff.Wait(ctx) != nil {
 			cause := context.Cause(ctx)
 			return progress.Errorf(progress.OutcomeOf(cause), "%v: %s is still being deleted (finalizers: %v)", cause, refOf(info).Title(), live.GetFinalizers())

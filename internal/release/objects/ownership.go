@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/resource"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -43,6 +44,20 @@ func (c *Client) disposable(live *unstructured.Unstructured) bool {
 		return false
 	}
 	return c.owns(live) && live.GetAnnotations()[kube.ResourcePolicyAnno] != kube.KeepPolicy
+}
+
+// droppable is for an object that a manifest no longer has. A failed revision's claim may be in use all the same,
+// and nobody has asked to lose it.
+func (c *Client) droppable(live *unstructured.Unstructured) bool {
+	if !c.disposable(live) {
+		return false
+	}
+	ref := cluster.RefOf(live)
+	if !HoldsData(ref) && !apply.OwnsClaims(live) || c.Expendable != nil && c.Expendable(ref) {
+		return true
+	}
+	c.scope.Session.Notef("%s is kept, because deleting it could destroy data", ref)
+	return false
 }
 
 // HoldsData reports whether deleting an object would destroy stored data: its own, or that of objects within it.

@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
@@ -39,12 +38,11 @@ func (c *Client) Create(list kube.ResourceList) (*kube.Result, error) {
 
 // Update writes the target's objects, and deletes those of the original that the target has dropped.
 func (c *Client) Update(original, target kube.ResourceList, replace bool) (*kube.Result, error) {
-	leftovers := c.leftovers()
-	if err := c.writeAll(c.writesFor(slices.Concat(original, leftovers), target, replace)); err != nil {
+	earlier := slices.Concat(original, c.leftovers())
+	if err := c.writeAll(c.writesFor(earlier, target, replace)); err != nil {
 		return &kube.Result{}, err
 	}
-	dropped := slices.Concat(original, leftovers.Difference(original).Filter(func(info *resource.Info) bool { return !HoldsData(refOf(info)) }))
-	err := c.remove(dropped.Difference(target), c.disposable)
+	err := c.remove(earlier.Difference(target), c.droppable)
 	if c.going = nil; err != nil {
 		if cause := context.Cause(c.scope.Session.Context()); cause != nil {
 			return &kube.Result{}, c.fail(cause)

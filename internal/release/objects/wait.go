@@ -111,6 +111,7 @@ func (c *Client) awaitServed(crd *resource.Info) error {
 		if refusal := nameRefusal(live); refusal != "" {
 			return progress.Errorf(progress.Errored, "%s is not served: %s", refOf(crd), refusal)
 		}
+		c.scope.Session.Waiting(refOf(crd).Title() + " to be served")
 		if backoff.Wait(ctx) != nil {
 			cause := context.Cause(ctx)
 			return progress.Errorf(progress.OutcomeOf(cause), "%v: %s is not served yet", cause, refOf(crd))

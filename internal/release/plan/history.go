@@ -52,6 +52,24 @@ func (h History) Unfinished() History {
 	return installed
 }
 
+// Base is what a new revision is written over: the last good revision, and all that failed since.
+func (h History) Base() History {
+	base := slices.Clone(h.Unfinished())
+	if good := h.LastGood(); good != nil && !slices.Contains(base, good) {
+		base = slices.Insert(base, 0, good)
+	}
+	return base
+}
+
+// Manifests lists the manifest of each revision.
+func (h History) Manifests() []string {
+	manifests := make([]string, len(h))
+	for i, r := range h {
+		manifests[i] = r.Manifest
+	}
+	return manifests
+}
+
 // installed is the history since the last complete uninstall.
 func (h History) installed() History {
 	for i, r := range slices.Backward(h) {
