@@ -58,7 +58,7 @@ func (c *checker) check() error {
 			return err
 		}
 		if history, state, err = c.read(); err != nil {
-			return err
+			return c.gaveUp(pinned, err)
 		}
 	}
 	switch {
@@ -79,14 +79,13 @@ func (c *checker) workloads(manifest string) (kube.ResourceList, error) {
 func (c *checker) followPending(revision *release.Release) error {
 	if !c.judged {
 		targets, err := c.written(revision)
-		if err == nil && len(targets) > 0 {
-			_, err = c.Session.Await(targets)
-			c.judged = true
-		}
 		if err != nil {
-			return err
+			return c.gaveUp(revision, err)
 		}
-		if c.judged {
+		if c.judged = len(targets) > 0; c.judged {
+			if _, err := c.Session.Await(targets); err != nil {
+				return err
+			}
 			c.Session.Notef("Waiting for Helm to record revision %d as deployed...", revision.Version)
 		}
 	}

@@ -21,33 +21,33 @@ const (
 // awaitOther waits a little for the operation that holds a revision, and returns early if the revision moves on.
 func (r *run) awaitOther(held *release.Release) error {
 	ctx := r.Session.Context()
-	awaited := fmt.Sprintf("%s is still %s at revision %d", r.title(), held.Info.Status, held.Version)
-	r.Session.Waiting("another operation: " + awaited)
+	r.Session.Waiting("another operation: " + r.stillHeldAt(held))
 	for range pollsPerLook {
 		select {
 		case <-ctx.Done():
-			return r.gaveUp(held, awaited)
+			return r.gaveUp(held, context.Cause(ctx))
 		case <-time.After(pollInterval):
 		}
-		moved, err := r.store.Moved(held)
-		if err != nil && ctx.Err() != nil && progress.OutcomeOf(err) != progress.Errored {
-			return r.gaveUp(held, awaited)
-		}
-		if moved || err != nil {
-			return err
+		if moved, err := r.store.Moved(held); moved || err != nil {
+			return r.gaveUp(held, err)
 		}
 	}
 	return nil
 }
 
-func (r *run) gaveUp(held *release.Release, awaited string) error {
-	cause := context.Cause(r.Session.Context())
-	if progress.OutcomeOf(cause) != progress.TimedOut {
+func (r *run) stillHeldAt(held *release.Release) string {
+	return fmt.Sprintf("%s is still %s at revision %d", r.title(), held.Info.Status, held.Version)
+}
+
+// gaveUp blames a timeout on the operation that was being waited for, if any. The deadline may fall in any request.
+func (r *run) gaveUp(held *release.Release, err error) error {
+	cause := r.explain(err, progress.Errored)
+	if held == nil || progress.OutcomeOf(cause) != progress.TimedOut {
 		return cause
 	}
 	age := progress.Duration(r.now().Sub(r.store.Envelope(held).Since))
 	return &progress.Error{Outcome: progress.TimedOut, Cause: progress.RolloutInProgress,
-		Err: fmt.Errorf("%w: %s, after %s; if its operation has died, lower --stuck-after", cause, awaited, age)}
+		Err: fmt.Errorf("%w: %s, after %s; if its operation has died, lower --stuck-after", cause, r.stillHeldAt(held), age)}
 }
 
 // markFailed ends the revision of an operation that has died, unless it has moved on after all.

@@ -42,6 +42,8 @@ type upgrader struct {
 	state   plan.State
 	// wasServerSide says how the latest revision was applied, and outlives a purge.
 	wasServerSide bool
+	// awaited is the revision that the last decision was to wait for.
+	awaited *release.Release
 	// announced is the last decision that was reported.
 	announced string
 }
@@ -80,8 +82,9 @@ func (u *upgrader) validate() error {
 // decideAndAct returns errMoved when it is time to decide again.
 func (u *upgrader) decideAndAct() (err error) {
 	if u.history, u.state, err = u.read(); err != nil {
-		return err
+		return u.gaveUp(u.awaited, err)
 	}
+	u.awaited = nil
 	if latest := u.history.Latest(); latest != nil {
 		u.wasServerSide = u.store.Envelope(latest).ServerSide
 	}
@@ -98,6 +101,7 @@ func (u *upgrader) decideAndAct() (err error) {
 		return nil
 	case plan.Wait:
 		u.announce(decision)
+		u.awaited = latest
 		if err := u.awaitOther(latest); err != nil {
 			return err
 		}
