@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -12,6 +13,10 @@ import (
 
 // defaultRequestTimeout is just above the API server's own limit, so only a hung connection reaches it.
 const defaultRequestTimeout = 65 * time.Second
+
+// errDropped replaces the errors that client-go would pass off as an empty watch, ten tries later. A load balancer
+// gives those for as long as it has no server, which would then look like a cluster in which nothing happens.
+var errDropped = errors.New("the connection was dropped")
 
 // transport bounds every request but watches and followed logs, and reads the server's clock off the replies.
 type transport struct {
@@ -29,6 +34,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		release()
+		if isWatch(request) && (utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err)) {
+			return nil, errDropped
+		}
 		return nil, err
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
@@ -45,7 +53,7 @@ func (t *transport) bound(request *http.Request) (context.Context, context.Cance
 	if ctx.Done() == nil {
 		ctx = t.ambient()
 	}
-	if query := request.URL.Query(); query.Get("watch") == "true" || query.Get("follow") == "true" {
+	if isWatch(request) || request.URL.Query().Get("follow") == "true" {
 		return context.WithCancel(ctx)
 	}
 	if t.requestTimeout > 0 {
@@ -53,6 +61,8 @@ func (t *transport) bound(request *http.Request) (context.Context, context.Cance
 	}
 	return context.WithTimeout(ctx, defaultRequestTimeout)
 }
+
+func isWatch(request *http.Request) bool { return request.URL.Query().Get("watch") == "true" }
 
 func (t *transport) closeIdle() { utilnet.CloseIdleConnectionsFor(t.next) }
 

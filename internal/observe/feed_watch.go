@@ -39,7 +39,7 @@ func (f *feed) follow(ctx context.Context) (mustList bool, err error) {
 	case err != nil:
 		return true, err
 	case time.Since(began) < shortWatch:
-		// client-go hides a dropped connection behind an empty watch, so a list must show that all is well.
+		// Only a list can show that all is well.
 		pause(ctx, shortWatch/2)
 		return true, nil
 	}
