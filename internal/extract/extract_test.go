@@ -63,23 +63,41 @@ func TestMessagesLoseTheCommandsThatTheyQuote(t *testing.T) {
 func TestHealth(t *testing.T) {
 	for status, want := range map[string]fact.HealthState{
 		`{}`: fact.Silent,
-		`{conditions: [{type: Ready, status: "True"}]}`:                                         fact.Healthy,
-		`{conditions: [{type: Ready, status: "Unknown"}]}`:                                      fact.Pending,
-		`{conditions: [{type: Ready, status: "True"}], observedGeneration: 1}`:                  fact.Pending,
-		`{conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`:                  fact.Pending,
-		`{conditions: [{type: Ready, status: "True"}, {type: Reconciling, status: "True"}]}`:    fact.Pending,
-		`{conditions: [{type: Ready, status: "False"}, {type: Stalled, status: "True"}]}`:       fact.Broken,
-		`{conditions: [{type: Stalled, status: "True"}], observedGeneration: 1}`:                fact.Pending,
-		`{conditions: [{type: Stalled, status: "True", observedGeneration: 1}]}`:                fact.Pending,
-		`{conditions: [{type: Available, status: "False"}]}`:                                    fact.Pending,
-		`{conditions: [{type: Accepted, status: "True"}, {type: Programmed, status: "False"}]}`: fact.Pending,
-		`{conditions: [{type: Succeeded, status: "False"}]}`:                                    fact.Broken,
-		`{conditions: [{type: Failed, status: "True"}]}`:                                        fact.Broken,
-		`{conditions: [{type: Reconciling, status: "False"}]}`:                                  fact.Healthy,
-		`{conditions: [{type: Polished, status: "True"}]}`:                                      fact.Unclear,
+		`{conditions: [{type: Ready, status: "True"}]}`:                                                                             fact.Healthy,
+		`{conditions: [{type: Ready, status: "Unknown"}]}`:                                                                          fact.Pending,
+		`{conditions: [{type: Ready, status: "True"}], observedGeneration: 1}`:                                                      fact.Pending,
+		`{conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`:                                                      fact.Pending,
+		`{conditions: [{type: Ready, status: "True"}, {type: Reconciling, status: "True"}]}`:                                        fact.Pending,
+		`{conditions: [{type: Ready, status: "False"}, {type: Stalled, status: "True"}]}`:                                           fact.Broken,
+		`{conditions: [{type: Stalled, status: "True"}], observedGeneration: 1}`:                                                    fact.Pending,
+		`{conditions: [{type: Stalled, status: "True", observedGeneration: 1}]}`:                                                    fact.Pending,
+		`{conditions: [{type: Available, status: "False"}]}`:                                                                        fact.Pending,
+		`{conditions: [{type: Accepted, status: "True"}, {type: Programmed, status: "False"}]}`:                                     fact.Pending,
+		`{conditions: [{type: Ready, status: "True"}, {type: Synced, status: "False"}]}`:                                            fact.Pending,
+		`{conditions: [{type: Available, status: "True"}, {type: Progressing, status: "False"}]}`:                                   fact.Healthy,
+		`{conditions: [{type: Available, status: "True"}, {type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`: fact.Pending,
+		`{conditions: [{type: Succeeded, status: "False"}]}`:                                                                        fact.Broken,
+		`{conditions: [{type: Failed, status: "True"}]}`:                                                                            fact.Broken,
+		`{conditions: [{type: Reconciling, status: "False"}]}`:                                                                      fact.Healthy,
+		`{conditions: [{type: Polished, status: "True"}]}`:                                                                          fact.Unclear,
 		`{conditions: "none"}`: fact.Silent,
 	} {
 		if got := health(decode(t, `{apiVersion: x/v1, kind: Widget, metadata: {name: one, generation: 2}, status: `+status+`}`)); got.State != want {
+			t.Errorf("%s: got %+v, want %s", status, got, want)
+		}
+	}
+}
+
+func TestExpressionsWaitForACurrentStatus(t *testing.T) {
+	const annotations = `{rollout-watch/ready-when: "jsonpath={.status.phase}=Up", rollout-watch/failed-when: "jsonpath={.status.phase}=Down"}`
+	for status, want := range map[string]fact.HealthState{
+		`{phase: Up}`: fact.Healthy,
+		`{phase: Up, conditions: [{type: A, observedGeneration: 1}]}`:                                     fact.Pending,
+		`{phase: Down, conditions: [{type: A, observedGeneration: 1}]}`:                                   fact.Pending,
+		`{phase: Down, conditions: [{type: A, observedGeneration: 1}, {type: B, observedGeneration: 2}]}`: fact.Broken,
+	} {
+		widget := `{apiVersion: x/v1, kind: Widget, metadata: {name: one, generation: 2, annotations: ` + annotations + `}, status: ` + status + `}`
+		if got := health(decode(t, widget)); got.State != want {
 			t.Errorf("%s: got %+v, want %s", status, got, want)
 		}
 	}

@@ -16,13 +16,27 @@ func health(object *unstructured.Unstructured) *fact.Health {
 	policy, _ := annotation.Parse(object.GetAnnotations())
 	conditions := annotation.Conditions(object)
 	observed, dated, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
-	if dated && observed < object.GetGeneration() {
+	// An expression may read any part of the status, which is as old as its conditions.
+	byExpression := policy.ReadyWhen != nil || policy.FailedWhen != nil
+	if dated && observed < object.GetGeneration() || !dated && byExpression && allStale(conditions) {
 		return &fact.Health{State: fact.Pending, Message: "its controller has not seen the latest change"}
 	}
 	h := &fact.Health{Undated: !dated && !slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Dated })}
 	h.State, h.Message = stateOf(object, policy, conditions)
 	h.Message = message(h.Message)
 	return h
+}
+
+// allStale reports whether conditions name their generation, and none names the present one.
+func allStale(conditions []annotation.Condition) bool {
+	return slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Stale }) &&
+		!slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Dated && !c.Stale })
+}
+
+// isObjection reports whether a condition says that the spec has not taken effect, even if an earlier one still serves.
+func isObjection(c annotation.Condition) bool {
+	return c.Status == "False" && !c.Stale &&
+		(slices.Contains([]string{"Healthy", "Programmed", "Reconciled", "Synced", "Accepted"}, c.Type) || c.Reason == "ProgressDeadlineExceeded")
 }
 
 func stateOf(object *unstructured.Unstructured, policy annotation.Policy, conditions []annotation.Condition) (fact.HealthState, string) {
@@ -76,9 +90,11 @@ func byConditions(object *unstructured.Unstructured, conditions []annotation.Con
 	} else if err == nil && result.Status == kstatus.InProgressStatus && summary.Status != "False" {
 		return fact.Pending, result.Message
 	}
-	switch {
+	switch objection := slices.IndexFunc(conditions, isObjection); {
 	case summarized && summary.Status != "True":
 		return fact.Pending, summary.String()
+	case objection >= 0:
+		return fact.Pending, conditions[objection].String()
 	case summarized || followsKstatus:
 		return fact.Healthy, ""
 	}
