@@ -23,11 +23,10 @@ build: ## Build the plugin into bin/
 test-unit: ## Run the tests that need no cluster
 	CGO_ENABLED=0 go test -trimpath ./...
 
+# The end-to-end tests come first, so that the others run while those wait. Vetting is left to `make lint`.
 .PHONY: test
 test: ## Run all tests, with the race detector, on a cluster started for them
-	CGO_ENABLED=1 go test -trimpath -race ./...
-	CGO_ENABLED=1 $(if $(ROLLOUT_WATCH_TEST_KUBECONFIG),,test/cluster run) \
-		go test -trimpath -race -tags e2e -count 1 -timeout 30m ./test/e2e/... $(ARGS)
+	CGO_ENABLED=1 go test -trimpath -race -vet off -tags e2e -count 1 -timeout 30m ./test/e2e ./... $(ARGS)
 
 .PHONY: lint
 lint: ## Check formatting, and run the linters
@@ -52,8 +51,8 @@ scoreboard: build ## Score the verdicts on deploys with known answers (ARGS=--he
 	@$(ON_CLUSTER) python3 test/bench/scoreboard.py $(ARGS)
 
 .PHONY: recordings
-recordings: ## Record the scenarios anew for the golden tests (ARGS='--variations --only NAME')
-	@$(MAKE) --no-print-directory scoreboard ARGS='--save test/replay/testdata $(ARGS)'
+recordings: build ## Record the scenarios anew for the golden tests (ARGS='--variations --only NAME')
+	@$(ON_CLUSTER) python3 test/bench/scoreboard.py --save test/replay/testdata $(ARGS)
 	CGO_ENABLED=0 go test -trimpath ./test/replay -update
 
 .PHONY: bench

@@ -17,10 +17,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -45,6 +47,10 @@ func Main(m *testing.M) int {
 	// Tests mostly wait for the cluster, so the number of cores is the wrong default.
 	_ = flag.Set("test.parallel", "8")
 	flag.Parse()
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup the programs under test would ignore it too. A handler is not inherited.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	defer tearDown()
 	if err := setUp(); err != nil {
 		fmt.Fprintln(os.Stderr, "cannot run the end-to-end tests:", err)

@@ -25,7 +25,7 @@ type Command struct {
 }
 
 // inherited settings that would make a test depend on who runs it, and where.
-var ambient = regexp.MustCompile(`^(KUBE|HELM_|KREW_|XDG_|GITHUB_|GITLAB_|ROLLOUT_WATCH_|CI=|NO_COLOR=|CLICOLOR|FORCE_COLOR=)`)
+var ambient = regexp.MustCompile(`^(KUBE|HELM_|KREW_|XDG_|GITHUB_|GITLAB_|ROLLOUT_WATCH_|CI=|GOGC=|NO_COLOR=|CLICOLOR|FORCE_COLOR=)`)
 
 // Command prepares any program to run in Dir, with the namespace's kubeconfig, its name in $NS, and a HOME of
 // its own. The plugin, kubectl, helm and helm3 are on PATH.
