@@ -187,14 +187,20 @@ func events(warnings []*fact.Event, w *progress.Workload) []string {
 }
 
 func notes(standing *verdict.Standing, evidence *verdict.Evidence) (notes []string) {
-	var ended []*fact.Pod
+	var ended, terminating []*fact.Pod
 	for _, p := range evidence.Others {
+		if p.Deleting && standing.Outcome != progress.Failed {
+			terminating = append(terminating, p)
+		}
 		if p.Phase == fact.PodFailed && p.Message != "" {
 			ended = append(ended, p)
 		}
 	}
 	if len(ended) > 0 {
 		notes = append(notes, fmt.Sprintf("pods ended by their node: %d, such as %s (%s)", len(ended), ended[0].Ref.Name, ended[0].Message))
+	}
+	if len(terminating) > 0 {
+		notes = append(notes, fmt.Sprintf("pods still terminating: %d, such as %s on node %q", len(terminating), terminating[0].Ref.Name, terminating[0].Node))
 	}
 	if hold := evidence.HeldFor; hold != "" {
 		notes = append(notes, "the failure was being held for "+hold)

@@ -105,6 +105,9 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	switch {
 	case entry.Said != nil:
 		e.tally.noteChange(entry.Said.Change)
+		if change := entry.Said.Change; change != nil && change.Action != "unchanged" {
+			e.judge.NoteChange(change.Object)
+		}
 		e.say(*entry.Said)
 	case entry.Outage != "":
 		e.reportOutage(entry.Outage)

@@ -22,7 +22,7 @@ func Pod(p *corev1.Pod) *fact.Pod {
 		TemplateGeneration: number(p.Labels["pod-template-generation"]),
 		Node:               p.Spec.NodeName,
 		Finite:             p.Spec.RestartPolicy != corev1.RestartPolicyAlways,
-		Once:               p.Spec.RestartPolicy == corev1.RestartPolicyNever,
+		Once:               p.Spec.RestartPolicy == corev1.RestartPolicyNever && !restartsByOwnPolicy(p),
 		Phase:              string(p.Status.Phase),
 		Volumes:            volumes(p),
 	}
@@ -51,6 +51,14 @@ func Pod(p *corev1.Pod) *fact.Pod {
 		pod.Containers = append(pod.Containers, container(&p.Spec.Containers[i], p.Status.ContainerStatuses))
 	}
 	return pod
+}
+
+// restartsByOwnPolicy reports whether a container other than a sidecar overrides the pod's restart policy.
+func restartsByOwnPolicy(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return c.RestartPolicy != nil }) ||
+		slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool {
+			return c.RestartPolicy != nil && *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+		})
 }
 
 func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.Container {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Judge judges one run.
@@ -16,6 +17,7 @@ type Judge struct {
 	defaults Settings
 	world    *world
 	lookups  lookups
+	amended  map[amendment]progress.Ref
 
 	now time.Time
 	// blind is how far now is behind the caller's clock.
@@ -33,7 +35,7 @@ type Judge struct {
 
 // NewJudge starts a run's clocks. The settings must be valid.
 func NewJudge(settings Settings, start time.Time) *Judge {
-	j := &Judge{defaults: settings, world: newWorld(), lookups: newLookups(), now: start}
+	j := &Judge{defaults: settings, world: newWorld(), lookups: newLookups(), amended: map[amendment]progress.Ref{}, now: start}
 	j.setDeadline(start, 0)
 	return j
 }

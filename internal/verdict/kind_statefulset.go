@@ -19,9 +19,14 @@ func (s *subject) readStatefulSet() reading {
 	s.sortPods(&r, func(p *pod) bool { return p.RevisionLabel == set.PodLabel && needed(p) })
 	r.updated, r.available = set.Status.Updated, surelyUpdated(set.Status)
 
-	mustUpdate := max(0, set.Desired-set.Partition)
-	if set.OnDelete {
+	kept := func(p *pod) bool { return needed(p) && (set.OnDelete || ordinal(p)-set.FirstOrdinal < set.Partition) }
+	// After a revert, the controller counts pods below the partition as updated too.
+	mustUpdate := max(0, set.Desired-count(r.others, kept))
+	switch {
+	case set.OnDelete:
 		mustUpdate = 0
+	case r.statusOnly:
+		mustUpdate = max(0, set.Desired-set.Partition)
 	}
 	r.wanted = min(set.Desired, max(mustUpdate, r.updated))
 	if current {
@@ -36,11 +41,10 @@ func (s *subject) readStatefulSet() reading {
 		r.trouble = s.refusal(set)
 	}
 	for _, p := range r.others {
-		kept := needed(p) && (set.OnDelete || ordinal(p)-set.FirstOrdinal < set.Partition)
-		if kept {
+		if kept(p) {
 			r.kept = append(r.kept, p)
 		}
-		if r.trouble == nil && (kept || needed(p) && set.Ordered) {
+		if r.trouble == nil && (kept(p) || needed(p) && set.Ordered) {
 			r.trouble = s.blockage(p)
 		}
 	}

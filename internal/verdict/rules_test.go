@@ -141,6 +141,12 @@ func TestSymptomsFailWhenTheyCannotHeal(t *testing.T) {
 		{"the first, with max-restarts 0", Settings{MaxRestarts: new(0)}, crashes(0, 1), "failed CrashLoop at 10s"},
 		{"exits count from the run's start", Settings{}, crashes(2, 3, 4, 5), "failed CrashLoop at 30s"},
 		{"unless the loop is past the limit already", Settings{}, crashes(3), "failed CrashLoop at 0s"},
+		{"a crash long ago is not why a probe fails", Settings{}, func(st *stage) {
+			restarted := starting
+			restarted.Restarts, restarted.Exit = 1, &fact.Exit{Code: 1}
+			single(restarted)(st)
+			st.at(2, st.event("web-a", "Unhealthy", "Readiness probe failed: 503", true))
+		}, "stalled ProbeFailing at 10m1s"},
 		{"old restarts of a container that has long been up are no loop", Settings{}, func(st *stage) {
 			veteran := fact.Container{Running: true, Restarts: 9, Started: epoch.Add(-time.Hour), Exit: &fact.Exit{Code: 1}, Readiness: "exec"}
 			st.begin(found(append(st.deployment("web", 1, 0), st.pod("web-a", veteran))...))
@@ -164,6 +170,14 @@ func TestFailuresAreHeldForAReason(t *testing.T) {
 				available = 1
 			}
 			st.at(1, append(st.deployment("web", 2, available), st.pod("web-a", noImage), st.pod("web-b", other, on(node)))...)
+		}
+	}
+	deniedEarlier := func(changed string) func(*stage) {
+		return func(st *stage) {
+			denied := fact.Container{Waiting: "ErrImagePull", WaitingMessage: "401 Unauthorized"}
+			st.judge.NoteChange(progress.Ref{Kind: changed, Namespace: "shop", Name: "registry"})
+			st.begin(found(append(st.deployment("web", 1, 0), st.pod("web-a", denied))...))
+			st.at(100, st.event("web-a", "Failed", denied.WaitingMessage, true))
 		}
 	}
 	check(t, []rule{
@@ -200,6 +214,13 @@ func TestFailuresAreHeldForAReason(t *testing.T) {
 			st.at(1, st.pod("vault-a", starting), st.pod("web-a", noSecret))
 			st.at(50, append(st.deployment("vault", 1, 1), st.pod("vault-a", ready))...)
 		}, "failed MissingConfig at 1m5s"},
+		{"so does a missing ServiceAccount", Settings{}, func(st *stage) {
+			st.begin(slices.Concat(st.deployment("operator", 1, 0), st.deployment("web", 1, 0, func(_, set *fact.Workload) { set.Status.Replicas = 0 })))
+			st.at(1, st.pod("operator-a", starting), st.event("web-1", "FailedCreate", `serviceaccount "web" not found`, true))
+			st.at(50, append(st.deployment("operator", 1, 1), st.pod("operator-a", ready))...)
+		}, "failed ReplicaFailure at 1m5s"},
+		{"a denied pull from before the run counts", Settings{}, deniedEarlier(fact.ConfigMap), "failed ImagePullDenied at 30s"},
+		{"unless the run may have mended it", Settings{}, deniedEarlier(fact.Secret), "failed ImagePullDenied at 1m40s"},
 		{"a skipped workload holds nothing", Settings{}, func(st *stage) {
 			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("web", 1, 0)), func(target *Target) { target.Skip = target.Workload.UID == "db" })
 			st.at(15, st.pod("web-a", crashed(3)))

@@ -121,5 +121,8 @@ func (s *subject) trackSymptoms() {
 			// The pod may be gone a second later.
 			s.log(worst.Run)
 		}
+	} else if s.reading.busy && !worst.Remarkable() && s.lastSymptoms != nil && s.lastSymptoms[0].Run.Finished == 0 {
+		// What delayed a task's start is not why it fails later.
+		s.lastSymptoms = nil
 	}
 }

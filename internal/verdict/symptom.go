@@ -51,6 +51,8 @@ type Symptom struct {
 	episode fact.UID
 	// reported is when the cluster last reported a refusal, or when the crashed run began.
 	reported time.Time
+	// predatesRun is a refusal or a denied pull that has not recurred since the run began.
+	predatesRun bool
 	// quota is a refusal that the workload's own pods can lift by leaving.
 	quota bool
 }

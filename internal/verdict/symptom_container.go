@@ -23,7 +23,7 @@ func (s *subject) examineContainer(p *pod, i int) *Symptom {
 	if at, up := p.containerSettledAt(i, &s.settings); up && !task && !s.now.Before(at) {
 		return nil
 	}
-	if symptom := s.crashSymptom(p, i); symptom != nil {
+	if symptom := s.crashSymptom(p, i); symptom != nil && (task || !s.outlived(p, i, symptom)) {
 		return symptom
 	}
 	switch {
@@ -70,7 +70,9 @@ func (s *subject) crashSymptom(p *pod, i int) *Symptom {
 			symptom.Tolerated = exits
 		}
 	}
-	if s.workload.Ref.Kind == fact.Job || p.Ended() || p.Once && !c.Sidecar {
+	// A Job counts no restarts in pods that are to run once, so nothing else ends a sidecar that holds one up.
+	uncounted := c.Sidecar && p.Once && !p.Initialized
+	if s.workload.Ref.Kind == fact.Job && !uncounted || p.Ended() || p.Once && !c.Sidecar {
 		symptom.Exits, symptom.Tolerated, symptom.prognosis = exits, -1, mayHeal
 	}
 	if c.Exit.Reason == "OOMKilled" {
@@ -79,6 +81,12 @@ func (s *subject) crashSymptom(p *pod, i int) *Symptom {
 		symptom.Probe, symptom.Detail = s.killingProbe(p, c)
 	}
 	return symptom
+}
+
+// outlived reports whether a tolerated crash is long past, so that it is not why the container is unready.
+func (s *subject) outlived(p *pod, i int, crash *Symptom) bool {
+	c := &p.Containers[i]
+	return c.Running && !c.Ready && crash.Exits <= crash.Tolerated && s.reached(p.history[i].upSince.Add(crashRelevance))
 }
 
 // killingProbe names the probe that made the kubelet end the container, and its last answer.

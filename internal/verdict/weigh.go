@@ -96,7 +96,10 @@ func (s *subject) weighOverTime(symptom *Symptom, grace time.Duration) ruling {
 	}
 	due := s.firstSeen[symptom.key()].Add(valueOr(s.settings.Grace, grace))
 	waiting := ruling{awaits: cure(symptom), until: due}
-	if symptom.Cause == progress.MissingConfig || symptom.Behind != nil {
+	if ref, amended := s.amendedBy(symptom); amended {
+		return ruling{awaits: "the next try, now that this run has changed " + ref.Title()}
+	}
+	if symptom.Cause == progress.MissingConfig || symptom.Needs != (fact.Config{}) || symptom.Behind != nil {
 		help := s.help()
 		if help.pending != nil {
 			return ruling{awaits: help.awaits()}

@@ -38,6 +38,8 @@ sleep 3
 PRIVATE = deployment(
     container("private.lab/app:v3", imagePullPolicy="Always"), pod={"imagePullSecrets": [{"name": "registry"}]}
 )
+CANARY = {"rollingUpdate": {"partition": 2}}
+PROXY = container(name="proxy")
 DROP_CRD = "kubectl delete crd widgets.$NS.lab --wait=false"
 
 
@@ -45,12 +47,12 @@ def annotated(target: Obj, name: str, value: str) -> Obj:
     return {**target, "metadata": {**target["metadata"], "annotations": {f"rollout-watch/{name}": value}}}
 
 
-def bare_pod(main: Obj, **spec: str) -> Obj:
+def bare_pod(main: Obj, **spec: object) -> Obj:
     return obj("v1", "Pod", "web", spec={"terminationGracePeriodSeconds": 1, "containers": [main], **spec})
 
 
-def sidecar(run: str) -> Obj:
-    return {"initContainers": [container(run=run, probe=False, name="proxy", restartPolicy="Always")]}
+def sidecar(run: str, **fields: Obj) -> Obj:
+    return {"initContainers": [{**container(run=run, probe=False, name="proxy", restartPolicy="Always"), **fields}]}
 
 
 def widget_crd() -> Obj:
@@ -236,6 +238,34 @@ HEALTHY = [
         ],
         earliest=10,
         within=40,
+    ),
+    Scenario(
+        "canary-reverted",
+        OK,
+        [workload("StatefulSet", container(run=f"sleep 6; {SERVE}"), replicas=3, updateStrategy=CANARY)],
+        earliest=6,
+        within=30,
+        previous=[
+            [workload("StatefulSet", container(run=f"sleep 6; {SERVE}"), replicas=3)],
+            [workload("StatefulSet", container(V2), replicas=3, updateStrategy=CANARY)],
+        ],
+        before=f"sleep 2; {STS_READY}",
+    ),
+    Scenario(
+        "task-beside-a-proxy",
+        OK,
+        [bare_pod(PROXY, restartPolicy="Never", containers=[PROXY, container(run="sleep 8", probe=False)])],
+        earliest=8,
+        within=25,
+    ),
+    Scenario(
+        "quota-raised-by-the-run",
+        OK,
+        [quota(1), deployment()],
+        within=50,
+        names='changed resourcequota "team"',
+        previous=[[quota(0)], [quota(0), deployment()]],
+        before="sleep $((2 + 21 * STEP))",
     ),
     Scenario("job-with-sidecar", OK, [job("sleep 3", pod=sidecar(IDLE))], earliest=3, within=25),
     Scenario(
@@ -480,6 +510,21 @@ BROKEN = [
         [bare_pod(container(run=f"sleep 8; {CRASH}", probe=False), restartPolicy="Never")],
         earliest=8,
         within=25,
+        names=CRASH_LOG,
+    ),
+    Scenario(
+        "task-fails-beside-a-proxy",
+        FAILED,
+        [bare_pod(PROXY, restartPolicy="Never", containers=[PROXY, container(run=f"sleep 8; {CRASH}", probe=False)])],
+        earliest=8,
+        within=25,
+        names=CRASH_LOG,
+    ),
+    Scenario(
+        "job-held-up-by-its-sidecar",
+        FAILED,
+        [job("true", pod=sidecar(f"sleep 1; {CRASH}", startupProbe={"httpGet": {"port": 8080}}))],
+        within=50,
         names=CRASH_LOG,
     ),
     Scenario(

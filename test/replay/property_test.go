@@ -74,7 +74,11 @@ func drive(t *rapid.T, r run, answer bool) (*engine.End, time.Duration) {
 	e := engine.New(r.header, nil)
 	var step engine.Step
 	var now time.Duration
+	aside := false
 	apply := func(entry recording.Entry) {
+		if entry.Begin != nil {
+			aside = entry.Begin.Aside
+		}
 		now, step = entry.At, e.Apply(entry)
 		for answer && step.End == nil && len(step.Lookups) > 0 {
 			var news []fact.Observation
@@ -82,6 +86,10 @@ func drive(t *rapid.T, r run, answer bool) (*engine.End, time.Duration) {
 				news = append(news, fact.Observation{Answer: &fact.Answer{Lookup: question}})
 			}
 			step = e.Apply(recording.Entry{At: now, News: news})
+		}
+		if aside {
+			// A look at the state before the change is not the run's verdict.
+			step.End = nil
 		}
 	}
 	for entries := r.entries; step.End == nil; {
