@@ -65,9 +65,10 @@ func (w Writer) applyClientSide(object manifest.Object, live *unstructured.Unstr
 			}
 		}
 		return write{
-			action:  "configured",
-			send:    w.patching(object, patch.kind, patch.data),
-			predict: func() *unstructured.Unstructured { return patch.predict(live) },
+			action:   "configured",
+			send:     w.patching(object, patch.kind, patch.data),
+			rehearse: w.Rehearsal().patching(object, patch.kind, patch.data),
+			predict:  func() *unstructured.Unstructured { return patch.predict(live) },
 		}, nil
 	})
 }
@@ -111,7 +112,7 @@ func (w Writer) creation(desired *unstructured.Unstructured) write {
 	}
 }
 
-func (w Writer) patching(object manifest.Object, kind types.PatchType, patch []byte) func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+func (w Writer) patching(object manifest.Object, kind types.PatchType, patch []byte) request {
 	options := w.patchOptions()
 	if kind == types.ApplyPatchType {
 		options.Force = &w.ForceConflicts

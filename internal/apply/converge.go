@@ -15,11 +15,15 @@ import (
 // maxRaces bounds how often one write starts over. A rollout in progress rewrites its status several times a second.
 const maxRaces = 20
 
+type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
+
 // write is one request, worked out from an object's live state.
 type write struct {
 	action string
 	// send is nil if there is nothing to write.
-	send func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
+	send request
+	// rehearse is send as a server dry run. It is set where there can be something to send that changes nothing.
+	rehearse request
 	// predict stands in for send in a client dry run.
 	predict func() *unstructured.Unstructured
 }
@@ -49,8 +53,11 @@ func (w Writer) converge(object manifest.Object, live *unstructured.Unstructured
 		case planned.send == nil:
 		case w.DryRun == ClientDryRun:
 			result.After = planned.predict()
+		case ctx.Err() != nil:
+			return ctx.Err()
 		default:
-			if result.After, err = planned.send(ctx, client); cluster.Transient(err) && unanswered.Actions == nil {
+			result.After, err = planned.send(ctx, client)
+			if err != nil && (cluster.Transient(err) || ctx.Err() != nil) && unanswered.Actions == nil {
 				unanswered = result
 			}
 		}
@@ -63,6 +70,9 @@ func (w Writer) converge(object manifest.Object, live *unstructured.Unstructured
 		}
 		return err
 	})
+	if err != nil && unanswered.Actions != nil && w.DryRun == "" && w.run.Context().Err() != nil {
+		return w.settle(object, client, plan, unanswered, err)
+	}
 	if err != nil {
 		return Result{}, err
 	}

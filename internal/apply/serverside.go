@@ -45,7 +45,11 @@ func (w Writer) Assert(object manifest.Object, live *unstructured.Unstructured) 
 			desired.SetResourceVersion(live.GetResourceVersion())
 		}
 		body, err := desired.MarshalJSON()
-		return write{action: "serverside-applied", send: w.patching(object, types.ApplyPatchType, body)}, err
+		return write{
+			action:   "serverside-applied",
+			send:     w.patching(object, types.ApplyPatchType, body),
+			rehearse: w.Rehearsal().patching(object, types.ApplyPatchType, body),
+		}, err
 	})
 }
 

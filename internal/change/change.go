@@ -61,7 +61,7 @@ func Run(run *session.Session, writer apply.Writer, items []*Item, options Optio
 		ending.Message = count(items) + " and its Jobs are gone"
 	}
 	for _, item := range items {
-		if !item.written {
+		if !item.written && !item.inDoubt {
 			ending.NotApplied = append(ending.NotApplied, item.ref())
 		}
 	}

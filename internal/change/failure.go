@@ -20,7 +20,11 @@ func (p *pipeline) stopped(failures []failure) error {
 		return nil
 	}
 	stop := &progress.Error{Outcome: progress.Invalid, Err: summary(failures)}
-	if i := slices.IndexFunc(failures, func(f failure) bool { return !f.refused() }); i >= 0 {
+	i := slices.IndexFunc(failures, func(f failure) bool { return f.item.inDoubt })
+	if i < 0 {
+		i = slices.IndexFunc(failures, func(f failure) bool { return !f.refused() })
+	}
+	if i >= 0 {
 		stop.Outcome = progress.Errored
 		if known, ok := errors.AsType[*progress.Error](failures[i].err); ok {
 			stop.Outcome, stop.Cause = known.Outcome, known.Cause

@@ -35,6 +35,8 @@ type Item struct {
 	rehearsed *apply.Result
 	result    apply.Result
 	written   bool
+	// inDoubt says that the run ended without learning whether the write was carried out.
+	inDoubt bool
 	// jobs are those of a deleted CronJob that it does not wait for by itself.
 	jobs []*unstructured.Unstructured
 	// stalledGeneration is that of an earlier rollout which was waited for in vain.

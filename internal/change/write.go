@@ -1,6 +1,7 @@
 package change
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func (p *pipeline) write(step []*Item) error {
 	}
 	return p.stopped(p.each(step, func(item *Item) (err error) {
 		item.result, err = write(item)
-		item.written = err == nil
+		item.written, item.inDoubt = err == nil, errors.Is(err, apply.ErrInDoubt)
 		return err
 	}, func(item *Item) {
 		p.report(item, item.result)

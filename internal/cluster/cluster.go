@@ -22,6 +22,9 @@ import (
 // firstContactLimit bounds the wait for a server that has never answered.
 const firstContactLimit = 8 * time.Second
 
+// LastLookLimit bounds a read that is made after the run's end, to tell how things stand.
+const LastLookLimit = 3 * time.Second
+
 // Cluster holds the clients for one API server. They share one connection.
 type Cluster struct {
 	// Config has no client-side rate limit, since the server has flow control of its own, and no overall

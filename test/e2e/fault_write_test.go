@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -31,6 +32,46 @@ func TestLostRepliesWriteNothingTwice(t *testing.T) {
 	if jobs := strings.Fields(ns.Kubectl("get", "jobs", "-o", "name")); len(jobs) != 1 {
 		t.Errorf("want one Job, got %v", jobs)
 	}
+}
+
+// withholdReply has the server carry out the request, and never answers.
+func withholdReply(carriedOut *atomic.Bool) lab.Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		next(httptest.NewRecorder(), r)
+		carriedOut.Store(true)
+		lab.Hang()(w, r, next)
+	}
+}
+
+func TestWriteInFlightWhenTheRunEnds(t *testing.T) {
+	t.Parallel()
+	// start returns once the Deployment has been written, with the reply still to come.
+	start := func(t *testing.T, flags ...string) (*lab.Namespace, *lab.Proxy, *lab.Process) {
+		ns := lab.New(t)
+		ns.Apply(lab.Deployment("web", idle))
+		through, proxy := ns.Proxied()
+		var written atomic.Bool
+		proxy.Inject(withholdReply(&written).OncePerRequest().When(func(r *http.Request) bool {
+			return lab.IsWrite(r) && strings.Contains(r.URL.Path, "/deployments")
+		}))
+		run := through.Start(append(flags, "-f", ns.Manifest(lab.ConfigMap("settings", "k", "v"), lab.Deployment("web", idle, lab.Image(lab.V2))))...)
+		ns.Eventually("the Deployment is written", written.Load)
+		return ns, proxy, run
+	}
+	t.Run("deadline", func(t *testing.T) {
+		ns, _, run := start(t, "--timeout=10s", "--rollback-on-failure")
+		run.Wait().WantExit(4).WantOutput("web configured", "web rolled back").WantNoOutput("Not applied")
+		wantField(t, ns, "deploy/web", imageField, lab.V1)
+	})
+	t.Run("signal", func(t *testing.T) {
+		_, _, run := start(t, "--server-side", "--force-conflicts")
+		run.Signal(syscall.SIGTERM).Wait().WantExit(143).WantOutput("web serverside-applied").WantNoOutput("Not applied")
+	})
+	t.Run("silence", func(t *testing.T) {
+		_, proxy, run := start(t, "--timeout=10s", "--rollback-on-failure")
+		proxy.Inject(lab.Hang())
+		run.Wait().WantExit(5).WantStderr("deployment.apps/web may or may not").WantNoOutput("Not applied", "Rollback")
+	})
 }
 
 func TestRerunConvergesAfterSIGKILL(t *testing.T) {
