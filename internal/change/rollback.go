@@ -66,18 +66,36 @@ func (r *rollback) look(changed []*Item) error {
 	for _, item := range changed {
 		item.generated = false
 	}
-	if err := r.refresh(changed); err != nil {
+	rolling := func(item *Item) bool { return Rolls(item.kind()) && item.result.After != nil }
+	if err := r.refresh(filter(r.items, func(item *Item) bool { return rolling(item) || item.result.Changed() })); err != nil {
 		return err
 	}
-	for _, item := range changed {
-		if Rolls(item.kind()) && item.result.After != nil {
-			// Their rollout may well depend on the configuration that came with ours.
-			if err := item.result.Overtaken(item.live, "spec", "template"); err != nil {
-				return fmt.Errorf("%s: %w", item.ref(), err)
-			}
+	for _, item := range filter(r.items, rolling) {
+		// Their rollout may well depend on the configuration that came with ours.
+		if err := r.superseded(item); err != nil {
+			return fmt.Errorf("%s: %w", item.ref(), err)
 		}
 	}
 	return nil
+}
+
+// superseded returns an error if someone else's rollout has taken the place of ours. That can happen unseen, during
+// a check or a later wave.
+func (r *rollback) superseded(item *Item) error {
+	err := item.result.Overtaken(item.live, "spec", "template")
+	if since := (apply.Result{Before: item.result.After, After: item.live}); err != nil || !since.ChangedAt("spec", "template") {
+		return err
+	}
+	// The verdict's rules tell a restart, or a config reloader's revision, from another rollout. They are shown the
+	// live object first, since their watch may be behind.
+	if _, err := r.run.Glance([]session.Target{{Object: item.live, Manifest: item.live}}); err != nil {
+		return err
+	}
+	workloads, err := r.run.Glance(r.targets([]*Item{item}))
+	if slices.ContainsFunc(workloads, func(workload progress.Workload) bool { return workload.Cause == progress.Replaced }) {
+		return progress.Errorf(progress.Superseded, "someone else has replaced its pod template")
+	}
+	return err
 }
 
 func (r *rollback) spared(item *Item) bool {

@@ -70,6 +70,21 @@ func TestSupersededRunIsNotRolledBack(t *testing.T) {
 	wantField(t, ns, "deploy/web", imageField, lab.V3)
 }
 
+// The run leaves the pod template as it is, and the post-check plays someone else.
+func TestRollbackTellsAReloadFromAnotherRollout(t *testing.T) {
+	ns := lab.New(t)
+	web := lab.Deployment("web", idle, usesConfig("settings"))
+	ns.Apply(lab.ConfigMap("settings", "k", "old"), web)
+	web.Spec.MinReadySeconds = 1
+	failAfter := func(theirs string) *lab.Result {
+		return ns.Run("-f", ns.Manifest(lab.ConfigMap("settings", "k", "new"), web), "--rollback-on-failure", "--post-check", theirs+"; false").WantExit(1)
+	}
+	failAfter("kubectl set env deploy/web RELOADED=1").WantOutput("Rollback: succeeded")
+	wantField(t, ns, "cm/settings", "{.data.k}", "old")
+	failAfter("kubectl set image deploy/web app=" + lab.V3).WantOutput("nothing was rolled back: .*replaced its pod template")
+	wantField(t, ns, "cm/settings", "{.data.k}", "new")
+}
+
 func TestRollbackFreesAStatefulSet(t *testing.T) {
 	ns := lab.New(t)
 	ns.Deploy(lab.StatefulSet("db"))
