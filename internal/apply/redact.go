@@ -29,8 +29,22 @@ func redactorFor(objects ...*unstructured.Unstructured) redactor {
 	})
 }
 
-// in returns the text without the Secrets' values.
+// quotedEnv finds env values where merge errors print the list that holds them. They are found by their place, since
+// hiding "true" or a namespace's name everywhere would garble a message.
+var quotedEnv = []struct {
+	pattern     *regexp.Regexp
+	replacement string
+}{
+	{regexp.MustCompile(`(?s)(The order in patch list):.*(doesn't match \$setElementOrder)`), "$1 $2"},
+	{regexp.MustCompile(`(?s)map\[(?:.* )?value:.*\]`), redacted},
+	{regexp.MustCompile(`(?s)&value\.valueUnstructured\{.*\}`), redacted},
+}
+
+// in returns the text without the Secrets' values, or those of env variables.
 func (r redactor) in(text string) string {
+	for _, quotation := range quotedEnv {
+		text = quotation.pattern.ReplaceAllString(text, quotation.replacement)
+	}
 	var secrets []string
 	for _, secret := range r {
 		for _, version := range []*unstructured.Unstructured{secret, LastApplied(secret)} {

@@ -15,6 +15,8 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
+const podUpdate = "pod updates may not change fields"
+
 // Denied reports whether we lack a permission. Admission and quotas answer Forbidden too, but about the object.
 func Denied(err error) bool {
 	return apierrors.IsForbidden(err) && mentions(err.Error(), `" cannot `, "attempting to grant RBAC permissions")
@@ -23,7 +25,7 @@ func Denied(err error) bool {
 // Immutable reports whether a write was refused for changing what cannot change.
 func Immutable(err error) bool {
 	return apierrors.IsInvalid(err) &&
-		mentions(err.Error(), "field is immutable", "updates to statefulset spec for fields other than", "pod updates may not change fields")
+		mentions(err.Error(), "field is immutable", "updates to statefulset spec for fields other than", podUpdate)
 }
 
 func mentions(text string, phrases ...string) bool {
@@ -42,7 +44,7 @@ func tidy(err error, hide redactor) error {
 	status := *answer.ErrStatus.DeepCopy()
 	if status.Details != nil {
 		for i, cause := range status.Details.Causes {
-			short := withoutLongValue(cause.Message)
+			short := withoutDiff(withoutLongValue(cause.Message))
 			if cause.Message != "" {
 				status.Message = strings.Replace(status.Message, cause.Message, short, 1)
 			}
@@ -59,9 +61,18 @@ func tidy(err error, hide redactor) error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
+// withoutDiff leaves out the diff of two pod specs that follows the refusal of a pod's update.
+func withoutDiff(message string) string {
+	if strings.Contains(message, podUpdate) {
+		message, _, _ = strings.Cut(message, "\n")
+	}
+	return message
+}
+
 var structuredValue = regexp.MustCompile(`(?s)^.*[}\]]: `)
 
 // withoutLongValue shortens "Invalid value: VALUE: why", where the value can be a whole pod template or patch.
+// A short one goes too if it may hold an env variable's value.
 func withoutLongValue(message string) string {
 	const prefix, longest = "Invalid value: ", 100
 	rest, quotes := strings.CutPrefix(message, prefix)
@@ -72,7 +83,7 @@ func withoutLongValue(message string) string {
 	if err != nil {
 		value = strings.TrimSuffix(structuredValue.FindString(rest), ": ")
 	}
-	if len(value) <= longest {
+	if len(value) <= longest && !strings.Contains(value, "value") {
 		return message
 	}
 	return "Invalid value" + rest[len(value):]

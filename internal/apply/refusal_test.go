@@ -48,6 +48,7 @@ func TestTidyLeavesOutLongValues(t *testing.T) {
 		want  string
 	}{
 		{-1, "spec.field: Invalid value: -1: not so"},
+		{map[string]string{"value": "short"}, "spec.field: Invalid value: not so"},
 		{long, "spec.field: Invalid value: not so"},
 		{map[string]string{"env": long}, "spec.field: Invalid value: not so"},
 	} {

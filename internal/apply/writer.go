@@ -2,7 +2,7 @@
 //
 // A write is worked out from the object's live state, and worked out again after a conflict or a lost reply, so
 // it happens once however often it is tried. An error with the outcome Invalid means that the write was
-// refused. No error or warning quotes a Secret's data.
+// refused. No error or warning quotes a Secret's data, or the env values of an object that it prints.
 package apply
 
 import (

@@ -73,6 +73,21 @@ func TestRefusedSecretIsNotQuoted(t *testing.T) {
 	}
 }
 
+func TestRefusedEnvIsNotQuoted(t *testing.T) {
+	ns := lab.New(t)
+	unscheduled := func(w *lab.Workload) { w.Template.Spec.SchedulerName = "none" }
+	old, changed := lab.Env("TOKEN", secretMarker+"-old"), lab.Env("TOKEN", secretMarker)
+	ns.Apply(lab.Pod("bare", unscheduled, old), lab.Deployment("web", idle, old, lab.Env("OTHER", "1")))
+	nameless := strings.Replace(lab.YAML(lab.Deployment("web", idle, changed)), "name: TOKEN", "valueFrom: null", 1)
+	for _, test := range []struct{ manifest, reason string }{
+		{ns.Manifest(lab.Pod("bare", unscheduled, changed)), "pod updates may not change fields"},
+		{ns.Write("nameless.yaml", nameless), "merge key: name"},
+		{ns.Manifest(lab.Deployment("web", idle, changed, lab.Env("OTHER", "2"), lab.Env("TOKEN", secretMarker+"-again"))), "setElementOrder"},
+	} {
+		ns.Run("-f", test.manifest).WantExit(2).WantStderr(test.reason).WantNoOutput(secretMarker)
+	}
+}
+
 func TestCredentialsAreNotQuoted(t *testing.T) {
 	ns := lab.New(t)
 	through, proxy := ns.Proxied()
