@@ -8,19 +8,13 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
-
-// firstContactLimit bounds the wait for a server that has never answered.
-const firstContactLimit = 8 * time.Second
 
 // LastLookLimit bounds a read that is made after the run's end, to tell how things stand.
 const LastLookLimit = 3 * time.Second
@@ -51,7 +45,7 @@ func Connect(ambient func() context.Context, config *rest.Config, warn func(stri
 	if err := c.makeClients(config.Timeout); err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's connection settings: %w", err)
 	}
-	if err := c.greet(ambient()); err != nil {
+	if err := c.greet(ambient(), warn); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -61,6 +55,9 @@ func Connect(ambient func() context.Context, config *rest.Config, warn func(stri
 func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
 	if c.transport.next, err = rest.TransportFor(c.Config); err != nil {
 		return err
+	}
+	if c.Config.ExecProvider != nil {
+		c.transport.next = abandoning{c.transport.next}
 	}
 	c.transport.requestTimeout = requestTimeout
 	c.HTTP = &http.Client{Transport: c.transport}
@@ -75,28 +72,6 @@ func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
 	deferred := restmapper.NewDeferredDiscoveryRESTMapper(c.Discovery)
 	c.Mapper = resettable{restmapper.NewShortcutExpander(deferred, c.Discovery, func(string) {}), deferred}
 	return nil
-}
-
-// greet fills the discovery cache, which nearly every run needs first anyway.
-func (c *Cluster) greet(ctx context.Context) error {
-	attempts, cancel := context.WithTimeout(ctx, firstContactLimit)
-	defer cancel()
-	for backoff := NewBackoff(); ; {
-		_, err := discovery.ToDiscoveryInterfaceWithContext(c.Discovery).ServerGroupsWithContext(attempts)
-		if err == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if apierrors.IsForbidden(err) {
-			// Discovery drops the server's message, and says "unknown".
-			return noVerdict(progress.AccessDenied, "the cluster at %s forbids even listing its API groups; check your credentials, and whether you may impersonate", c.host())
-		}
-		if !Transient(err) || backoff.Wait(attempts) != nil {
-			return c.Explain(err)
-		}
-	}
 }
 
 // Close ends the idle connections.

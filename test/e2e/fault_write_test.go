@@ -127,6 +127,27 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 	run.Wait().WantExit(0)
 }
 
+func TestSlowLogin(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("web", idle))
+	through, proxy := ns.Proxied()
+	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		r.Header.Del("Authorization")
+		next(w, r)
+	})
+	ns.Write("typing", "")
+	slow := withLogin(through, ns.Write("login", `#!/bin/sh
+exec 2>/dev/null
+while [ -e typing ]; do sleep 0.2; done
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "t"}}'`))
+
+	patient := slow.Start("deploy/web")
+	slow.Run("deploy/web", "--timeout=2s").WantExit(5).WantStderr("login command had not ended")
+	patient.WaitFor("still waiting for the login command")
+	ns.Command("rm", "typing").Run().WantExit(0)
+	patient.Wait().WantExit(0)
+}
+
 func TestLaterRunSupersedesEarlier(t *testing.T) {
 	ns := lab.New(t)
 	earlier := ns.Start("-f", ns.Manifest(lab.Deployment("web", lab.NeverReady()))).WaitFor("Waiting for deployment")
