@@ -52,10 +52,7 @@ func tidy(err error, hide redactor) error {
 		}
 	}
 	status.Message = hide.in(status.Message)
-	// The server calls these internal errors, but they are the object's fault, and no retry helps.
-	if status.Code == http.StatusInternalServerError && mentions(status.Message,
-		"failed to create typed patch object", "request is too large", "message larger than max",
-		"$setElementOrder", "does not contain declared merge key") {
+	if status.Code >= http.StatusInternalServerError && cluster.Refusal(answer.ErrStatus.Message) {
 		status.Code, status.Reason = http.StatusBadRequest, metav1.StatusReasonBadRequest
 	}
 	return &apierrors.StatusError{ErrStatus: status}

@@ -17,6 +17,7 @@ import (
 // retry makes a request until it has an answer, and gives an error its outcome.
 func (w Writer) retry(hide redactor, request func(context.Context) error) error {
 	start, backoff := time.Now(), cluster.NewBackoff()
+	var insistence cluster.Insistence
 	for {
 		var webhook error
 		err := w.run.Retry(func(ctx context.Context) error {
@@ -25,6 +26,9 @@ func (w Writer) retry(hide redactor, request func(context.Context) error) error 
 				// The cluster itself is well, and must not be reported as lost.
 				webhook = err
 				return nil
+			}
+			if insistence.Reached(err) && w.said.first("internal error") {
+				w.run.Warnf("the server keeps answering: %v", err)
 			}
 			return err
 		})

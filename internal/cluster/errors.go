@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +23,7 @@ import (
 func Transient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := status.ErrStatus.Code
-		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError && !Refusal(status.ErrStatus.Message)
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
@@ -33,6 +34,31 @@ func Transient(err error) bool {
 	_, network := errors.AsType[net.Error](err)
 	return network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) ||
 		utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) || strings.Contains(err.Error(), "stream error")
+}
+
+var refusals = regexp.MustCompile(strings.Join([]string{
+	`admission webhook "[^"]*" denied the request`,
+	`failed to allocate .*range is full`,
+	`failed to create typed patch object`,
+	`request is too large`,
+	`message larger than max`,
+	`\$setElementOrder`,
+	`does not contain declared merge key`,
+}, "|"))
+
+// Refusal recognises the messages that can come as an internal error, although they refuse the object and no retry helps.
+func Refusal(message string) bool { return refusals.MatchString(message) }
+
+// Insistence tells when the server's internal errors are no passing fault, so that its words are worth showing.
+type Insistence int
+
+// Reached takes the error of each try of one request. It is true once, at the third internal error.
+func (n *Insistence) Reached(err error) bool {
+	if !apierrors.IsInternalError(err) || !Transient(err) {
+		return false
+	}
+	*n++
+	return *n == 3
 }
 
 // credentialsFailed recognises the failure of an exec plugin, which client-go reports without a type.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
@@ -46,7 +47,7 @@ func TestAPIServerRestart(t *testing.T) {
 
 func TestWebhookRefusesConnectionsAtFirst(t *testing.T) {
 	ns := lab.New(t)
-	webhook := httptest.NewUnstartedServer(http.HandlerFunc(admitEverything))
+	webhook := httptest.NewUnstartedServer(http.HandlerFunc(admitAllButUnwelcome))
 	socket := ns.ListenForNode(webhook)
 	webhook.StartTLS()
 	t.Cleanup(webhook.Close)
@@ -75,15 +76,26 @@ webhooks:
 	run := ns.Start("-f", app).WaitFor("webhook")
 	ns.NodeCommand("socat", fmt.Sprintf("TCP-LISTEN:%d,bind=127.0.0.1,fork,reuseaddr", port), "UNIX-CONNECT:"+socket).Start()
 	run.Wait().WantExit(0).WantStdout("deployment.apps/web created")
+
+	// The server passes on the webhook's code, so this refusal looks like a fault of its own.
+	unwelcome := lab.Deployment("unwelcome", idle)
+	ns.Run("-f", ns.Manifest(unwelcome)).WantExit(2).WantStderr("denied the request: not this one").WantNoOutput(lostCluster)
+	ns.Write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}")
+	ns.Write("chart/templates/app.yaml", lab.YAML(unwelcome))
+	// Helm has recorded a revision by then, so it is not exit 2.
+	ns.Run("helm", "upgrade", "--install", "app", "./chart").WantExit(5).WantStderr("denied the request: not this one").WantNoOutput(lostCluster)
 }
 
-func admitEverything(w http.ResponseWriter, r *http.Request) {
+func admitAllButUnwelcome(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+	if review.Request.Name == "unwelcome" {
+		review.Response.Allowed, review.Response.Result = false, &metav1.Status{Code: http.StatusInternalServerError, Message: "not this one"}
+	}
 	_ = json.NewEncoder(w).Encode(review)
 }
 

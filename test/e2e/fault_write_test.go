@@ -74,6 +74,15 @@ func TestWriteInFlightWhenTheRunEnds(t *testing.T) {
 	})
 }
 
+func TestLastingInternalErrorIsShown(t *testing.T) {
+	ns := lab.New(t)
+	through, proxy := ns.Proxied()
+	mend := proxy.Inject(lab.Refuse(http.StatusInternalServerError).When(lab.IsWrite))
+	run := through.Start("-f", ns.Manifest(lab.Deployment("web", idle))).WaitFor("keeps answering: .*injected")
+	mend()
+	run.Wait().WantExit(0)
+}
+
 func TestRerunConvergesAfterSIGKILL(t *testing.T) {
 	ns := lab.New(t)
 	through, proxy := ns.Proxied()

@@ -10,10 +10,11 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 )
 
 // exchange is one request, over all its tries.
@@ -70,7 +71,7 @@ func (e *exchange) passingTrouble() error {
 	if json.Unmarshal(e.reply, &status) != nil || status.Message == "" {
 		status.Message = http.StatusText(code)
 	}
-	if Malformed(status.Message) || code == http.StatusServiceUnavailable && groupDiscovery.MatchString(e.request.URL.Path) {
+	if code != http.StatusTooManyRequests && cluster.Refusal(status.Message) || code == http.StatusServiceUnavailable && groupDiscovery.MatchString(e.request.URL.Path) {
 		return nil
 	}
 	status.Code, status.Reason = int32(code), cmp.Or(status.Reason, metav1.StatusReasonInternalError)
@@ -80,11 +81,8 @@ func (e *exchange) passingTrouble() error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-// Malformed recognises the server's complaint about an object that does not fit its schema, which server-side
-// apply reports as an internal error.
-func Malformed(message string) bool {
-	return strings.Contains(message, "failed to create typed patch object")
-}
+// Malformed recognises a refusal that the link has let through, although it came as an internal error.
+func Malformed(message string) bool { return cluster.Refusal(message) }
 
 // recoverCreated answers a repeated POST with the object that an earlier try created. Two runs may race for one
 // release record, so an object with other data stays a conflict.

@@ -53,12 +53,16 @@ var webhookFailure = regexp.MustCompile(`failed calling webhook ("[^"]*")`)
 // retry tells a webhook that is down, as a chart's own often is at first, from a cluster that is lost.
 func (t *transport) retry(e *exchange) error {
 	const persistentWarning = 299
+	var insistence cluster.Insistence
 	for backoff := cluster.NewBackoff(); ; {
 		var webhook error
 		err := t.run.Retry(func(ctx context.Context) error {
 			err := e.try(ctx)
 			if err != nil && webhookFailure.MatchString(err.Error()) {
 				webhook, err = err, nil
+			}
+			if insistence.Reached(err) {
+				t.warnings.HandleWarningHeader(persistentWarning, "", "the server keeps answering: "+err.Error())
 			}
 			return err
 		})
