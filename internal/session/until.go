@@ -2,11 +2,13 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -43,7 +45,32 @@ func (s *Session) Until(selections []Selection, awaited func([]*unstructured.Uns
 			if err := context.Cause(ctx); progress.OutcomeOf(err) != progress.TimedOut {
 				return nil, err
 			}
+			objects, err := s.lastLook(selections)
+			if err != nil {
+				return nil, err
+			}
+			if waiting = awaited(objects); waiting == "" {
+				return objects, nil
+			}
 			return nil, fmt.Errorf("%w, waiting for %s", context.Cause(ctx), waiting)
+		}
+	}
+}
+
+// lastLook reads the selections afresh, since a watch that hangs looks like a cluster in which nothing happens.
+func (s *Session) lastLook(selections []Selection) ([]*unstructured.Unstructured, error) {
+	view := s.observer.View(selections)
+	defer view.Close()
+	for giveUp := time.After(cluster.LastLookLimit); ; {
+		if objects, ok := view.Objects(); ok {
+			return objects, nil
+		}
+		select {
+		case <-view.Changed:
+		case err := <-view.Denied:
+			return nil, err
+		case <-giveUp:
+			return nil, &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: errors.New(engine.NoSight("it does not answer"))}
 		}
 	}
 }

@@ -25,6 +25,15 @@ func TestNoApplyWaitsForThePush(t *testing.T) {
 	run.Wait().WantExit(1).WantOutput("ImageNotFound")
 }
 
+func TestNoApplyGivesNoVerdictOnASilentCluster(t *testing.T) {
+	ns := lab.New(t)
+	through, proxy := ns.Proxied()
+	run := through.Start("-f", ns.Manifest(lab.Deployment("web")), "--no-apply", "--timeout=8s").WaitFor("to be created")
+	proxy.Inject(lab.Hang())
+	proxy.HangWatches()
+	run.Wait().WantExit(5).WantStderr("out of sight")
+}
+
 func TestNoApplyWaitsForARemoval(t *testing.T) {
 	ns := lab.New(t)
 	for name, flags := range map[string][]string{"client": {}, "server": {"--server-side"}} {
