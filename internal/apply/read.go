@@ -51,22 +51,44 @@ func (w Writer) Owned(workload *unstructured.Unstructured, resource schema.Group
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !metav1.IsControlledBy(object, workload) }), err
 }
 
-// StuckFor is how long a workload has been waiting for its newest pod to become ready, by the server's clock.
-// It is zero if the workload waits for something else, or if we cannot tell.
+// StuckFor is how long a workload's rollout has stood still, or zero if we cannot tell. It goes only by the
+// timestamps that the API server sets, since a node's clock may be wrong.
 func (w Writer) StuckFor(workload *unstructured.Unstructured) time.Duration {
-	observed, _ := path{"status", "observedGeneration"}.in(workload).(int64)
+	if observed, _ := (path{"status", "observedGeneration"}).in(workload).(int64); observed < workload.GetGeneration() {
+		return 0
+	}
 	pods, _ := w.selected(workload, podResource)
-	leaving := func(pod *unstructured.Unstructured) bool { return pod.GetDeletionTimestamp() != nil }
-	if observed < workload.GetGeneration() || len(pods) == 0 || slices.ContainsFunc(pods, leaving) {
-		return 0
+	var moved, newest time.Time
+	awaitsPod := false
+	for _, pod := range pods {
+		created := pod.GetCreationTimestamp().Time
+		if due, grace := pod.GetDeletionTimestamp(), pod.GetDeletionGracePeriodSeconds(); due != nil && grace != nil {
+			moved = latest(moved, due.Add(-time.Duration(*grace)*time.Second))
+		} else if !created.Before(newest) {
+			ready, _ := condition(pod, string(corev1.PodReady))
+			newest, awaitsPod = created, ready != "True"
+		}
 	}
-	newest := slices.MaxFunc(pods, func(a, b *unstructured.Unstructured) int {
-		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
-	})
-	if ready, _ := condition(newest, string(corev1.PodReady)); ready == "True" {
-		return 0
+	if !awaitsPod {
+		// The pods may all be older than the rollout. Each change of the spec or the status is stamped here.
+		stamps := workload.GetManagedFields()
+		if len(stamps) == 0 {
+			return 0
+		}
+		for _, stamp := range stamps {
+			if stamp.Time != nil {
+				moved = latest(moved, stamp.Time.Time)
+			}
+		}
 	}
-	return max(0, w.cluster.ServerTime().Sub(newest.GetCreationTimestamp().Time))
+	return max(0, w.cluster.ServerTime().Sub(latest(moved, newest)))
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func (w Writer) selected(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -93,11 +94,15 @@ func broken(cause progress.Cause) bool {
 
 // stalled reports whether a workload's rollout has stood still for as long as it may.
 func (p *pipeline) stalled(item *Item, stillFor time.Duration) bool {
-	limit := cmp.Or(time.Duration(number(item.live, "spec", "progressDeadlineSeconds"))*time.Second, DefaultStallTimeout)
-	if p.StallTimeout != nil {
-		limit = *p.StallTimeout
-	}
+	seconds := func(field string) time.Duration { return time.Duration(number(item.live, "spec", field)) * time.Second }
+	own := cmp.Or(seconds("progressDeadlineSeconds"), DefaultStallTimeout+seconds("minReadySeconds"))
+	limit := *cmp.Or(annotatedStallTimeout(item.Unstructured), annotatedStallTimeout(item.live), p.StallTimeout, &own)
 	return limit > 0 && stillFor >= limit
+}
+
+func annotatedStallTimeout(workload *unstructured.Unstructured) *time.Duration {
+	policy, _ := annotation.Parse(workload.GetAnnotations())
+	return policy.Overrides.StallTimeout
 }
 
 // outwait returns when the rollout has succeeded, failed or stalled.
@@ -105,7 +110,7 @@ func (p *pipeline) outwait(other otherRollout) error {
 	title := other.item.ref().Title()
 	p.run.Notef("Waiting for the earlier rollout of %s to end...", title)
 	start := time.Now()
-	best, progressed := other.replicas, start
+	best, progressed := other.replicas, start.Add(-p.writer.StuckFor(other.item.live))
 	for ctx := p.run.Context(); !p.stalled(other.item, time.Since(progressed)); {
 		select {
 		case <-ctx.Done():

@@ -155,3 +155,22 @@ func TestStalledRolloutDoesNotBlockItsFix(t *testing.T) {
 	ns.Run("scale", "sts/db", "--replicas=0", "--if-in-progress=fail", "--stall-timeout=1s").WantNoOutput("still rolling out")
 	wantField(t, ns, "sts/db", "{.spec.replicas}", "0")
 }
+
+func TestPodThatNeverGoes(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.StatefulSet("db", func(w *lab.Workload) { w.Template.Finalizers = []string{"example.com/hold"} }))
+	defer ns.Kubectl("patch", "pod/db-0", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+	ns.Run("set-image", "sts/db", "app="+lab.V2, "--stall-timeout=2s").WantExit(3)
+
+	t.Run("does not block the fix", func(t *testing.T) {
+		ns := ns.In(t)
+		fix := []string{"set-image", "sts/db", "app=" + lab.V3, "--if-in-progress=fail"}
+		ns.Run(fix...).WantExit(1).WantStderr("still rolling out")
+		ns.Kubectl("annotate", "sts/db", "rollout-watch/stall-timeout=2s")
+		ns.Eventually("the rollout counts as stalled", func() bool { return ns.Run(fix...).Code == 3 })
+		wantField(t, ns, "sts/db", imageField, lab.V3)
+	})
+	t.Run("is named when a deletion stalls", func(t *testing.T) {
+		ns.In(t).Run("delete", "sts/db", "--stall-timeout=2s").WantExit(3).WantStderr("db-0")
+	})
+}
