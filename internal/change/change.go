@@ -75,7 +75,7 @@ func (p *pipeline) dryRun() bool { return p.writer.DryRun != "" }
 
 func (p *pipeline) carryOut() error {
 	stages := stagesOf(p.items, p.Sequential)
-	if err := p.prepare(len(stages)); err != nil {
+	if err := p.prepare(stages); err != nil {
 		return err
 	}
 	for i, stage := range stages {
@@ -108,8 +108,8 @@ func (p *pipeline) carryOut() error {
 }
 
 // prepare does all that comes before the first write to an item.
-func (p *pipeline) prepare(stages int) error {
-	preflight := p.Rollback || p.Sequential || stages > 1
+func (p *pipeline) prepare(stages []stage) error {
+	preflight := p.Rollback || p.Sequential || len(stages) > 1
 	if p.Preflight != nil {
 		preflight = *p.Preflight
 	}
@@ -130,7 +130,10 @@ func (p *pipeline) prepare(stages int) error {
 	} else if len(unread) > 0 {
 		return p.stopped(unread)
 	}
-	if p.YieldToOthers && !p.dryRun() && stages > 1 {
+	if err := p.stopped(premature(stages)); err != nil {
+		return err
+	}
+	if p.YieldToOthers && !p.dryRun() && len(stages) > 1 {
 		// Failing at a later stage would leave the change half done.
 		if _, err := p.meetOthers(p.items); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // stage is what is written before the next wait for a rollout: steps, each of items that can be written in parallel.
@@ -56,6 +57,31 @@ func wavesOf(items []*Item) [][]*Item {
 		waves = append(waves, byNumber[wave])
 	}
 	return waves
+}
+
+// premature finds the items that come before the new CRD or Namespace that they cannot be created without.
+func premature(stages []stage) (failures []failure) {
+	laterCRDs, laterNamespaces := map[string]*Item{}, map[string]*Item{}
+	for _, stage := range slices.Backward(stages) {
+		items := filter(stage.items(), func(item *Item) bool { return item.declared })
+		for _, item := range items {
+			needed := laterNamespaces[item.GetNamespace()]
+			if needed == nil && item.AwaitsCRD {
+				needed = laterCRDs[item.Mapping.Resource.GroupResource().String()]
+			}
+			if needed != nil {
+				failures = append(failures, failure{item, progress.Errorf(progress.Invalid, "it needs %s, which is in a later wave", needed.label())})
+			}
+		}
+		for _, item := range items {
+			if item.kind() == kinds.CRD {
+				laterCRDs[item.GetName()] = item
+			} else if item.kind() == kinds.Namespace && item.live == nil {
+				laterNamespaces[item.GetName()] = item
+			}
+		}
+	}
+	return failures
 }
 
 func stepsOf(items []*Item) stage {

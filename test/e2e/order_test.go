@@ -27,6 +27,23 @@ func TestWavesWaitForEachOther(t *testing.T) {
 	wantObjects(t, ns, "deploy", "web")
 }
 
+func TestWaveCannotPrecedeItsCRDOrNamespace(t *testing.T) {
+	ns := lab.New(t)
+	crd, namespace := widgetCRD(t, ns, "{type: object}"), lab.Object("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}")
+	late := map[string]string{"rollout-watch/wave": "1"}
+	crd.SetAnnotations(late)
+	namespace.SetAnnotations(late)
+	ns.Run("-f", ns.Manifest(crd, namespace, lab.ConfigMap("settings", "k", "v"),
+		lab.Object("{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}"),
+		lab.Object("{apiVersion: v1, kind: ConfigMap, metadata: {name: early, namespace: $NS-new}}"),
+	)).WantExit(2).WantStderr("/w .*needs customresourcedefinition.*later wave", "configmap/early .*needs namespace/.*later wave")
+	wantObjects(t, ns, "cm")
+
+	// One that is there already holds nothing up.
+	namespace.SetName(ns.Name)
+	ns.Run("-f", ns.Manifest(namespace, lab.ConfigMap("settings", "k", "v"))).WantExit(0)
+}
+
 func TestSequentialStopsAtTheFirstFailure(t *testing.T) {
 	ns := lab.New(t)
 	manifest := ns.Manifest(lab.Deployment("a", idle), lab.Deployment("b", lab.Image(lab.NoSuchTag)), lab.Deployment("c", idle))
