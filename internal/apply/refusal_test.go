@@ -61,11 +61,11 @@ func TestTidyLeavesOutLongValues(t *testing.T) {
 
 func TestTidyTellsTheObjectsFaultFromTheServers(t *testing.T) {
 	for message, transient := range map[string]bool{
-		"etcdserver: leader changed":       true,
-		"etcdserver: request is too large": false,
-		"failed to allocate a nodePort: range is full": false,
-		`admission webhook "policy.example.com" denied the request: no`: false,
-		`failed calling webhook "policy.example.com": connection refused`: true,
+		"etcdserver: leader changed":                                                                            true,
+		"etcdserver: request is too large":                                                                      false,
+		"failed to allocate a nodePort: range is full":                                                          false,
+		`admission webhook "policy.example.com" denied the request: no`:                                         false,
+		`failed calling webhook "policy.example.com": connection refused`:                                       true,
 		"failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .colour: field not declared in schema": false,
 	} {
 		if got := cluster.Transient(tidy(fmt.Errorf("patching: %w", apierrors.NewInternalError(errors.New(message))), nil)); got != transient {

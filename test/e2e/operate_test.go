@@ -64,6 +64,12 @@ func TestUndo(t *testing.T) {
 			ns.Run("undo", "deploy/web").WantExit(2).WantStderr("no earlier revision")
 		}
 	}
+	for _, dryRun := range []string{"--dry-run=client", "--dry-run=server"} {
+		ns.Run(append([]string{"undo", dryRun}, workloads...)...).WantExit(0).WantCount(3, ` rolled back \(.*dry run\)$`)
+	}
+	for _, workload := range workloads {
+		wantField(t, ns, workload, imageField, lab.V3)
+	}
 	for _, step := range []struct{ flag, image string }{{"--to-revision=0", lab.V2}, {"--to-revision=1", lab.V1}} {
 		ns.Run(append([]string{"undo", step.flag}, workloads...)...).WantExit(0).WantCount(3, " rolled back$")
 		for _, workload := range workloads {

@@ -99,6 +99,24 @@ func TestRollbackToAnUnhealthyState(t *testing.T) {
 	wantField(t, ns, "deploy/web", imageField, lab.NoSuchTag)
 }
 
+func TestRollbackAfterAStall(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("web", idle))
+	// The annotation is rolled back too, so the short limit does not apply to the rollback.
+	stuck := lab.Deployment("web", lab.NeverReady(), lab.Annotation("rollout-watch/stall-timeout", "2s"))
+	ns.Run("-f", ns.Manifest(stuck), "--rollback-on-failure").WantExit(3).WantOutput("Rollback: succeeded")
+	wantField(t, ns, "deploy/web", "{.spec.replicas}{.spec.template.spec.containers[0].command}", "0")
+}
+
+// The post-check takes away what the earlier state needs, which was healthy until then.
+func TestRollbackThatFails(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.ConfigMap("settings", "k", "v"), lab.Deployment("web", usesConfig("settings")))
+	ns.Run("scale", "deploy/web", "--replicas=0", "--rollback-on-failure", "--grace=0", "--post-check=kubectl delete cm/settings; false").
+		WantExit(1).WantOutput(`(?s)but the rollback failed: .*settings`)
+	wantField(t, ns, "deploy/web", "{.spec.replicas}", "1")
+}
+
 func TestRollbackAfterTheDeadline(t *testing.T) {
 	ns := lab.New(t)
 	ns.Apply(lab.Deployment("web", idle))
