@@ -5,7 +5,6 @@ package e2e
 import (
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -18,10 +17,6 @@ import (
 )
 
 func TestHelmNeverLeavesAReleasePending(t *testing.T) {
-	// Under nohup the plugin would inherit an ignored SIGHUP, and honour that. A handled signal is not inherited.
-	hangUps := make(chan os.Signal, 1)
-	signal.Notify(hangUps, syscall.SIGHUP)
-	t.Cleanup(func() { signal.Stop(hangUps) })
 	underBothHelms(t, func(h helmLab) {
 		h.chart(lab.Deployment("web", helmUnschedulable()))
 		for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
