@@ -206,7 +206,7 @@ func TestEveryRunEndsByItsDeadline(t *testing.T) {
 		return new(time.Duration(rapid.IntRange(from, 90).Draw(t, label)) * time.Second)
 	}
 	forAll(t, everything, func(t *rapid.T, r run) {
-		begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil })
+		begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Aside })
 		r.entries = r.entries[:rapid.IntRange(begin+1, len(r.entries)).Draw(t, "entries")]
 		if rapid.Bool().Draw(t, "sight is lost") {
 			lost := []fact.Observation{{Sight: &fact.Sight{Lost: "connection refused"}}}

@@ -81,9 +81,6 @@ func (e *exchange) passingTrouble() error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-// Malformed recognises a refusal that the link has let through, although it came as an internal error.
-func Malformed(message string) bool { return cluster.Refusal(message) }
-
 // recoverCreated answers a repeated POST with the object that an earlier try created. Two runs may race for one
 // release record, so an object with other data stays a conflict.
 func (e *exchange) recoverCreated(ctx context.Context) error {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/link"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -118,7 +118,7 @@ func (c *Client) Rehearse(original, target kube.ResourceList, replace, strict bo
 var policyDenial = regexp.MustCompile(`admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy .* denied request`)
 
 func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || link.Malformed(err.Error()) || apierrors.IsConflict(err) && !raced(err)
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || cluster.Refusal(err.Error()) || apierrors.IsConflict(err) && !raced(err)
 }
 
 // AppliedServerSide reports whether Helm owns fields of a live object through server-side apply.

@@ -40,6 +40,9 @@ var quotations = []struct {
 	{regexp.MustCompile(`(got )&value\.valueUnstructured\{.*\}`), "${1}" + mask},
 	{regexp.MustCompile(`(at '[^'\n]*': )'.*'( does not match pattern )`), "${1}" + mask + "${2}"},
 	{regexp.MustCompile(`(at '[^'\n]*': )'.*'( is not valid [\w-]+).*`), "${1}" + mask + "${2}"},
+	// These hold env values: the diff of a refused Pod, and a list that does not merge.
+	{regexp.MustCompile(`(?s)(pod updates may not change fields[^\n]*)\n.*`), "${1}"},
+	{regexp.MustCompile(`(?s)map\[(?:.* )?value:.*\]`), mask},
 	// These quote a part of a value: what follows a leading asterisk in YAML, or a comma in --set.
 	{regexp.MustCompile(`(unknown anchor )'.*'( referenced)`), "${1}" + mask + "${2}"},
 	{regexp.MustCompile(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`), "${1}" + mask + `${2}; write a comma in a value as \,`},
