@@ -4,9 +4,11 @@ package extract
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,10 +28,15 @@ const maxMessage = 4096
 type Extractor struct {
 	// key makes digests useless for guessing values: it is never stored.
 	key []byte
+
+	mu        sync.Mutex
+	templates map[[sha256.Size]byte]*fact.Template
 }
 
 // New makes an extractor whose digests are comparable with each other only.
-func New() *Extractor { return &Extractor{key: []byte(rand.Text())} }
+func New() *Extractor {
+	return &Extractor{key: []byte(rand.Text()), templates: map[[sha256.Size]byte]*fact.Template{}}
+}
 
 // HasRules reports whether the kind is a workload with rules of its own.
 func HasRules(kind schema.GroupKind) bool {

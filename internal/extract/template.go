@@ -25,8 +25,19 @@ func (x *Extractor) template(original *corev1.PodTemplateSpec) *fact.Template {
 	template.Labels = maps.Clone(template.Labels)
 	delete(template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 
-	// A typed template always converts.
-	tree, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
+	// A workload, its revision and each of their generations share one fact. A typed template always encodes.
+	encoded, _ := template.Marshal()
+	key := sha256.Sum256(encoded)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.templates[key] == nil {
+		x.templates[key] = x.flattened(&template)
+	}
+	return x.templates[key]
+}
+
+func (x *Extractor) flattened(template *corev1.PodTemplateSpec) *fact.Template {
+	tree, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(template)
 	t := &fact.Template{Hash: x.digest(tree), Fields: map[string]string{}}
 	for name, value := range tree {
 		x.flatten(t.Fields, name, value)

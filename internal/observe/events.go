@@ -15,6 +15,8 @@ import (
 const (
 	eventPageSize = 500
 	maxEventPages = 10
+	// notRoutine spares both ends most of a rollout's events, which no rule reads.
+	notRoutine = "reason!=Scheduled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
 )
 
 // eventSink turns a namespace's events into observations. The server cannot select them by label, so the first
@@ -31,12 +33,14 @@ type eventSink struct {
 }
 
 func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, widened bool, err error) {
+	watchFrom.FieldSelector = notRoutine
 	if !s.started {
 		first, err := listPage(ctx, s.source, metav1.ListOptions{Limit: 1})
 		s.started, s.baseline = err == nil, extract.Version(first.version)
-		return metav1.ListOptions{ResourceVersion: first.version}, false, err
+		watchFrom.ResourceVersion = first.version
+		return watchFrom, false, err
 	}
-	options := metav1.ListOptions{Limit: eventPageSize}
+	options := metav1.ListOptions{Limit: eventPageSize, FieldSelector: notRoutine}
 	for range maxEventPages {
 		page, err := listPage(ctx, s.source, options)
 		if err != nil {
