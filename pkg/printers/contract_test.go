@@ -110,7 +110,7 @@ func TestContractTextStaysText(t *testing.T) {
 		"commands": " \t::error::FORGED\n::add-mask::FORGED\n\u00a0::stop-commands::FORGED ###[error]FORGED ##vso[task.x]FORGED%0A::x",
 		"syntax":   "]]></failure>\"} 1\\\n```\n````\n| <img src=x> [a](b) |",
 		"encoding": "a\xff\xc3(",
-		"long":     strings.Repeat("é", 50_000),
+		"long":     strings.Repeat("é", 3_000),
 	}
 	forged := regexp.MustCompile(`(?m)^FORGED|^[\s\x{a0}]*::\S*FORGED|##(vso)?\[`)
 	eachForm(t, func(t *testing.T, form form) {

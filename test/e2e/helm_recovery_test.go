@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -69,6 +70,9 @@ func TestHelmUpgradesACRDTogetherWithItsInstance(t *testing.T) {
 // The policy stands for one that asks for another object of the release, which a dry run does not create.
 func TestHelmLeavesAPolicyToTheRealWrite(t *testing.T) {
 	h := newHelmLab(t, "helm")
+	if !strings.Contains(h.Kubectl("get", "--raw", "/apis/admissionregistration.k8s.io/v1"), "ValidatingAdmissionPolicy") {
+		t.Skip("admission policies came with Kubernetes 1.30")
+	}
 	defer h.Kubectl("delete", "validatingadmissionpolicy,validatingadmissionpolicybinding", h.Name, "--ignore-not-found")
 	h.Apply(lab.Object(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $NS},
   spec: {validations: [{expression: "!request.dryRun"}], matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}},
