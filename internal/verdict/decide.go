@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -136,23 +135,4 @@ func (s *subject) conclude(e *ending) {
 func (s *subject) untouched() bool {
 	found := s.workload.found
 	return found != nil && found.Generation == s.target.Workload.Generation && s.workload.Health == nil
-}
-
-// crossCheck asks for a fresh read when there is reason to think that a watch has left something out.
-func (s *subject) crossCheck() {
-	r, c := &s.reading, &s.census
-	if s.untouched() {
-		s.fresh(s.workload.Ref.Namespace, s.began)
-	}
-	podsReady := c.replicas.Ready >= r.wanted && c.replicas.Old == 0
-	if r.statusOnly || r.finite || r.known && r.complete == podsReady && (!r.complete || r.available >= r.wanted) {
-		s.doubtedSince = time.Time{}
-		return
-	}
-	if s.doubtedSince.IsZero() {
-		s.doubtedSince = s.now
-	}
-	if due := s.doubtedSince.Add(2*reportingLag + s.workload.MinReady); s.reached(due) {
-		s.fresh(s.workload.Ref.Namespace, due)
-	}
 }

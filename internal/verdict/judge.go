@@ -17,6 +17,7 @@ type Judge struct {
 	defaults Settings
 	world    *world
 	lookups  lookups
+	heard    map[stream]time.Time
 	amended  map[amendment]progress.Ref
 
 	now time.Time
@@ -35,7 +36,10 @@ type Judge struct {
 
 // NewJudge starts a run's clocks. The settings must be valid.
 func NewJudge(settings Settings, start time.Time) *Judge {
-	j := &Judge{defaults: settings, world: newWorld(), lookups: newLookups(), amended: map[amendment]progress.Ref{}, now: start}
+	j := &Judge{
+		defaults: settings, world: newWorld(), lookups: newLookups(), now: start,
+		heard: map[stream]time.Time{}, amended: map[amendment]progress.Ref{},
+	}
 	j.setDeadline(start, 0)
 	return j
 }
@@ -66,10 +70,12 @@ func (j *Judge) Observe(at time.Time, news []fact.Observation) {
 	for _, o := range inOrder(news) {
 		switch {
 		case o.Workload != nil:
+			j.heard[stream{o.Workload.Ref.Namespace, o.Workload.Ref.Kind}] = j.now
 			j.touch(o.Workload.UID)
 			j.world.putWorkload(o.Workload, o.Found)
 			j.touch(o.Workload.UID)
 		case o.Pod != nil:
+			j.heard[stream{o.Pod.Ref.Namespace, fact.BarePod}] = j.now
 			j.touch(o.Pod.UID)
 			j.world.putPod(o, j.now)
 			j.touch(o.Pod.UID)

@@ -431,3 +431,20 @@ func TestAFloodOfEventsIsNotKept(t *testing.T) {
 	}
 	st.want("failed MissingConfig at 31s")
 }
+
+func TestOnlyAQuietWatchIsDoubted(t *testing.T) {
+	st := newStage(t, Settings{})
+	var reads []time.Duration
+	st.answer = func(*fact.Answer) bool {
+		reads = append(reads, st.elapsed)
+		return true
+	}
+	st.begin(append(st.deployment("web", 1, 0), st.pod("web-a", ready)))
+	for _, seconds := range []float64{5, 10} {
+		st.at(seconds, st.deployment("other", 1, 0)...)
+	}
+	st.at(60)
+	if want := []time.Duration{16 * time.Second}; !slices.Equal(reads, want) {
+		t.Errorf("fresh reads at %s, want %s", reads, want)
+	}
+}
