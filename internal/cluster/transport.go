@@ -64,7 +64,13 @@ func (t *transport) bound(request *http.Request) (context.Context, context.Cance
 
 func isWatch(request *http.Request) bool { return request.URL.Query().Get("watch") == "true" }
 
-func (t *transport) closeIdle() { utilnet.CloseIdleConnectionsFor(t.next) }
+// closeIdle tries again later, since HTTP/2 lets go of a cancelled stream in the background and gives no sign of it.
+func (t *transport) closeIdle() {
+	utilnet.CloseIdleConnectionsFor(t.next)
+	for _, delay := range []time.Duration{50 * time.Millisecond, time.Second} {
+		time.AfterFunc(delay, func() { utilnet.CloseIdleConnectionsFor(t.next) })
+	}
+}
 
 // ServerTime is the API server's clock, up to a second behind. It is zero if the server sends no Date header.
 func (c *Cluster) ServerTime() time.Time {
