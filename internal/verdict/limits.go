@@ -20,7 +20,7 @@ const (
 	pullAllowance = 10 * time.Minute
 	// crashMemory is how long a container must run before the kubelet forgets its earlier crashes.
 	crashMemory = 10 * time.Minute
-	// crashRelevance is how long a tolerated crash explains why the container's next run is not ready.
+	// crashRelevance is how far into a container's next run a tolerated crash says anything about it.
 	crashRelevance = time.Minute
 	// reportingLag is how late the news of a start or a freed quota can be.
 	reportingLag = 3 * time.Second

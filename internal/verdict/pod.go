@@ -155,7 +155,18 @@ func (p *pod) containerSettledAt(i int, settings *Settings) (at time.Time, ok bo
 	if settings.Settle == nil && c.Readiness != "" && c.Restarts == 0 {
 		return at, true
 	}
-	return h.upSince.Add(valueOr(settings.Settle, defaultSettle)), true
+	return h.upSince.Add(settleTime(c, settings)), true
+}
+
+// settleTime is how long a container must stay up. With no probe to go by, it must also outlast a short run
+// that has just crashed.
+func settleTime(c *fact.Container, settings *Settings) time.Duration {
+	if settings.Settle == nil && c.Readiness == "" && c.Exit != nil {
+		if lasted := c.Exit.Finished.Sub(c.Exit.Started); lasted > 0 && lasted < crashRelevance {
+			return lasted + defaultSettle
+		}
+	}
+	return valueOr(settings.Settle, defaultSettle)
 }
 
 // run names the container's latest run that has ended, or else its present one.

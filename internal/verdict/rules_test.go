@@ -53,6 +53,11 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 		{"a probed container costs no wait", Settings{}, single(ready), "succeeded at 1s"},
 		{"one without a probe must stay up", Settings{}, single(unprobed), "succeeded at 6s"},
 		{"so must one that has crashed before", Settings{}, single(restarted), "succeeded at 6s"},
+		{"without a probe, it must outlast the run that crashed", Settings{}, func(st *stage) {
+			again := unprobed
+			again.Restarts, again.Exit = 1, &fact.Exit{Code: 1, Started: epoch, Finished: epoch.Add(8 * time.Second)}
+			single(again)(st)
+		}, "succeeded at 14s"},
 		{"a given settle time is a soak", Settings{Settle: new(time.Minute)}, single(ready), "succeeded at 1m1s"},
 		{"a soak does not stall", Settings{Settle: new(time.Minute), StallTimeout: new(5 * time.Second)}, single(ready), "succeeded at 1m1s"},
 		{"settle 0 waits for nothing", Settings{Settle: new(time.Duration(0))}, single(unprobed), "succeeded at 1s"},

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -49,21 +50,24 @@ func (s *subject) line() string {
 	case s.target.Goal == Shrink && s.surplus() > 0:
 		return fmt.Sprintf("Waiting for %s to scale down: %s left to terminate...", title, plural(s.surplus(), "pod"))
 	case s.census.settling:
-		return fmt.Sprintf("Waiting for %s to stay up for %s%s...", title, valueOr(s.settings.Settle, defaultSettle), s.whySettle())
+		span, why := s.longestSettle()
+		return fmt.Sprintf("Waiting for %s to stay up for %s%s...", title, span, why)
 	}
 	return ""
 }
 
-func (s *subject) whySettle() string {
+// longestSettle says how long the containers must stay up, and why if the user has not asked for it.
+func (s *subject) longestSettle() (span time.Duration, why string) {
 	if s.settings.Settle != nil {
-		return ""
+		return *s.settings.Settle, ""
 	}
+	why = ", since a container has restarted"
 	for _, p := range slices.Concat(s.reading.pods, s.reading.kept) {
 		for _, c := range p.Containers {
-			if !c.Init && c.Readiness == "" {
-				return fmt.Sprintf(": container %q has no readiness probe", c.Name)
+			if own := settleTime(&c, &s.settings); !c.Init && c.Readiness == "" && own > span {
+				span, why = own, fmt.Sprintf(": container %q has no readiness probe", c.Name)
 			}
 		}
 	}
-	return ", since a container has restarted"
+	return max(span, defaultSettle), why
 }
