@@ -51,6 +51,17 @@ func TestLargeRolloutStaysShort(t *testing.T) {
 	}
 }
 
+func TestAStatusThatRunsAheadOfThePodsIsThinnedToo(t *testing.T) {
+	events := begin()
+	for i := range 100 {
+		event := counts(web, 500, 500, 0, 0)
+		event.Message = fmt.Sprintf("%d of 500 updated replicas are available", i)
+		events = events.then(event)
+	}
+	stdout, _ := events.print(t, printers.Options{})
+	wantCount(t, stdout, "are available", 1)
+}
+
 func TestIdenticalTroublesAreMerged(t *testing.T) {
 	_, stderr := begin().then(
 		step(web, "web-a", progress.PodTroubled, "exit 1"), step(web, "web-b", progress.PodTroubled, "exit 1"),

@@ -2,6 +2,7 @@ package plain
 
 import (
 	"strings"
+	"unicode"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -48,7 +49,7 @@ func (w *workload) advances(event progress.Event, all bool) bool {
 	}
 	w.size = max(w.size, now.Desired, now.Updated, now.Old)
 	moved := distance(now.Updated, w.printed.Updated) + distance(now.Available, w.printed.Available) + distance(now.Old, w.printed.Old)
-	newPhase := now == w.latest || now.Desired != w.printed.Desired || w.line == ""
+	newPhase := now == w.latest && wording(event.Message) != wording(w.line) || now.Desired != w.printed.Desired || w.line == ""
 	w.latest = now
 	if event.Message == "" || event.Message == w.line {
 		return false
@@ -59,6 +60,9 @@ func (w *workload) advances(event progress.Event, all bool) bool {
 	w.line, w.printed = event.Message, now
 	return true
 }
+
+// wording is a line without its numbers. Those are the controller's, and can move while our counts stand still.
+func wording(line string) string { return strings.Join(strings.FieldsFunc(line, unicode.IsDigit), "") }
 
 // holds reports whether a holding event says something new.
 func (w *workload) holds(event progress.Event) bool {
