@@ -18,6 +18,11 @@ const defaultRequestTimeout = 65 * time.Second
 // gives those for as long as it has no server, which would then look like a cluster in which nothing happens.
 var errDropped = errors.New("the connection was dropped")
 
+type vigilance struct{}
+
+// Vigilant makes a read fail as soon as its connection is dropped, where client-go would try again in silence.
+func Vigilant(ctx context.Context) context.Context { return context.WithValue(ctx, vigilance{}, true) }
+
 // transport bounds every request but watches and followed logs, and reads the server's clock off the replies.
 type transport struct {
 	next           http.RoundTripper
@@ -34,7 +39,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		release()
-		if isWatch(request) && (utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err)) {
+		vigilant := isWatch(request) || request.Context().Value(vigilance{}) != nil
+		if vigilant && utilnet.IsProbableEOF(err) || isWatch(request) && utilnet.IsTimeout(err) {
 			return nil, errDropped
 		}
 		return nil, err

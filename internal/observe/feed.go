@@ -138,7 +138,7 @@ func (f *feed) end(err error) {
 }
 
 func (f *feed) list(ctx context.Context) error {
-	options, widened, err := f.sink.relist(ctx)
+	options, widened, err := f.sink.relist(cluster.Vigilant(ctx))
 	if err != nil {
 		return err
 	}
