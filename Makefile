@@ -28,7 +28,9 @@ test-unit: ## Run the tests that need no cluster
 test: ## Run all tests, with the race detector, on a cluster started for them
 	CGO_ENABLED=1 go test -trimpath -race -vet off -tags e2e -count 1 -timeout 30m ./test/e2e ./... $(ARGS)
 
+# golangci-lint caches findings by content but with their paths, which another checkout's exclusions would not match.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.golangci_cache
 lint: ## Check formatting, and run the linters
 	@test/tools install lint
 	@unformatted=$$(gofmt -l $$($(SOURCES) '*.go')) && test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
