@@ -34,7 +34,8 @@ func (j *Judge) enforceDeadline(at time.Time) (wake time.Time) {
 		case j.lost != "" || !j.fresh(s.workload.Ref.Namespace, since):
 			unconfirmed = true
 		case s.ending == nil:
-			s.ended, s.dirty = at, true
+			s.ended = at
+			s.touch()
 			s.conclude(s.citing(&ending{outcome: progress.TimedOut}))
 		}
 	}

@@ -125,7 +125,7 @@ func (s *subject) conclude(e *ending) {
 		}
 		return
 	}
-	s.final, s.unexplained = true, true
+	s.final, s.unexplained, s.round.failed = true, true, true
 	if s.promising || s.retrying {
 		s.promising, s.helpChanged = false, true
 	}

@@ -31,6 +31,7 @@ type Judge struct {
 	round       *round
 	subjects    []*subject
 	byUID       map[fact.UID]*subject
+	agenda      agenda
 	helpChanged bool
 }
 
@@ -71,19 +72,19 @@ func (j *Judge) Observe(at time.Time, news []fact.Observation) {
 		switch {
 		case o.Workload != nil:
 			j.heard[stream{o.Workload.Ref.Namespace, o.Workload.Ref.Kind}] = j.now
-			j.touch(o.Workload.UID)
+			j.touchOwners(o.Workload.UID)
 			j.world.putWorkload(o.Workload, o.Found)
-			j.touch(o.Workload.UID)
+			j.touchOwners(o.Workload.UID)
 		case o.Pod != nil:
 			j.heard[stream{o.Pod.Ref.Namespace, fact.BarePod}] = j.now
-			j.touch(o.Pod.UID)
+			j.touchOwners(o.Pod.UID)
 			j.world.putPod(o, j.now)
-			j.touch(o.Pod.UID)
+			j.touchOwners(o.Pod.UID)
 		case o.Event != nil:
 			j.world.events.put(o.Event, j.now, j.world.knows)
-			j.touch(o.Event.About)
+			j.touchOwners(o.Event.About)
 		case o.Gone != "":
-			j.touch(o.Gone)
+			j.touchOwners(o.Gone)
 			j.world.remove(o.Gone)
 		case o.Sight != nil:
 			j.lost = o.Sight.Lost
@@ -98,12 +99,12 @@ func (j *Judge) Observe(at time.Time, news []fact.Observation) {
 	}
 }
 
-// touch marks the subjects that an object belongs to as in need of another look.
-func (j *Judge) touch(uid fact.UID) {
+// touchOwners touches the subjects that an object belongs to.
+func (j *Judge) touchOwners(uid fact.UID) {
 	const podReplicaSetDeployment = 3
 	for range podReplicaSetDeployment {
 		if s := j.byUID[uid]; s != nil {
-			s.dirty = true
+			s.touch()
 		}
 		if uid = j.world.ownerOf(uid); uid == "" {
 			return
@@ -113,7 +114,7 @@ func (j *Judge) touch(uid fact.UID) {
 
 func (j *Judge) touchAll() {
 	for _, s := range j.subjects {
-		s.dirty = true
+		s.touch()
 	}
 }
 

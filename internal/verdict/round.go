@@ -16,6 +16,9 @@ type round struct {
 	lastLook, overdue time.Time
 	// blindSided is why the round ended without a verdict.
 	blindSided string
+	// laggard had no ending when all subjects were last gone through, and failed says that one has a bad one.
+	laggard *subject
+	failed  bool
 }
 
 // Assessment is the judge's answer at one moment.
@@ -45,7 +48,7 @@ type End struct {
 func (j *Judge) Begin(at time.Time, r Round) {
 	j.advance(at)
 	j.round = &round{began: at, atOnce: r.AtOnce}
-	j.subjects, j.byUID = nil, map[fact.UID]*subject{}
+	j.subjects, j.byUID, j.agenda = nil, map[fact.UID]*subject{}, agenda{}
 	for i := range r.Targets {
 		target := &r.Targets[i]
 		if j.byUID[target.Workload.UID] != nil {
@@ -53,11 +56,12 @@ func (j *Judge) Begin(at time.Time, r Round) {
 		}
 		j.world.putWorkload(target.Workload, false)
 		s := &subject{
-			Judge: j, target: target, settings: j.defaults.overriddenBy(target.Overrides),
+			Judge: j, position: len(j.subjects), target: target, settings: j.defaults.overriddenBy(target.Overrides),
 			workload: j.world.workloads[target.Workload.UID], pin: target.Workload,
-			began: j.now, stall: stallClock{since: j.now}, progressedAt: j.now, blindAtProgress: j.blind, dirty: true,
+			began: j.now, stall: stallClock{since: j.now}, progressedAt: j.now, blindAtProgress: j.blind,
 		}
 		j.subjects, j.byUID[target.Workload.UID] = append(j.subjects, s), s
+		s.touch()
 	}
 }
 
@@ -72,7 +76,7 @@ func (j *Judge) Assess(at time.Time) Assessment {
 	}
 	wake := j.enforceDeadline(at)
 	var a Assessment
-	for _, s := range j.subjects {
+	for _, s := range j.agenda.subjects() {
 		if s.unexplained {
 			wake = sooner(wake, s.awaitExplanation(at))
 		}
@@ -80,9 +84,10 @@ func (j *Judge) Assess(at time.Time) Assessment {
 			s.dirty = false
 			a.Changed = append(a.Changed, s.standing(at))
 		}
-		if !s.final && j.lost == "" {
-			wake = sooner(wake, j.wall(s.wake))
-		}
+	}
+	j.agenda.tidy()
+	if j.lost == "" {
+		wake = sooner(wake, j.wall(j.agenda.alarm))
 	}
 	a.End = j.end(at)
 	a.Lookups, j.lookups.unsent = j.lookups.unsent, nil
@@ -94,8 +99,10 @@ func (j *Judge) Assess(at time.Time) Assessment {
 
 // review looks again at the subjects that news or the time has touched, then lets each decide.
 func (j *Judge) review() {
-	for _, s := range j.subjects {
-		s.dirty = !s.final && (s.dirty || !s.wake.IsZero() && !j.now.Before(s.wake))
+	j.touchDue()
+	subjects := j.agenda.subjects()
+	for _, s := range subjects {
+		s.dirty = s.dirty && !s.final
 		if s.dirty {
 			s.look()
 			if j.defaults.Timeout == nil {
@@ -104,7 +111,7 @@ func (j *Judge) review() {
 		}
 	}
 	// One subject's last try can hold another's failure, so those that try again must be known first.
-	for _, s := range j.subjects {
+	for _, s := range subjects {
 		if !s.final && (s.dirty || s.needsHelp && j.helpChanged) && !s.settings.NoFailFast {
 			was := s.retrying
 			s.retrying = slices.ContainsFunc(s.census.symptoms, func(symptom *Symptom) bool { return s.weigh(symptom).lastTry })
@@ -114,7 +121,7 @@ func (j *Judge) review() {
 	for again := true; again; again = j.helpChanged {
 		changed := j.helpChanged
 		j.helpChanged = false
-		for _, s := range j.subjects {
+		for _, s := range subjects {
 			if !s.final && (s.dirty || s.needsHelp && changed) {
 				s.dirty = true
 				s.decide()
@@ -135,6 +142,11 @@ func (s *subject) awaitExplanation(at time.Time) time.Time {
 
 // end finds out whether the round is over. The earliest bad verdict decides it.
 func (j *Judge) end(at time.Time) *End {
+	lost := j.round.blindSided
+	waitsForAll := j.defaults.KeepGoing || j.round.atOnce
+	if laggard := j.round.laggard; laggard != nil && laggard.ending == nil && lost == "" && (waitsForAll || !j.round.failed) {
+		return nil
+	}
 	var decisive *subject
 	open := false
 	for _, s := range j.subjects {
@@ -142,17 +154,15 @@ func (j *Judge) end(at time.Time) *End {
 		case s.unexplained:
 			return nil
 		case s.ending == nil || !s.final && j.lost != "":
-			open = true
+			open, j.round.laggard = true, s
 		case !s.ending.succeeded() && (decisive == nil || s.outranks(decisive)):
 			decisive = s
 		}
 	}
-	lost := j.round.blindSided
-	waitsForAll := j.defaults.KeepGoing || j.round.atOnce
 	switch {
 	case decisive != nil && (!open || !waitsForAll || lost != ""):
 		e := j.Stop(at, decisive.ending.outcome)
-		e.Decisive = e.Standings[slices.Index(j.subjects, decisive)]
+		e.Decisive = e.Standings[decisive.position]
 		return e
 	case lost != "":
 		e := j.Stop(at, progress.Errored)

@@ -17,7 +17,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // stage plays the cluster and the clock for a judge.
 type stage struct {
-	*testing.T
+	testing.TB
 	judge   *Judge
 	elapsed time.Duration
 	wake    time.Time
@@ -29,8 +29,8 @@ type stage struct {
 	answer func(*fact.Answer) bool
 }
 
-func newStage(t *testing.T, settings Settings) *stage {
-	return &stage{T: t, judge: NewJudge(settings, epoch), latest: map[string]*Standing{}}
+func newStage(t testing.TB, settings Settings) *stage {
+	return &stage{TB: t, judge: NewJudge(settings, epoch), latest: map[string]*Standing{}}
 }
 
 func (st *stage) now() time.Time { return epoch.Add(st.elapsed) }

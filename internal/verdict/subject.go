@@ -11,6 +11,7 @@ import (
 // subject is one target under judgement.
 type subject struct {
 	*Judge
+	position int
 	target   *Target
 	settings Settings
 	workload *workload
@@ -53,8 +54,8 @@ type subject struct {
 	needsHelp, retrying bool
 
 	// Bookkeeping for the judge. A final ending stays; an unexplained one waits for its log.
-	dirty, final, unexplained bool
-	wake, ended               time.Time
+	dirty, onAgenda, final, unexplained bool
+	wake, ended                         time.Time
 }
 
 func (e *ending) succeeded() bool {
