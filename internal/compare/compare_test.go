@@ -67,7 +67,11 @@ func TestDifference(t *testing.T) {
 
 func TestLeftoversAreTheAppliersOnly(t *testing.T) {
 	manifest := object(t, "apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: app, image: a, env: [{name: KEPT}]}]}}}")
-	live := object(t, `apiVersion: apps/v1, kind: Deployment, metadata: {managedFields: [
+	live := object(t, `apiVersion: apps/v1, kind: Deployment,
+		spec: {template: {spec: {dnsPolicy: ClusterFirst, securityContext: {}, containers: [
+			{name: app, image: a, args: [b], imagePullPolicy: Always, resources: {limits: {cpu: 1}}, env: [{name: KEPT}, {name: DROPPED}, {name: INJECTED}]},
+			{name: old, image: o}, {name: proxy, image: p}]}}},
+		metadata: {managedFields: [
 		{manager: applier, fieldsV1: {"f:spec": {"f:template": {"f:spec": {"f:dnsPolicy": {}, "f:securityContext": {}, "f:containers": {
 			'k:{"name":"app"}': {".": {}, "f:name": {}, "f:image": {}, "f:args": {}, "f:imagePullPolicy": {}, "f:resources": {},
 				"f:env": {".": {}, 'k:{"name":"KEPT"}': {}, 'k:{"name":"DROPPED"}': {}}},

@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -34,15 +37,72 @@ func TestNoApplyGivesNoVerdictOnASilentCluster(t *testing.T) {
 	run.Wait().WantExit(5).WantStderr("out of sight")
 }
 
+// Each line that ends in a comment is one that a push drops, and the comment is the field that is then left over.
+const manifestWithMuchToDrop = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      serviceAccountName: default
+      terminationGracePeriodSeconds: 1 # spec.terminationGracePeriodSeconds
+      nodeSelector:
+        disk: fast
+        zone: north # nodeSelector.zone
+      tolerations:
+        - key: spot
+          effect: NoSchedule # tolerations[0].effect
+        - {key: gpu} # spec.tolerations
+      volumes:
+        - {name: settings, configMap: {name: settings}}
+      containers:
+        - name: app
+          image: registry.lab/app:v1
+          ports:
+            - {containerPort: 8080}
+            - {containerPort: 9090} # ports[9090]
+          envFrom:
+            - configMapRef: {name: settings}
+            - secretRef: {name: login} # envFrom
+          env:
+            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: CPU, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}
+            - {name: DEBUG, value: "1"} # env[DEBUG]
+          volumeMounts:
+            - {name: settings, mountPath: /a}
+            - {name: settings, mountPath: /b} # volumeMounts[/b]
+          lifecycle: {preStop: {httpGet: {port: 8080}}}
+          readinessProbe: {grpc: {port: 9090}}
+          livenessProbe:
+            httpGet: {port: 8080}
+            initialDelaySeconds: 30 # livenessProbe.initialDelaySeconds
+            failureThreshold: 9 # livenessProbe.failureThreshold
+`
+
 func TestNoApplyWaitsForARemoval(t *testing.T) {
 	ns := lab.New(t)
-	for name, flags := range map[string][]string{"client": {}, "server": {"--server-side"}} {
-		apply := append([]string{"apply", "--validate=false"}, flags...)
-		ns.Kubectl(append(apply, "-f", ns.Manifest(lab.Deployment(name, lab.Replicas(0), lab.Env("DEBUG", "1"))))...)
-		pushed := ns.Manifest(lab.Deployment(name, lab.Replicas(0)))
-		run := ns.Start("-f", pushed, "--no-apply").WaitFor(`env\[DEBUG\] is still there`)
-		ns.Kubectl(append(apply, "-f", pushed)...)
+	lines := strings.Split(manifestWithMuchToDrop, "\n")
+	for _, flag := range []string{"--server-side=false", "--server-side"} {
+		whole := ns.Write("whole.yaml", manifestWithMuchToDrop)
+		ns.Kubectl("apply", "--validate=false", flag, "-f", whole)
+		ns.Run("-f", whole, "--no-apply").WantExit(0).WantNoOutput("still there", "manifest lacks")
+
+		for i, line := range lines {
+			if _, field, dropped := strings.Cut(line, " # "); dropped {
+				pushed := ns.Write("pushed.yaml", strings.Join(slices.Concat(lines[:i], lines[i+1:]), "\n"))
+				ns.Start("-f", pushed, "--no-apply").WaitFor(regexp.QuoteMeta(field + " is still there")).Signal(syscall.SIGINT).Wait().WantExit(130)
+			}
+		}
+
+		pushed := ns.Write("pushed.yaml", regexp.MustCompile(`.* # .*\n`).ReplaceAllString(manifestWithMuchToDrop, ""))
+		run := ns.Start("-f", pushed, "--no-apply").WaitFor("is still there")
+		ns.Kubectl("apply", "--validate=false", flag, "-f", pushed)
 		run.Wait().WantExit(0)
+		ns.Kubectl("delete", "deploy/web")
 	}
 }
 
