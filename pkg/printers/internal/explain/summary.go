@@ -78,11 +78,11 @@ func Status(workload progress.Workload) string {
 	return safe.Line(fmt.Sprintf("%s (%s)", workload.Outcome, workload.Cause))
 }
 
-// Counts says where a workload's pods stood. It is empty for an object without pods.
+// Counts says where a workload's pods stood. It is empty for a bare Pod, and for an object without pods.
 func Counts(workload progress.Workload) string {
 	replicas := workload.Replicas
 	switch {
-	case replicas == progress.Replicas{}:
+	case replicas == progress.Replicas{}, workload.Object.Group == "" && workload.Object.Kind == "Pod":
 		return ""
 	case IsJob(workload.Object):
 		return fmt.Sprintf("%d/%d completed", replicas.Available, replicas.Desired)
