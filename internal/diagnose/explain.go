@@ -208,6 +208,9 @@ func notes(standing *verdict.Standing, evidence *verdict.Evidence) (notes []stri
 	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Behind != nil {
 		notes = append(notes, fmt.Sprintf("a %s does not replace this pod by itself; delete it to go on", standing.Workload.Ref.Kind))
 	}
+	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].Cause == progress.ImageNotFound && blamed[0].PredatesRun {
+		notes = append(notes, "the registry said so before this run; if the image has been pushed since, delete the pod to skip its back-off")
+	}
 	if good := evidence.LastGood; good != nil && !evidence.Served {
 		notes = append(notes, fmt.Sprintf("revision %d was not serving when this run began, so it may not be good either", good.Revision))
 	}

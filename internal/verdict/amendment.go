@@ -35,5 +35,5 @@ type amendment struct {
 // amendedBy names an object that the run has changed since the symptom was last reported, and that may mend it.
 func (s *subject) amendedBy(symptom *Symptom) (progress.Ref, bool) {
 	ref, amended := s.amended[amendment{s.workload.Ref.Namespace, symptom.Cause}]
-	return ref, amended && symptom.predatesRun
+	return ref, amended && symptom.PredatesRun
 }

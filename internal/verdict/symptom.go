@@ -45,14 +45,14 @@ type Symptom struct {
 	Run fact.Run
 	// Behind is what is wrong with the old pod that blocks a StatefulSet.
 	Behind *Symptom
+	// PredatesRun is a refusal or a failed pull that has not recurred since the run began.
+	PredatesRun bool
 
 	prognosis prognosis
 	// episode sets apart symptoms that look alike but must not share a clock.
 	episode fact.UID
 	// reported is when the cluster last reported a refusal, or when the crashed run began.
 	reported time.Time
-	// predatesRun is a refusal or a denied pull that has not recurred since the run began.
-	predatesRun bool
 	// quota is a refusal that the workload's own pods can lift by leaving.
 	quota bool
 }

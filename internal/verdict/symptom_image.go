@@ -30,9 +30,9 @@ func (s *subject) imageSymptom(p *pod, i int) *Symptom {
 	symptom := pullSymptom(message)
 	if symptom.Cause == progress.ImagePullDenied {
 		symptom.Needs = s.missingPullSecret(p, &p.Containers[i])
-		try, tried := s.world.events.latest(p.UID, p.Containers[i].Name, "Failed")
-		symptom.predatesRun = p.found && (!tried || !try.Fresh)
 	}
+	try, tried := s.world.events.latest(p.UID, p.Containers[i].Name, "Failed")
+	symptom.PredatesRun = p.found && (!tried || !try.Fresh)
 	return symptom
 }
 

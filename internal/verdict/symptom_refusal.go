@@ -37,7 +37,7 @@ func (s *subject) refusal(controller *workload) *Symptom {
 	if reported && e.Fresh {
 		symptom.reported = e.seen
 	} else {
-		symptom.predatesRun = controller.found != nil
+		symptom.PredatesRun = controller.found != nil
 	}
 	if newest != nil {
 		symptom.episode = newest.UID

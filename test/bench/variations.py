@@ -394,6 +394,15 @@ BROKEN = [
         before=THIRD_EXIT,
     ),
     Scenario(
+        "found-without-its-image",
+        FAILED,
+        [deployment(NO_TAG)],
+        within=6,
+        names="not found",
+        previous=[[deployment(NO_TAG)]],
+        before="sleep 5",
+    ),
+    Scenario(
         "two-crash-loops",
         FAILED,
         [deployment(container(run=CRASH)), deployment(container(run=CRASH), name="api")],
