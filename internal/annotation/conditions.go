@@ -2,6 +2,7 @@ package annotation
 
 import (
 	"fmt"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -21,10 +22,13 @@ func Conditions(object *unstructured.Unstructured) []Condition {
 	for _, item := range items {
 		fields, _ := item.(map[string]any)
 		text := func(name string) string {
+			if value, ok := fields[name].(bool); ok {
+				return map[bool]string{true: "True", false: "False"}[value]
+			}
 			value, _ := fields[name].(string)
 			return value
 		}
-		generation, dated := fields["observedGeneration"].(int64)
+		generation, dated := ObservedGeneration(fields, object)
 		if text("type") != "" {
 			conditions = append(conditions, Condition{
 				Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"),
@@ -33,6 +37,17 @@ func Conditions(object *unstructured.Unstructured) []Condition {
 		}
 	}
 	return conditions
+}
+
+// ObservedGeneration reads that field of an object's status, or of one of its conditions.
+func ObservedGeneration(fields map[string]any, object *unstructured.Unstructured) (generation int64, ok bool) {
+	// Some controllers write it as text, which may also be a hash.
+	if text, isText := fields["observedGeneration"].(string); isText {
+		generation, err := strconv.ParseInt(text, 10, 64)
+		return generation, err == nil && generation <= object.GetGeneration()
+	}
+	generation, ok = fields["observedGeneration"].(int64)
+	return generation, ok
 }
 
 func (c Condition) String() string {

@@ -3,6 +3,7 @@ package annotation
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,6 +61,15 @@ func parsePath(text string) (*Expression, error) {
 // Test reports whether the object passes, and describes what was found. An expression with several results
 // passes if all of them do. A condition that describes an earlier generation never passes.
 func (e *Expression) Test(object *unstructured.Unstructured) (passes bool, found string) {
+	return e.test(object, false)
+}
+
+// TestAny is Test for a sign of failure, of which one among several results is enough.
+func (e *Expression) TestAny(object *unstructured.Unstructured) (passes bool, found string) {
+	return e.test(object, true)
+}
+
+func (e *Expression) test(object *unstructured.Unstructured, oneIsEnough bool) (passes bool, found string) {
 	if e.condition != "" {
 		return e.testCondition(object)
 	}
@@ -67,10 +77,8 @@ func (e *Expression) Test(object *unstructured.Unstructured) (passes bool, found
 	if len(values) == 0 {
 		return false, e.path + " is not set"
 	}
-	passes = true
-	for _, value := range values {
-		passes = passes && (e.want == "" || value == e.want)
-	}
+	passes = e.want == "" || slices.Contains(values, e.want) &&
+		(oneIsEnough || !slices.ContainsFunc(values, func(value string) bool { return value != e.want }))
 	// Anything outside the status could be confidential.
 	found = e.path + " has another value"
 	switch {

@@ -80,11 +80,24 @@ func TestHealth(t *testing.T) {
 		`{conditions: [{type: Failed, status: "True"}]}`:                                                                            fact.Broken,
 		`{conditions: [{type: Reconciling, status: "False"}]}`:                                                                      fact.Healthy,
 		`{conditions: [{type: Polished, status: "True"}]}`:                                                                          fact.Unclear,
+		`{conditions: [{type: Available, status: "True"}], observedGeneration: "1"}`:                                                fact.Pending,
+		`{conditions: [{type: Available, status: "True"}], observedGeneration: "2"}`:                                                fact.Healthy,
+		`{conditions: [{type: Ready, status: "True"}, {type: Synced, status: "True", observedGeneration: 1}]}`:                      fact.Pending,
+		`{conditions: [{type: Ready, status: "True"}, {type: Issued, status: "True", observedGeneration: 1}]}`:                      fact.Healthy,
+		`{conditions: [{type: Ready, status: true}]}`:                                                                               fact.Healthy,
 		`{conditions: "none"}`: fact.Silent,
 	} {
 		if got := health(decode(t, `{apiVersion: x/v1, kind: Widget, metadata: {name: one, generation: 2}, status: `+status+`}`)); got.State != want {
 			t.Errorf("%s: got %+v, want %s", status, got, want)
 		}
+	}
+}
+
+func TestOneFailedResultIsAFailure(t *testing.T) {
+	widget := decode(t, `{apiVersion: x/v1, kind: Widget, metadata: {name: one, annotations: {rollout-watch/failed-when: "jsonpath={.status.shards[*]}=Down"}},
+		status: {shards: [Up, Down], conditions: [{type: Ready, status: "True"}]}}`)
+	if got := health(widget); got.State != fact.Broken {
+		t.Errorf("got %+v, want %s", got, fact.Broken)
 	}
 }
 

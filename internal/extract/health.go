@@ -15,13 +15,15 @@ func health(object *unstructured.Unstructured) *fact.Health {
 	// Bad annotations are reported when the object becomes a target.
 	policy, _ := annotation.Parse(object.GetAnnotations())
 	conditions := annotation.Conditions(object)
-	observed, dated, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
+	status, _ := object.Object["status"].(map[string]any)
+	observed, dated := annotation.ObservedGeneration(status, object)
 	// An expression may read any part of the status, which is as old as its conditions.
 	byExpression := policy.ReadyWhen != nil || policy.FailedWhen != nil
-	if dated && observed < object.GetGeneration() || !dated && byExpression && allStale(conditions) {
+	behind := allStale(conditions) && (byExpression || slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Stale && aboutSpec(c) }))
+	if dated && observed < object.GetGeneration() || !dated && behind {
 		return &fact.Health{State: fact.Pending, Message: "its controller has not seen the latest change"}
 	}
-	h := &fact.Health{Undated: !dated && !slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Dated })}
+	h := &fact.Health{Undated: !dated && !slices.ContainsFunc(conditions, func(c annotation.Condition) bool { return c.Dated && !c.Stale })}
 	h.State, h.Message = stateOf(object, policy, conditions)
 	h.Message = message(h.Message)
 	return h
@@ -35,13 +37,17 @@ func allStale(conditions []annotation.Condition) bool {
 
 // isObjection reports whether a condition says that the spec has not taken effect, even if an earlier one still serves.
 func isObjection(c annotation.Condition) bool {
-	return c.Status == "False" && !c.Stale &&
-		(slices.Contains([]string{"Healthy", "Programmed", "Reconciled", "Synced", "Accepted"}, c.Type) || c.Reason == "ProgressDeadlineExceeded")
+	return c.Status == "False" && !c.Stale && (aboutSpec(c) || c.Reason == "ProgressDeadlineExceeded")
+}
+
+// aboutSpec reports whether a condition is one by which a controller answers each new spec.
+func aboutSpec(c annotation.Condition) bool {
+	return slices.Contains([]string{"Healthy", "Programmed", "Reconciled", "Synced", "Accepted"}, c.Type)
 }
 
 func stateOf(object *unstructured.Unstructured, policy annotation.Policy, conditions []annotation.Condition) (fact.HealthState, string) {
 	if policy.FailedWhen != nil {
-		if failed, found := policy.FailedWhen.Test(object); failed {
+		if failed, found := policy.FailedWhen.TestAny(object); failed {
 			return fact.Broken, found
 		}
 	}

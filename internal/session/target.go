@@ -93,7 +93,7 @@ func (s *Session) pin(targets []Target) (pinned []verdict.Target, objects []*uns
 			if _, asked := declares[kind]; !asked {
 				declares[kind] = s.observer.DeclaresConditions(s.Context(), kind)
 			}
-			target.DeclaresConditions = declares[kind] || health.State != fact.Silent
+			target.DeclaresConditions = declares[kind] || health.State != fact.Silent || policy.FailedWhen != nil
 		}
 		if pinned = append(pinned, target); !target.Skip {
 			objects = append(objects, t.Object)
