@@ -66,6 +66,9 @@ func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.C
 		Name: spec.Name, Image: spec.Image,
 		Readiness: probe(spec.ReadinessProbe), Liveness: probe(spec.LivenessProbe), Startup: probe(spec.StartupProbe),
 	}
+	if liveness := spec.LivenessProbe; liveness != nil {
+		c.LivenessRound = seconds(liveness.PeriodSeconds) + seconds(liveness.TimeoutSeconds)
+	}
 	if limit, ok := spec.Resources.Limits[corev1.ResourceMemory]; ok {
 		c.MemoryLimit = limit.String()
 	}

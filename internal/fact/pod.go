@@ -46,6 +46,8 @@ type Container struct {
 	Readiness string `json:"readiness,omitempty"`
 	Liveness  string `json:"liveness,omitempty"`
 	Startup   string `json:"startup,omitempty"`
+	// LivenessRound is the most that lies between two answers of the liveness probe.
+	LivenessRound time.Duration `json:"livenessRound,omitempty"`
 
 	Restarts int  `json:"restarts,omitempty"`
 	Ready    bool `json:"ready,omitempty"`

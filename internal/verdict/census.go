@@ -40,7 +40,7 @@ func (s *subject) takeCensus() census {
 		if p.active() {
 			c.count(p)
 		}
-		at, isUp := p.settledAt(&s.settings)
+		at, isUp := s.settledAt(p)
 		if isUp && !r.finite {
 			up++
 			if s.reached(at) {
@@ -60,7 +60,7 @@ func (s *subject) takeCensus() census {
 	worstFirst(c.symptoms)
 	for _, p := range r.kept {
 		// One that is not up shows in the controller's count.
-		if at, isUp := p.settledAt(&s.settings); isUp && p.active() {
+		if at, isUp := s.settledAt(p); isUp && p.active() {
 			c.keptSettling = !s.reached(at) || c.keptSettling
 			c.settledAt = later(c.settledAt, at)
 		}
@@ -93,6 +93,6 @@ func (c *census) count(p *pod) {
 
 // settled reports whether a pod is ready and has been up for long enough.
 func (s *subject) settled(p *pod) bool {
-	at, up := p.settledAt(&s.settings)
+	at, up := s.settledAt(p)
 	return up && p.active() && s.reached(at)
 }

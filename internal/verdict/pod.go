@@ -28,6 +28,8 @@ type containerHistory struct {
 	thisRun, lastRun time.Time
 	// upSince is since when it is known to be running.
 	upSince time.Time
+	// probeMisled says that a run has ended after passing its readiness probe, or may have before watching began.
+	probeMisled bool
 	// replacedRun is one more than the number of a run whose image was changed under it.
 	replacedRun int
 	// formerImage is the image that was replaced.
@@ -49,7 +51,7 @@ func newPod(o fact.Observation, now time.Time) *pod {
 		if !o.Found {
 			continue
 		}
-		h.exitsBefore = c.Exits()
+		h.exitsBefore, h.probeMisled = c.Exits(), c.Exit != nil
 		var uptime time.Duration
 		if c.Running {
 			// The node's clock may be behind, but no container is older than its pod. Times are cut to seconds.
@@ -66,7 +68,7 @@ func looping(c *fact.Container, uptime time.Duration) bool {
 	if c.Waiting == "CrashLoopBackOff" {
 		return true
 	}
-	recovered := c.Running && (uptime >= crashMemory || c.Ready && uptime >= defaultSettle)
+	recovered := c.Running && (uptime >= crashMemory || c.Ready && uptime >= crashedRun(c)+defaultSettle)
 	return c.Exit != nil && !recovered && c.Exit.Finished.Sub(c.Exit.Started) < crashMemory
 }
 
@@ -90,6 +92,7 @@ func (p *pod) update(state *fact.Pod, now time.Time) {
 }
 
 func (h *containerHistory) update(before, c *fact.Container, now time.Time) {
+	h.probeMisled = h.probeMisled || before.Ready && c.Exits() > before.Exits()
 	if c.Restarts != before.Restarts {
 		h.lastRun, h.thisRun, h.upSince = h.thisRun, now, time.Time{}
 		if c.Restarts > before.Restarts+1 {
@@ -118,6 +121,9 @@ func (h *containerHistory) outdated(c *fact.Container) bool {
 	return !c.Init && c.Restarts < h.replacedRun
 }
 
+// endedByNewImage reports whether the container's last exit made way for another image, which is no crash.
+func (h *containerHistory) endedByNewImage(c *fact.Container) bool { return c.Exits() <= h.replacedRun }
+
 // active reports whether the pod counts as a replica.
 func (p *pod) active() bool { return !p.Deleting && !p.Ended() }
 
@@ -126,47 +132,6 @@ func (p *pod) windingDown() bool {
 	return p.Ended() || p.Finite && !slices.ContainsFunc(p.Containers, func(c fact.Container) bool {
 		return !c.Init && !c.Sidecar && (c.Running || c.Waiting != "" || c.Exit == nil)
 	})
-}
-
-// settledAt is when a ready pod has been up for long enough. It is not ok for any other pod.
-func (p *pod) settledAt(settings *Settings) (at time.Time, ok bool) {
-	if !p.Ready {
-		return at, false
-	}
-	for i := range p.history {
-		if p.Containers[i].Init {
-			continue
-		}
-		due, up := p.containerSettledAt(i, settings)
-		if !up {
-			return at, false
-		}
-		at = later(at, due)
-	}
-	return at, true
-}
-
-func (p *pod) containerSettledAt(i int, settings *Settings) (at time.Time, ok bool) {
-	c, h := &p.Containers[i], &p.history[i]
-	if h.upSince.IsZero() || !c.Ready {
-		return at, false
-	}
-	// A probe is evidence enough, unless the container has passed it and crashed before.
-	if settings.Settle == nil && c.Readiness != "" && c.Restarts == 0 {
-		return at, true
-	}
-	return h.upSince.Add(settleTime(c, settings)), true
-}
-
-// settleTime is how long a container must stay up. With no probe to go by, it must also outlast a short run
-// that has just crashed.
-func settleTime(c *fact.Container, settings *Settings) time.Duration {
-	if settings.Settle == nil && c.Readiness == "" && c.Exit != nil {
-		if lasted := c.Exit.Finished.Sub(c.Exit.Started); lasted > 0 && lasted < crashRelevance {
-			return lasted + defaultSettle
-		}
-	}
-	return valueOr(settings.Settle, defaultSettle)
 }
 
 // run names the container's latest run that has ended, or else its present one.

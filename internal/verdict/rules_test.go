@@ -47,6 +47,8 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 			st.begin(found(append(st.deployment("web", 1, 1), st.pod("web-a", c, edits...))...))
 		}
 	}
+	living := unprobed
+	living.Liveness, living.LivenessRound, living.Started = "exec", 11*time.Second, epoch
 	restarted := ready
 	restarted.Restarts, restarted.Exit = 1, &fact.Exit{Code: 1}
 	check(t, []rule{
@@ -58,6 +60,27 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 			again.Restarts, again.Exit = 1, &fact.Exit{Code: 1, Started: epoch, Finished: epoch.Add(8 * time.Second)}
 			single(again)(st)
 		}, "succeeded at 14s"},
+		{"so must one that passed its probe and then crashed", Settings{}, func(st *stage) {
+			again := restarted
+			again.Exit = &fact.Exit{Code: 1, Started: epoch, Finished: epoch.Add(8 * time.Second)}
+			st.begin(append(st.deployment("web", 1, 0), st.pod("web-a", ready)))
+			st.at(9, append(st.deployment("web", 1, 1), st.pod("web-a", again))...)
+		}, "succeeded at 22s"},
+		{"a failed liveness probe must not recur", Settings{}, func(st *stage) {
+			single(living)(st)
+			st.at(4, st.event("web-a", "Unhealthy", "Liveness probe failed: refused", true))
+		}, "succeeded at 18s"},
+		{"unless the readiness probe has passed since", Settings{}, func(st *stage) {
+			probed := living
+			probed.Readiness = "exec"
+			single(starting)(st)
+			st.at(4, st.event("web-a", "Unhealthy", "Liveness probe failed: refused", true))
+			st.at(6, append(st.deployment("web", 1, 1), st.pod("web-a", probed))...)
+		}, "succeeded at 6s"},
+		{"a container that is being killed is not up", Settings{}, func(st *stage) {
+			single(living)(st)
+			st.at(4, st.event("web-a", "Killing", "Container app failed liveness probe, will be restarted", true))
+		}, "stalled ProbeFailing at 10m1s"},
 		{"a given settle time is a soak", Settings{Settle: new(time.Minute)}, single(ready), "succeeded at 1m1s"},
 		{"a soak does not stall", Settings{Settle: new(time.Minute), StallTimeout: new(5 * time.Second)}, single(ready), "succeeded at 1m1s"},
 		{"settle 0 waits for nothing", Settings{Settle: new(time.Duration(0))}, single(unprobed), "succeeded at 1s"},

@@ -2,8 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -50,24 +48,7 @@ func (s *subject) line() string {
 	case s.target.Goal == Shrink && s.surplus() > 0:
 		return fmt.Sprintf("Waiting for %s to scale down: %s left to terminate...", title, plural(s.surplus(), "pod"))
 	case s.census.settling:
-		span, why := s.longestSettle()
-		return fmt.Sprintf("Waiting for %s to stay up for %s%s...", title, span, why)
+		return s.settleLine()
 	}
 	return ""
-}
-
-// longestSettle says how long the containers must stay up, and why if the user has not asked for it.
-func (s *subject) longestSettle() (span time.Duration, why string) {
-	if s.settings.Settle != nil {
-		return *s.settings.Settle, ""
-	}
-	why = ", since a container has restarted"
-	for _, p := range slices.Concat(s.reading.pods, s.reading.kept) {
-		for _, c := range p.Containers {
-			if own := settleTime(&c, &s.settings); !c.Init && c.Readiness == "" && own > span {
-				span, why = own, fmt.Sprintf(": container %q has no readiness probe", c.Name)
-			}
-		}
-	}
-	return max(span, defaultSettle), why
 }

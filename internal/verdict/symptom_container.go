@@ -20,7 +20,7 @@ func (s *subject) examineContainer(p *pod, i int) *Symptom {
 		return nil
 	}
 	task := c.Init || s.reading.finite && !c.Sidecar
-	if at, up := p.containerSettledAt(i, &s.settings); up && !task && !s.now.Before(at) {
+	if at, up := s.containerSettledAt(p, i); up && !task && !s.now.Before(at) {
 		return nil
 	}
 	if symptom := s.crashSymptom(p, i); symptom != nil && (task || !s.outlived(p, i, symptom)) {
@@ -31,6 +31,8 @@ func (s *subject) examineContainer(p *pod, i int) *Symptom {
 		return &Symptom{Cause: progress.NoProgress, Run: p.run(c, false)}
 	case c.Running && !c.Ready:
 		return s.probeSymptom(p, c)
+	case c.Running && (s.beingKilled(p, c) || s.now.Before(s.livenessDoubt(p, c))):
+		return &Symptom{Cause: progress.ProbeFailing, Run: p.run(c, false), Probe: "liveness", Detail: s.probeAnswer(p, c, "liveness"), prognosis: mayHeal}
 	case s.pulling(p, c):
 		return &Symptom{Cause: progress.SlowImagePull}
 	}
@@ -53,7 +55,7 @@ func creationSymptom(message string) *Symptom {
 func (s *subject) crashSymptom(p *pod, i int) *Symptom {
 	c, h := &p.Containers[i], &p.history[i]
 	exits := c.Exits()
-	if c.Exit == nil || exits <= h.replacedRun || c.Running && exits <= h.exitsBefore && !h.foundLooping {
+	if c.Exit == nil || h.endedByNewImage(c) || c.Running && exits <= h.exitsBefore && !h.foundLooping {
 		return nil
 	}
 	symptom := &Symptom{
