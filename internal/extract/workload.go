@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -51,11 +52,22 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 	}
 	switch {
 	case earlier != nil && earlier.Generation == w.Generation:
-		w.Template = earlier.Template
+		w.Template, w.Declared = earlier.Template, earlier.Declared
 	case template != nil:
-		w.Template = x.template(template)
+		w.Template, w.Declared = x.template(template), x.declared(object)
 	}
 	return w
+}
+
+func (x *Extractor) declared(object runtime.Object) string {
+	var applied struct {
+		Spec struct{ Template map[string]any }
+	}
+	annotations, _ := meta.NewAccessor().Annotations(object)
+	if json.Unmarshal([]byte(annotations[corev1.LastAppliedConfigAnnotation]), &applied) != nil || applied.Spec.Template == nil {
+		return ""
+	}
+	return x.digest(applied.Spec.Template)
 }
 
 func newWorkload(object metav1.Object, group, kind string) *fact.Workload {

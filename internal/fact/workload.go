@@ -22,6 +22,8 @@ type Workload struct {
 	Meta
 	Generation int64     `json:"generation,omitempty"`
 	Template   *Template `json:"template,omitempty"`
+	// Declared is a digest of the template in its last-applied annotation, if it has one.
+	Declared string `json:"declared,omitempty"`
 	// Desired counts replicas, or a Job's completions.
 	Desired int `json:"desired,omitempty"`
 	// Parallelism is how many pods a Job runs at once.

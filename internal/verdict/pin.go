@@ -1,14 +1,17 @@
 package verdict
 
 import (
+	"fmt"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // followRevision moves the pin to a brand-new template that keeps every field that was applied, as after a restart.
+// One that came from another manifest is a deploy of its own.
 func (s *subject) followRevision() {
 	w := s.workload
-	if w.Template == nil || w.Template.Same(s.pin.Template) || !s.keepsApplied(w.Template) || s.seenBefore(w.Template) {
+	if w.Template == nil || w.Template.Same(s.pin.Template) || w.Declared != s.pin.Declared || !s.keepsApplied(w.Template) || s.seenBefore(w.Template) {
 		return
 	}
 	s.formerPins = append(s.formerPins, s.pin.Template)
@@ -65,6 +68,8 @@ func (s *subject) supersession() *ending {
 		return superseded(progress.Replaced, "someone else replaced its pod template")
 	case w.Desired == 0 && s.target.Workload.Desired > 0 && w.Ref.Kind != fact.DaemonSet && !s.everAvailable:
 		return superseded(progress.ScaledToZero, "someone else scaled it to zero before any new pod was available")
+	case s.target.Goal == Shrink && w.Desired != s.target.Workload.Desired:
+		return superseded(progress.Replaced, fmt.Sprintf("someone else scaled it to %d", w.Desired))
 	}
 	return nil
 }

@@ -367,6 +367,10 @@ func TestOnlyWhatWasAppliedIsJudged(t *testing.T) {
 			single(starting)(st)
 			st.at(5, st.deployment("web", 0, 0)...)
 		}, "superseded ScaledToZero at 5s"},
+		{"a count that was asked for, and undone", Settings{}, func(st *stage) {
+			st.begin(append(st.deployment("web", 0, 0), st.pod("web-a", ready)), func(target *Target) { target.Goal = Shrink })
+			st.at(5, st.deployment("web", 1, 1)...)
+		}, "superseded Replaced at 5s"},
 		{"a deletion", Settings{}, func(st *stage) {
 			single(starting)(st)
 			st.at(5, fact.Observation{Gone: "web"})

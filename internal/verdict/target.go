@@ -17,7 +17,7 @@ const (
 	Observe Goal = "observe"
 	// Complete waits for a bare Pod to succeed instead of becoming ready.
 	Complete Goal = "complete"
-	// Shrink is RollOut, and also waits until the surplus pods are gone.
+	// Shrink is RollOut to exactly the pinned count of pods, so it also waits until the surplus ones are gone.
 	Shrink Goal = "shrink"
 	// Vanish waits until an object of any kind, and its pods, are gone.
 	Vanish Goal = "vanish"

@@ -1,5 +1,7 @@
 """Other forms of each rule, beyond the forty of the scoreboard. Most serve the unit tests as recordings."""
 
+import json
+
 from model import (
     CRASH,
     CRASH_LOG,
@@ -630,6 +632,15 @@ BROKEN = [
         within=12,
         names="app:v3",
         during="sleep 6; kubectl set image deploy/web app=registry.lab/app:v3",
+    ),
+    Scenario(
+        "added-to-by-another-deploy",
+        SUPERSEDED,
+        [deployment(container(run=IDLE))],
+        earliest=6,
+        within=12,
+        names="env FIX added",
+        during=f"sleep 6; echo '{json.dumps(deployment(container(run=IDLE, env=[{'name': 'FIX'}])))}' | kubectl apply -f -",
     ),
     Scenario(
         "scaled-to-zero-by-someone-else",
