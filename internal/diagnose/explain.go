@@ -211,6 +211,9 @@ func notes(standing *verdict.Standing, evidence *verdict.Evidence) (notes []stri
 	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].Cause == progress.ImageNotFound && blamed[0].PredatesRun {
 		notes = append(notes, "the registry said so before this run; if the image has been pushed since, delete the pod to skip its back-off")
 	}
+	if standing.Workload.OnDelete && standing.Target.EveryPod && standing.Replicas.Old > 0 {
+		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")
+	}
 	if good := evidence.LastGood; good != nil && !evidence.Served {
 		notes = append(notes, fmt.Sprintf("revision %d was not serving when this run began, so it may not be good either", good.Revision))
 	}

@@ -38,6 +38,8 @@ type Target struct {
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use, so that a crash loop
 	// from before the run gets one more try.
 	ConfigChanged bool
+	// EveryPod wants an OnDelete workload's pods updated too, by whoever deletes them.
+	EveryPod bool
 }
 
 // Judged reports whether Await judges all objects of this kind: workloads and custom resources.
@@ -84,7 +86,7 @@ func (s *Session) pin(targets []Target) (pinned []verdict.Target, objects []*uns
 		}
 		policy := policyOf(t.Object)
 		target := verdict.Target{
-			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged,
+			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod,
 			Skip: policy.Skip && t.Goal != Vanish, Overrides: policy.Overrides,
 		}
 		s.addManifest(&target, t.Manifest)

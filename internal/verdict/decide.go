@@ -106,6 +106,8 @@ func (s *subject) strictly(e *ending) *ending {
 		}
 	}
 	switch {
+	case s.settings.Strict && r.statusOnly && r.wanted > 0 && !r.finite && s.workload.Health == nil && valueOr(s.settings.Settle, 0) > 0:
+		return &ending{outcome: progress.Failed, cause: progress.NotVerified, reason: "--strict is set, and --settle needs its pods, which are out of reach"}
 	case s.settings.Strict && e.outcome == progress.Unchecked:
 		return &ending{outcome: progress.Failed, cause: progress.NotVerified, reason: "--strict is set, and " + e.reason, confirm: s.timer}
 	case s.settings.Strict && r.unproven:

@@ -21,7 +21,7 @@ func (s *subject) readDaemonSet() reading {
 	})
 	r.updated, r.available = set.Status.Updated, surelyUpdated(set.Status)
 	if current {
-		r.line = daemonSetLine(set)
+		r.line = daemonSetLine(set, s.keepsOldPods())
 		r.complete = r.line == ""
 	}
 	if set.Desired == 0 {
@@ -32,7 +32,7 @@ func (s *subject) readDaemonSet() reading {
 	if set.Status.Replicas < set.Desired || !set.OnDelete && r.updated < set.Desired && starting == 0 {
 		r.trouble = s.refusal(set)
 	}
-	if set.OnDelete && r.updated < set.Desired {
+	if s.keepsOldPods() && r.updated < set.Desired {
 		r.wanted, r.kept = r.updated, r.others
 		r.caveat, r.unproven = outdatedCaveat(set, set.Desired-r.updated), r.updated == 0
 		for _, p := range r.others {
@@ -45,10 +45,10 @@ func (s *subject) readDaemonSet() reading {
 }
 
 // daemonSetLine is the line of `kubectl rollout status`.
-func daemonSetLine(set *workload) string {
+func daemonSetLine(set *workload, keepsOldPods bool) string {
 	status, waiting := set.Status, fmt.Sprintf("Waiting for daemon set %q rollout to finish: ", set.Ref.Name)
 	switch {
-	case status.Updated < set.Desired && !set.OnDelete:
+	case status.Updated < set.Desired && !keepsOldPods:
 		return waiting + fmt.Sprintf("%d out of %d new pods have been updated...", status.Updated, set.Desired)
 	case status.Available < set.Desired:
 		return waiting + fmt.Sprintf("%d of %d updated pods are available...", status.Available, set.Desired)

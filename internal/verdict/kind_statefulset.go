@@ -19,11 +19,13 @@ func (s *subject) readStatefulSet() reading {
 	s.sortPods(&r, func(p *pod) bool { return p.RevisionLabel == set.PodLabel && needed(p) })
 	r.updated, r.available = set.Status.Updated, surelyUpdated(set.Status)
 
-	kept := func(p *pod) bool { return needed(p) && (set.OnDelete || ordinal(p)-set.FirstOrdinal < set.Partition) }
+	kept := func(p *pod) bool {
+		return needed(p) && (s.keepsOldPods() || ordinal(p)-set.FirstOrdinal < set.Partition)
+	}
 	// After a revert, the controller counts pods below the partition as updated too.
 	mustUpdate := max(0, set.Desired-count(r.others, kept))
 	switch {
-	case set.OnDelete:
+	case s.keepsOldPods():
 		mustUpdate = 0
 	case r.statusOnly:
 		mustUpdate = max(0, set.Desired-set.Partition)

@@ -111,6 +111,9 @@ func (s *subject) sortPods(r *reading, isTarget func(*pod) bool) {
 	}
 }
 
+// keepsOldPods reports whether the workload is done without replacing its pods.
+func (s *subject) keepsOldPods() bool { return s.workload.OnDelete && !s.target.EveryPod }
+
 // surelyUpdated is how many of the available pods must be of the target revision.
 func surelyUpdated(status fact.Status) int {
 	return max(0, status.Available-max(0, status.Replicas-status.Updated))

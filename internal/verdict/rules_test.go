@@ -88,6 +88,9 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 		{"one that has just started waits for the rest", Settings{}, upSince(3 * time.Second), "succeeded at 3s"},
 		{"a node's slow clock proves nothing", Settings{}, upSince(time.Hour, func(p *fact.Pod) { p.Created = epoch }), "succeeded at 5s"},
 		{"a status without pods is not enough", Settings{}, func(st *stage) { st.begin(st.deployment("web", 1, 1)) }, "stalled NoProgress at 10m0s"},
+		{"nor, if strict, a soak without pods to look at", Settings{Settle: new(time.Minute), Strict: true}, func(st *stage) {
+			st.begin(append(st.deployment("web", 1, 1), fact.Observation{Gap: &fact.Gap{Namespace: "shop", Resource: fact.Pods, Why: "forbidden"}}))
+		}, "failed NotVerified at 0s"},
 		{"nor are pods without a status", Settings{}, func(st *stage) {
 			st.begin(append(st.deployment("web", 1, 0), st.pod("web-a", ready)))
 		}, "stalled NoProgress at 10m0s"},

@@ -33,6 +33,8 @@ type Target struct {
 	Applied []string `json:"applied,omitempty"`
 	// WantsPause says that the manifest pauses or suspends the workload.
 	WantsPause bool `json:"wantsPause,omitempty"`
+	// EveryPod wants an OnDelete workload's pods updated too, by whoever deletes them.
+	EveryPod bool `json:"everyPod,omitempty"`
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use.
 	ConfigChanged bool `json:"configChanged,omitempty"`
 	// DeclaresConditions says that a controller is expected to give this custom resource conditions.

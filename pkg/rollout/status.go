@@ -44,10 +44,10 @@ func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected
 		return err
 	}
 	if o.NoWatch {
-		_, err = run.Report(observed(workloads))
+		_, err = run.Report(o.observed(workloads))
 		return err
 	}
-	if _, err := run.Await(observed(workloads)); err != nil {
+	if _, err := run.Await(o.observed(workloads)); err != nil {
 		return err
 	}
 	// The rules follow a mere restart, which is another revision all the same.

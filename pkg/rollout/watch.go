@@ -29,7 +29,7 @@ func Watch(ctx context.Context, config *rest.Config, selected Selection, options
 	run := session.Start(ctx, options.sessionConfig("watch"))
 	_, workloads, err := options.find(run, config, selected, forComparing, true)
 	if err == nil {
-		_, err = run.Await(observed(workloads))
+		_, err = run.Await(options.observed(workloads))
 	}
 	return run.Finish(session.Ending{Err: err})
 }
@@ -72,10 +72,12 @@ func (o WatchOptions) expectedImages() ([]compare.ExpectedImage, error) {
 	return images, nil
 }
 
-func observed(workloads []selection.Object) []session.Target {
+func (o WatchOptions) observed(workloads []selection.Object) []session.Target {
 	targets := make([]session.Target, len(workloads))
 	for i, workload := range workloads {
-		targets[i] = session.Target{Object: workload.Live, Manifest: workload.Manifest, Source: workload.Source, Goal: session.Observe}
+		targets[i] = session.Target{
+			Object: workload.Live, Manifest: workload.Manifest, Source: workload.Source, Goal: session.Observe, EveryPod: len(o.ExpectImages) > 0,
+		}
 	}
 	return targets
 }

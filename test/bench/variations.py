@@ -275,6 +275,15 @@ HEALTHY = [
     ),
     Scenario("replicaset", OK, [workload("ReplicaSet", replicas=2)], within=20),
     Scenario(
+        "replicaset-found-outdated",
+        OK,
+        [workload("ReplicaSet", container(V2))],
+        within=8,
+        names="1 of 1 pod outdated",
+        previous=[[workload("ReplicaSet")], [workload("ReplicaSet", container(V2))]],
+        before="kubectl wait rs/web --for=jsonpath={.status.readyReplicas}=1 --timeout=90s",
+    ),
+    Scenario(
         "pod-runs-to-its-end",
         OK,
         [bare_pod(container(run="sleep 8", probe=False), restartPolicy="Never")],

@@ -102,6 +102,19 @@ func TestExpectImage(t *testing.T) {
 	byName.Wait().WantExit(1).WantOutput("ImageNotFound")
 }
 
+func TestExpectImageWaitsForPodsThatSomeoneMustDelete(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.StatefulSet("db"), lab.DaemonSet("agent"))
+	for _, workload := range []string{"sts/db", "ds/agent"} {
+		ns.Kubectl("patch", workload, "-p", `{"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}}`)
+		ns.Kubectl("set", "image", workload, "app="+lab.V2)
+		ns.Run(workload, "--expect-image", lab.V2, "--timeout=2s").WantExit(4).WantOutput("only when that is deleted")
+	}
+	run := ns.Start("sts/db", "ds/agent", "--expect-image", lab.V2).WaitFor("0 out of 1 new pods")
+	ns.Kubectl("delete", "pods", "--all", "--wait=false")
+	run.Wait().WantExit(0).WantNoOutput("outdated")
+}
+
 func TestStatus(t *testing.T) {
 	ns := lab.New(t)
 	gated := lab.Gated(lab.Serve)
