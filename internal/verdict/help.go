@@ -43,7 +43,11 @@ func (s *subject) help() help {
 func (s *subject) trackPromise() {
 	r, c := &s.reading, &s.census
 	up := r.ending != nil && r.ending.succeeded() || !r.finite && r.known && c.replicas.Available >= min(1, r.wanted)
-	sick := slices.ContainsFunc(c.symptoms, func(symptom *Symptom) bool { return symptom.prognosis > mayHeal })
+	sick := slices.ContainsFunc(c.symptoms, func(symptom *Symptom) bool {
+		// A container that runs again after a tolerated crash may well come up.
+		recovering := symptom.prognosis == crashing && symptom.Behind == nil && symptom.Container.Running && symptom.Exits <= symptom.Tolerated
+		return symptom.prognosis > mayHeal && !recovering
+	})
 	promising := !up && !sick && r.ending == nil && s.target.Goal != Vanish && !s.target.Skip
 	if up && s.wasDown {
 		s.delivered = s.now

@@ -233,6 +233,14 @@ func TestFailuresAreHeldForAReason(t *testing.T) {
 			st.wantHold("web", "one more try")
 			st.at(72, st.pod("web-a", crashed(5)))
 		}, "failed CrashLoop at 1m12s"},
+		{"what it may need is running again after a crash", Settings{}, func(st *stage) {
+			again := starting
+			again.Restarts, again.Exit = 1, &fact.Exit{Code: 1}
+			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("web", 1, 0)))
+			st.at(12, st.pod("db-a", again), st.pod("web-a", crashed(3)))
+			st.wantHold("web", `"db"`)
+			st.at(20, st.pod("db-a", crashed(2)))
+		}, "failed CrashLoop at 20s"},
 		{"two broken ones do not hold each other for ever", Settings{}, func(st *stage) {
 			st.begin(slices.Concat(st.deployment("db", 1, 0), st.deployment("api", 1, 0), st.deployment("web", 1, 0)))
 			st.at(12, st.pod("db-a", starting), st.pod("api-a", crashed(3)), st.pod("web-a", crashed(3)))
