@@ -24,5 +24,5 @@ rules:
     resources: [events]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods/log]
+    resources: [pods/log, resourcequotas]
     verbs: [get]

@@ -186,6 +186,12 @@ func events(warnings []*fact.Event, w *progress.Workload) []string {
 	return lines[max(0, len(lines)-maxEvents):]
 }
 
+// staleAnswers are the notes on failures that may have been mended while whoever reported them was backing off.
+var staleAnswers = map[progress.Cause]string{
+	progress.ImageNotFound:  "the registry said so before this run; if the image has been pushed since, delete the pod to skip its back-off",
+	progress.ReplicaFailure: "that was before this run; if the cause has been removed since, restart the workload to skip the controller's back-off",
+}
+
 func notes(standing *verdict.Standing, evidence *verdict.Evidence) (notes []string) {
 	var ended, terminating []*fact.Pod
 	for _, p := range evidence.Others {
@@ -208,8 +214,8 @@ func notes(standing *verdict.Standing, evidence *verdict.Evidence) (notes []stri
 	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Behind != nil {
 		notes = append(notes, fmt.Sprintf("a %s does not replace this pod by itself; delete it to go on", standing.Workload.Ref.Kind))
 	}
-	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].Cause == progress.ImageNotFound && blamed[0].PredatesRun {
-		notes = append(notes, "the registry said so before this run; if the image has been pushed since, delete the pod to skip its back-off")
+	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].PredatesRun && staleAnswers[blamed[0].Cause] != "" {
+		notes = append(notes, staleAnswers[blamed[0].Cause])
 	}
 	if standing.Workload.OnDelete && standing.Target.EveryPod && standing.Replicas.Old > 0 {
 		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")

@@ -21,6 +21,8 @@ const (
 	ConfigMap             = "ConfigMap"
 	ServiceAccount        = "ServiceAccount"
 	PersistentVolumeClaim = "PersistentVolumeClaim"
+	// ResourceQuota takes for its key what it must have room for, such as "limits.cpu=1,pods=1".
+	ResourceQuota = "ResourceQuota"
 )
 
 // Config is an object that a pod needs, or one key of it.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -59,16 +60,37 @@ func retry(ctx context.Context, request func() error) error {
 
 // exists reports whether an object, and its key if one is named, is there. Its data goes no further.
 func (o *Observer) exists(ctx context.Context, namespace string, config fact.Config) (bool, error) {
-	resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(config.Kind) + "s")
-	object, err := o.cluster.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, config.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	} else if err != nil || config.Key == "" {
+	objects := corev1.SchemeGroupVersion.WithResource(strings.ToLower(config.Kind) + "s")
+	object, err := o.cluster.Dynamic.Resource(objects).Namespace(namespace).Get(ctx, config.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		// A quota that is gone is in nobody's way.
+		return config.Kind == fact.ResourceQuota, nil
+	case err != nil || config.Key == "":
 		return err == nil, err
+	case config.Kind == fact.ResourceQuota:
+		return hasRoom(object, config.Key), nil
 	}
 	_, inData, _ := unstructured.NestedFieldNoCopy(object.Object, "data", config.Key)
 	_, inBinaryData, _ := unstructured.NestedFieldNoCopy(object.Object, "binaryData", config.Key)
 	return inData || inBinaryData, nil
+}
+
+// hasRoom reports whether a quota would admit a request.
+func hasRoom(quota *unstructured.Unstructured, request string) bool {
+	hard, _, _ := unstructured.NestedStringMap(quota.Object, "spec", "hard")
+	used, _, _ := unstructured.NestedStringMap(quota.Object, "status", "used")
+	for part := range strings.SplitSeq(request, ",") {
+		name, amount, _ := strings.Cut(part, "=")
+		limit, limited := hard[name]
+		total, err := resource.ParseQuantity(amount)
+		inUse, _ := resource.ParseQuantity(used[name])
+		most, _ := resource.ParseQuantity(limit)
+		if total.Add(inUse); err != nil || limited && total.Cmp(most) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // DeclaresConditions reports whether a custom kind's schema has status.conditions. For a user who may not read
@@ -101,8 +123,8 @@ func (o *Observer) hasStatus(mapping *meta.RESTMapping) bool {
 	if err != nil {
 		return true
 	}
-	for _, resource := range resources.APIResources {
-		if resource.Name == mapping.Resource.Resource+"/status" {
+	for _, served := range resources.APIResources {
+		if served.Name == mapping.Resource.Resource+"/status" {
 			return true
 		}
 	}

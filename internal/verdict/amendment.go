@@ -9,7 +9,7 @@ import (
 
 // remedies lists, by cause, the kinds whose change can mend a symptom without waking whoever reported it.
 var remedies = map[progress.Cause][]string{
-	progress.ReplicaFailure:  {"Namespace", "ResourceQuota", "LimitRange", fact.ServiceAccount},
+	progress.ReplicaFailure:  {"Namespace", fact.ResourceQuota, "LimitRange", fact.ServiceAccount},
 	progress.ImagePullDenied: {fact.Secret},
 }
 

@@ -27,6 +27,10 @@ func (s *subject) decide() {
 		s.ended = s.wall(s.now)
 	}
 	s.conclude(e)
+	if s.final {
+		// It is not looked at again, so others must not wait for its pods.
+		s.setFreeingQuota(false)
+	}
 }
 
 func (s *subject) outcome() *ending {

@@ -1,11 +1,47 @@
 package verdict
 
 import (
+	"fmt"
 	"slices"
+	"time"
 )
 
-// quotaRelief says why a full quota may soon have room, or is empty.
-func (s *subject) quotaRelief(symptom *Symptom) string {
+// weighFullQuota fails a refusal at due, unless the quota has room by then or may soon have.
+func (s *subject) weighFullQuota(symptom *Symptom, due time.Time) ruling {
+	if awaits := s.ownQuotaRelief(symptom); awaits != "" {
+		return ruling{awaits: awaits}
+	}
+	s.needsHelp = true
+	var freed time.Time
+	for _, other := range s.subjects {
+		if other == s || other.workload.Ref.Namespace != s.workload.Ref.Namespace {
+			continue
+		}
+		if other.freeingQuota {
+			return ruling{awaits: other.workload.Ref.Title() + " to free some quota"}
+		}
+		freed = later(freed, other.quotaFreed)
+	}
+	if !freed.IsZero() {
+		due = later(due, freed.Add(reportingLag))
+	}
+	waiting := ruling{awaits: cure(symptom), until: due}
+	if !s.reached(due) {
+		return waiting
+	}
+	switch answer := s.lookUp(symptom.room, later(due, symptom.reported)); {
+	case answer == nil:
+		return waiting
+	case answer.Exists:
+		return ruling{awaits: fmt.Sprintf("the controller's next try, now that quota %q has room", symptom.room.Name)}
+	case answer.Failure != "" && freed.After(symptom.reported):
+		return ruling{awaits: "the controller's next try, now that others have freed some quota"}
+	}
+	return ruling{fails: true, due: due}
+}
+
+// ownQuotaRelief says why the workload's own pods may make room, or is empty.
+func (s *subject) ownQuotaRelief(symptom *Symptom) string {
 	if s.freeingQuota {
 		return "its own pods to free some quota"
 	}
@@ -26,9 +62,13 @@ func (s *subject) trackQuota() {
 			hopeful = hopeful || r.finite || c.replicas.Old > 0 && c.replicas.Available < c.replicas.Updated
 		}
 	}
-	freeing := hopeful || slices.ContainsFunc(r.pods, draining) || slices.ContainsFunc(r.others, draining)
+	s.setFreeingQuota(hopeful || slices.ContainsFunc(r.pods, draining) || slices.ContainsFunc(r.others, draining))
+}
+
+func (s *subject) setFreeingQuota(freeing bool) {
 	if s.freeingQuota && !freeing {
 		s.quotaFreed = s.now
 	}
+	s.helpChanged = s.helpChanged || freeing != s.freeingQuota
 	s.freeingQuota = freeing
 }

@@ -53,8 +53,8 @@ type Symptom struct {
 	episode fact.UID
 	// reported is when the cluster last reported a refusal, or when the crashed run began.
 	reported time.Time
-	// quota is a refusal that the workload's own pods can lift by leaving.
-	quota bool
+	// room is set for a refusal by a full quota, which other pods can lift by leaving.
+	room fact.Config
 }
 
 // Remarkable reports whether the symptom is more than a step that every pod takes.

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -45,14 +46,16 @@ func (s *subject) refusal(controller *workload) *Symptom {
 	return symptom
 }
 
+var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used`)
+
 func refusalSymptom(message string) *Symptom {
 	symptom := &Symptom{Cause: progress.ReplicaFailure, Detail: message, prognosis: refused}
-	switch {
+	switch quota := exceededQuota.FindStringSubmatch(message); {
 	case containsAny(message, "failed calling webhook", "etcdserver:", "the server was unable to return a response",
 		"the server is currently unable", "dial tcp", "context deadline exceeded", "status unknown for quota", "Operation cannot be fulfilled"):
 		symptom.Cause, symptom.prognosis = progress.AdmissionUnavailable, mayHeal
-	case strings.Contains(message, "exceeded quota"):
-		symptom.quota = true
+	case quota != nil:
+		symptom.room = fact.Config{Kind: fact.ResourceQuota, Name: quota[1], Key: quota[2]}
 	default:
 		if needs, missing := missingConfig(message); missing && needs.Kind == fact.ServiceAccount {
 			symptom.Needs = needs

@@ -109,10 +109,8 @@ func (s *subject) weighOverTime(symptom *Symptom, grace time.Duration) ruling {
 			waiting.until = due
 		}
 	}
-	if symptom.quota {
-		if awaits := s.quotaRelief(symptom); awaits != "" {
-			return ruling{awaits: awaits}
-		}
+	if symptom.room != (fact.Config{}) {
+		return s.weighFullQuota(symptom, due)
 	}
 	if !s.reached(due) {
 		return waiting

@@ -269,6 +269,26 @@ HEALTHY = [
         previous=[[quota(0)], [quota(0), deployment()]],
         before="sleep $((2 + 21 * STEP))",
     ),
+    Scenario(
+        "quota-raised-by-someone-else",
+        OK,
+        [deployment()],
+        within=50,
+        names='quota "team" has room',
+        given=[quota(0)],
+        previous=[[obj("v1", "ConfigMap", "pause")], [deployment()]],
+        before="""sleep $((2 + 21 * STEP)); [ $STEP = 0 ] || kubectl patch quota team -p '{"spec":{"hard":{"pods":"1"}}}'""",
+    ),
+    Scenario(
+        "jobs-share-a-quota",
+        OK,
+        [job("sleep 14"), job("sleep 14", name="seed")],
+        earliest=28,
+        within=70,
+        names="to free some quota",
+        given=[quota(1)],
+        before="sleep 2",
+    ),
     Scenario("job-with-sidecar", OK, [job("sleep 3", pod=sidecar(IDLE))], earliest=3, within=25),
     Scenario(
         "job-outlasts-stall-limit", OK, [annotated(job("sleep 20"), "stall-timeout", "12s")], earliest=20, within=40
