@@ -44,6 +44,8 @@ func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeCo
 		kubectl("logs %s -c %s --previous", first.Run.Pod, first.Run.Container)
 	case first.Run.Pod != "":
 		kubectl("logs %s -c %s", first.Run.Pod, first.Run.Container)
+	case first.Cause == progress.VolumeUnavailable && first.Pod.Node == "" && len(first.Pod.Claims()) > 0:
+		kubectl("describe pvc %s", strings.Join(first.Pod.Claims(), " "))
 	case first.Pod != nil:
 		kubectl("describe pod %s", first.Pod.Ref.Name)
 	case strings.Contains(first.Detail, "quota"):

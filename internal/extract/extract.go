@@ -103,8 +103,12 @@ func Event(e *corev1.Event, fresh bool) *fact.Event {
 		last = e.EventTime.Time
 	}
 	_, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{")
+	about := fact.UID(e.InvolvedObject.UID)
+	if e.InvolvedObject.Kind == fact.PersistentVolumeClaim {
+		about = fact.ClaimID(e.Namespace, e.InvolvedObject.Name)
+	}
 	return &fact.Event{
-		About:     fact.UID(e.InvolvedObject.UID),
+		About:     about,
 		Container: container,
 		Version:   Version(e.ResourceVersion),
 		Reason:    e.Reason,

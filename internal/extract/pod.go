@@ -111,20 +111,35 @@ func probe(p *corev1.Probe) string {
 }
 
 func volumes(p *corev1.Pod) (sources map[string]fact.Config) {
-	for _, v := range p.Spec.Volumes {
-		var source fact.Config
-		switch {
-		case v.ConfigMap != nil:
-			source = fact.Config{Kind: fact.ConfigMap, Name: v.ConfigMap.Name}
-		case v.Secret != nil:
-			source = fact.Config{Kind: fact.Secret, Name: v.Secret.SecretName}
-		default:
-			continue
-		}
+	add := func(volume, kind, name string) {
 		if sources == nil {
 			sources = map[string]fact.Config{}
 		}
-		sources[v.Name] = source
+		sources[volume] = fact.Config{Kind: kind, Name: name}
+	}
+	addKeys := func(volume, kind, name string, items []corev1.KeyToPath) {
+		for _, item := range items {
+			add(volume+"/"+item.Key, kind, name)
+		}
+	}
+	for _, v := range p.Spec.Volumes {
+		switch {
+		case v.ConfigMap != nil:
+			add(v.Name, fact.ConfigMap, v.ConfigMap.Name)
+		case v.Secret != nil:
+			add(v.Name, fact.Secret, v.Secret.SecretName)
+		case v.PersistentVolumeClaim != nil:
+			add(v.Name, fact.PersistentVolumeClaim, v.PersistentVolumeClaim.ClaimName)
+		// Nearly every pod has the projected volume of its ServiceAccount, which never lacks a key.
+		case v.Projected != nil && !strings.HasPrefix(v.Name, "kube-api-access-"):
+			for _, part := range v.Projected.Sources {
+				if part.ConfigMap != nil {
+					addKeys(v.Name, fact.ConfigMap, part.ConfigMap.Name, part.ConfigMap.Items)
+				} else if part.Secret != nil {
+					addKeys(v.Name, fact.Secret, part.Secret.Name, part.Secret.Items)
+				}
+			}
+		}
 	}
 	return sources
 }

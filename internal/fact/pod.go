@@ -1,6 +1,9 @@
 package fact
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Phases in which a pod has ended.
 const (
@@ -27,9 +30,23 @@ type Pod struct {
 	// UnreadySince is on the node's clock, and zero for a pod that is ready or has no such condition yet.
 	UnreadySince time.Time   `json:"unreadySince,omitzero"`
 	Containers   []Container `json:"containers,omitempty"`
-	// Volumes maps the names of ConfigMap and Secret volumes to their source.
+	// Volumes maps the names of ConfigMap, Secret and claim volumes to their source, and "NAME/KEY" for projected keys.
 	Volumes map[string]Config `json:"volumes,omitempty"`
 }
+
+// Claims lists the names of the pod's PersistentVolumeClaims.
+func (p *Pod) Claims() (names []string) {
+	for _, source := range p.Volumes {
+		if source.Kind == PersistentVolumeClaim {
+			names = append(names, source.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ClaimID stands in for a claim's UID, which pods do not tell.
+func ClaimID(namespace, name string) UID { return UID("claim/" + namespace + "/" + name) }
 
 // Ended reports whether the pod will not run again.
 func (p *Pod) Ended() bool { return p.Phase == PodSucceeded || p.Phase == PodFailed }

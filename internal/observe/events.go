@@ -67,10 +67,10 @@ func (s *eventSink) changed(object runtime.Object, deleted bool) {
 	}
 }
 
-// observe keeps the warnings about workloads and pods, and the few other events that the rules read.
+// observe keeps the warnings about workloads, pods and claims, and the few other events that the rules read.
 func (s *eventSink) observe(object runtime.Object) *fact.Event {
 	e, ok := object.(*corev1.Event)
-	if !ok || !extract.HasRules(e.InvolvedObject.GroupVersionKind().GroupKind()) {
+	if !ok || !extract.HasRules(e.InvolvedObject.GroupVersionKind().GroupKind()) && e.InvolvedObject.Kind != fact.PersistentVolumeClaim {
 		return nil
 	}
 	switch {

@@ -23,7 +23,7 @@ type Evidence struct {
 	Node string
 	// Log is the first blamed symptom's. It is nil if no answer came in time.
 	Log *fact.Answer
-	// Events are the warnings about the workload and the first blamed pod.
+	// Events are the warnings about the workload, the first blamed pod and the claims that it waits for.
 	Events []*fact.Event
 	// Others are the pods that are not judged: old, terminating or evicted.
 	Others []*fact.Pod
@@ -58,6 +58,11 @@ func (standing *Standing) Evidence() Evidence {
 		evidence.Log = s.lookups.answers[fact.Lookup{Namespace: s.workload.Ref.Namespace, Log: first.Run}]
 		if first.Pod != nil {
 			about = append(about, first.Pod.UID)
+		}
+		if first.Cause == progress.VolumeUnavailable {
+			for _, claim := range first.Pod.Claims() {
+				about = append(about, fact.ClaimID(first.Pod.Ref.Namespace, claim))
+			}
 		}
 	}
 	evidence.Events = s.world.events.warnings(about...)

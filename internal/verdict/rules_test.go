@@ -166,7 +166,15 @@ func TestSymptomsFailWhenTheyCannotHeal(t *testing.T) {
 			mount(true)(st)
 			st.at(20, st.event("web-a", "FailedMount", `MountVolume.SetUp failed for volume "d" : secret "tls" not found`, true))
 		}, "failed MissingConfig at 32s"},
-		{"reported only before the run", Settings{}, mount(false), "stalled MissingConfig at 10m1s"},
+		{"reported only before the run, and still missing", Settings{}, mount(false), "failed MissingConfig at 32s"},
+		{"or there by now", Settings{Grace: new(time.Duration(0))}, func(st *stage) {
+			st.answer = func(a *fact.Answer) bool { a.Exists = true; return true }
+			mount(false)(st)
+		}, "stalled MissingConfig at 10m1s"},
+		{"or not to be looked up", Settings{}, func(st *stage) {
+			st.answer = func(a *fact.Answer) bool { a.Failure = "forbidden"; return true }
+			mount(false)(st)
+		}, "stalled MissingConfig at 10m1s"},
 		{"and mounted since, is only the last symptom", Settings{}, mount(true, "Pulled"), "stalled MissingConfig at 10m1s"},
 		{"the third exit", Settings{}, crashes(0, 1, 2, 3), "failed CrashLoop at 30s"},
 		{"the first, with max-restarts 0", Settings{MaxRestarts: new(0)}, crashes(0, 1), "failed CrashLoop at 10s"},

@@ -45,7 +45,7 @@ type Symptom struct {
 	Run fact.Run
 	// Behind is what is wrong with the old pod that blocks a StatefulSet.
 	Behind *Symptom
-	// PredatesRun is a refusal or a failed pull that has not recurred since the run began.
+	// PredatesRun is a refusal, or a failed pull or mount, that has not recurred since the run began.
 	PredatesRun bool
 
 	prognosis prognosis

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,8 +50,9 @@ func (s *subject) examinePlacement(p *pod) *Symptom {
 		symptom.Cause = progress.SandboxFailing
 	}
 	if needs, missing := missingSource(e.Message, p.Pod); missing && e.Reason == "FailedMount" {
-		symptom.Cause, symptom.Needs = progress.MissingConfig, needs
-		if e.Fresh {
+		symptom.Cause, symptom.Needs, symptom.PredatesRun = progress.MissingConfig, needs, !e.Fresh
+		// The kubelet's pauses grow to minutes, so a lookup stands in for its next try.
+		if e.Fresh || needs.Name != "" {
 			symptom.prognosis = unsupplied
 		}
 	}
@@ -103,7 +105,7 @@ func missingConfig(message string) (needs fact.Config, missing bool) {
 
 func missingSource(message string, p *fact.Pod) (needs fact.Config, missing bool) {
 	if match := volumeKey.FindStringSubmatch(message); match != nil {
-		if source, ok := p.Volumes[match[1]]; ok {
+		if source := cmp.Or(p.Volumes[match[1]], p.Volumes[match[1]+"/"+match[2]]); source.Name != "" {
 			needs, needs.Key = source, match[2]
 		}
 		return needs, true

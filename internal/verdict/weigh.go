@@ -91,7 +91,9 @@ func (s *subject) weighCrash(symptom *Symptom) ruling {
 }
 
 func (s *subject) weighOverTime(symptom *Symptom, grace time.Duration) ruling {
-	if s.impatient() {
+	// An event from before the run counts only if a lookup bears it out.
+	hearsay := symptom.Cause == progress.MissingConfig && symptom.PredatesRun
+	if s.impatient() && !hearsay {
 		return ruling{fails: true}
 	}
 	due := s.firstSeen[symptom.key()].Add(valueOr(s.settings.Grace, grace))
@@ -123,6 +125,8 @@ func (s *subject) weighOverTime(symptom *Symptom, grace time.Duration) ruling {
 		return waiting
 	case answer.Exists:
 		return ruling{awaits: fmt.Sprintf("the next try, now that %s exists", symptom.Needs)}
+	case answer.Failure != "" && hearsay:
+		return ruling{awaits: fmt.Sprintf("the kubelet's next try, since %s cannot be looked up", symptom.Needs)}
 	case answer.Failure != "" && symptom.Pod != nil:
 		// It may have come just now, and we may not look.
 		due = due.Add(kubeletRetry)

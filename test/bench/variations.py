@@ -32,6 +32,8 @@ STS_READY = "kubectl rollout status sts/web --timeout=90s"
 DS_READY = "kubectl rollout status ds/web --timeout=90s"
 ON_DELETE = {"type": "OnDelete"}
 SITE_MOUNT = container(volumeMounts=[{"name": "c", "mountPath": "/c"}])
+SITE_KEY = {"configMap": {"name": "site", "items": [{"key": "a", "path": "a"}]}}
+CLAIM = {"storageClassName": "nope", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 THIRD_EXIT = """
 kubectl wait pod -l app=web --for=create
 kubectl wait pod -l app=web --for='jsonpath={.status.containerStatuses[0].restartCount}=2' --timeout=90s
@@ -464,7 +466,7 @@ BROKEN = [
             obj("v1", "ConfigMap", "site"),
             deployment(
                 SITE_MOUNT,
-                pod={"volumes": [{"name": "c", "configMap": {"name": "site", "items": [{"key": "a", "path": "a"}]}}]},
+                pod={"volumes": [{"name": "c", **SITE_KEY}]},
             ),
         ],
         earliest=30,
@@ -478,6 +480,43 @@ BROKEN = [
         earliest=30,
         within=42,
         names='"data" not found',
+    ),
+    Scenario(
+        "missing-projected-key",
+        FAILED,
+        [
+            obj("v1", "ConfigMap", "site"),
+            deployment(SITE_MOUNT, pod={"volumes": [{"name": "c", "projected": {"sources": [SITE_KEY]}}]}),
+        ],
+        earliest=30,
+        within=42,
+        names='key "a" of configmap "site"',
+    ),
+    Scenario(
+        "found-without-its-volume",
+        FAILED,
+        [unmounted := deployment(SITE_MOUNT, pod={"volumes": [{"name": "c", "configMap": {"name": "site"}}]})],
+        earliest=30,
+        within=42,
+        names='"site" not found',
+        previous=[[unmounted]],
+        # By then the kubelet pauses for a minute between its tries.
+        before="sleep 70",
+    ),
+    Scenario(
+        "claim-stays-unbound",
+        STALLED,
+        [
+            obj("v1", "PersistentVolumeClaim", "data", spec=CLAIM),
+            deployment(
+                SITE_MOUNT,
+                pod={"volumes": [{"name": "c", "persistentVolumeClaim": {"claimName": "data"}}]},
+                progressDeadlineSeconds=10,
+            ),
+        ],
+        earliest=10,
+        within=20,
+        names='"nope" not found',
     ),
     Scenario(
         "must-not-be-root",
