@@ -28,6 +28,8 @@ type Workload struct {
 	Desired int `json:"desired,omitempty"`
 	// Parallelism is how many pods a Job runs at once.
 	Parallelism int `json:"parallelism,omitempty"`
+	// LastTry says that a Job fails with the next pod that does.
+	LastTry bool `json:"lastTry,omitempty"`
 	// Paused also stands for a suspended Job.
 	Paused   bool `json:"paused,omitempty"`
 	OnDelete bool `json:"onDelete,omitempty"`

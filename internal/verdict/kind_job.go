@@ -28,6 +28,11 @@ func (s *subject) readJob() reading {
 		s.pausedEnding(&r, "suspended")
 		return r
 	}
+	// The controller waits for the pod to end, which an injected proxy never lets it.
+	if job.LastTry && slices.ContainsFunc(r.pods, func(p *pod) bool { return p.doomed() && working(p) }) {
+		r.ending = &ending{outcome: progress.Failed, cause: progress.JobFailed, detail: "it has no retry left, though other containers still run"}
+		return r
+	}
 	active := count(r.pods, (*pod).active)
 	if job.Status.Replicas < min(job.Parallelism, job.Desired-job.Status.Available) {
 		r.trouble = s.refusal(job)

@@ -405,6 +405,13 @@ BROKEN = [
         names=r"liveness probe \[GET :8080/alive\].*connection refused",
     ),
     Scenario(
+        "liveness-kills-the-unprobed",
+        FAILED,
+        [deployment(container(probe=False, livenessProbe={"tcpSocket": {"port": 9}, "periodSeconds": 3}))],
+        within=60,
+        names=r"liveness probe \[TCP :9\]",
+    ),
+    Scenario(
         "crash-after-update",
         FAILED,
         [
@@ -597,6 +604,14 @@ BROKEN = [
         [bare_pod(PROXY, restartPolicy="Never", containers=[PROXY, container(run=f"sleep 8; {CRASH}", probe=False)])],
         earliest=8,
         within=25,
+        names=CRASH_LOG,
+    ),
+    Scenario(
+        "job-fails-beside-a-proxy",
+        FAILED,
+        [job("", pod={"containers": [PROXY, container(run=f"sleep 5; {CRASH}", probe=False)]})],
+        earliest=5,
+        within=22,
         names=CRASH_LOG,
     ),
     Scenario(
