@@ -100,7 +100,7 @@ func success(standing *verdict.Standing) string {
 	switch {
 	case standing.Target.Goal == verdict.Vanish:
 		return "is gone"
-	case w.Paused && standing.Replicas.Available < standing.Replicas.Desired:
+	case (w.Paused || w.Ref.Kind == fact.Job && w.Parallelism == 0) && standing.Replicas.Available < standing.Replicas.Desired:
 		return "is on hold, as the manifest asks"
 	case standing.Finite:
 		return "completed"
@@ -117,6 +117,8 @@ func Awaited(standing *verdict.Standing) string {
 	line := strings.TrimSuffix(strings.TrimPrefix(standing.Line, "Waiting for "), "...")
 	if _, counts, ok := strings.Cut(line, " to finish: "); ok {
 		line = counts
+	} else if goal, ok := strings.CutPrefix(line, standing.Workload.Ref.Title()+" to "); ok {
+		line = "it has yet to " + goal
 	}
 	r := standing.Replicas
 	if !standing.Finite && standing.Workload.Health == nil && r.Available < r.Desired && !strings.Contains(line, "available") && !strings.Contains(line, "stay up") {

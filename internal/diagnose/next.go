@@ -58,7 +58,8 @@ func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeCo
 	case owner.Tool == fact.Helm:
 		where := flags(owner.Namespace, "--kube-context", kubeContext)
 		commands = append(commands, "helm history "+quote(owner.Name)+where)
-		if evidence.LastGood != nil {
+		// Helm goes back by one revision, and we do not know its number for an earlier one.
+		if evidence.LastGood != nil && evidence.Adjacent {
 			commands = append(commands, "helm rollback "+quote(owner.Name)+where)
 		}
 	case owner.Tool == fact.ArgoCD:

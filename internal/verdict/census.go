@@ -71,7 +71,7 @@ func (s *subject) takeCensus() census {
 	switch {
 	case r.finite:
 		c.replicas.Available = r.available
-	case r.statusOnly:
+	case r.statusOnly && s.target.Goal != Vanish:
 		c.replicas.Updated, c.replicas.Ready, c.replicas.Available = r.updated, r.available, r.available
 		c.replicas.Old = max(c.replicas.Old, s.workload.Status.Replicas-r.updated)
 	}

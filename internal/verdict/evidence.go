@@ -27,9 +27,10 @@ type Evidence struct {
 	Events []*fact.Event
 	// Others are the pods that are not judged: old, terminating or evicted.
 	Others []*fact.Pod
-	// LastGood is the revision to compare with and go back to, or nil. Served says that it was seen serving.
-	LastGood *fact.Workload
-	Served   bool
+	// LastGood is the revision to compare with and go back to, or nil. Served says that it was seen serving,
+	// and Adjacent that no other came between.
+	LastGood         *fact.Workload
+	Served, Adjacent bool
 	// Gaps maps resources that were out of reach to the reason.
 	Gaps map[string]string
 	// Timing is that of the slowest pod that became ready, or nil.
@@ -76,6 +77,7 @@ func (standing *Standing) Evidence() Evidence {
 	}
 	if good := s.lastGoodRevision(); good != nil && e.cause != progress.BlockedByOldPod {
 		evidence.LastGood, evidence.Served = good.Workload, good.served
+		evidence.Adjacent = good == s.world.latestRevision(s.workload.UID, s.isOtherRevision)
 	}
 	evidence.Gaps = map[string]string{}
 	for key, why := range s.world.gaps {
@@ -99,12 +101,15 @@ func (s *subject) noteServingRevisions() {
 
 // lastGoodRevision is the latest other revision that was serving or, if none was, simply the one before.
 func (s *subject) lastGoodRevision() *workload {
-	other := func(r *workload) bool { return r != s.reading.revision && !r.Template.Same(s.pin.Template) }
-	if served := s.world.latestRevision(s.workload.UID, func(r *workload) bool { return other(r) && r.served }); served != nil {
+	if served := s.world.latestRevision(s.workload.UID, func(r *workload) bool { return s.isOtherRevision(r) && r.served }); served != nil {
 		return served
 	}
 	if current := s.reading.revision; current != nil && current.served {
 		return nil
 	}
-	return s.world.latestRevision(s.workload.UID, other)
+	return s.world.latestRevision(s.workload.UID, s.isOtherRevision)
+}
+
+func (s *subject) isOtherRevision(r *workload) bool {
+	return r != s.reading.revision && !r.Template.Same(s.pin.Template)
 }

@@ -51,6 +51,10 @@ def annotated(target: Obj, name: str, value: str) -> Obj:
     return {**target, "metadata": {**target["metadata"], "annotations": {f"rollout-watch/{name}": value}}}
 
 
+def applying(target: Obj) -> str:
+    return f"echo '{json.dumps(target)}' | kubectl apply -f -"
+
+
 def bare_pod(main: Obj, **spec: object) -> Obj:
     return obj("v1", "Pod", "web", spec={"terminationGracePeriodSeconds": 1, "containers": [main], **spec})
 
@@ -279,7 +283,7 @@ HEALTHY = [
         names='quota "team" has room',
         given=[quota(0)],
         previous=[[obj("v1", "ConfigMap", "pause")], [deployment()]],
-        before="""sleep $((2 + 21 * STEP)); [ $STEP = 0 ] || kubectl patch quota team -p '{"spec":{"hard":{"pods":"1"}}}'""",
+        before=f"sleep $((2 + 21 * STEP)); [ $STEP = 0 ] || {applying(quota(1))}",
     ),
     Scenario(
         "jobs-share-a-quota",
@@ -723,7 +727,7 @@ BROKEN = [
         earliest=6,
         within=12,
         names="env FIX added",
-        during=f"sleep 6; echo '{json.dumps(deployment(container(run=IDLE, env=[{'name': 'FIX'}])))}' | kubectl apply -f -",
+        during="sleep 6; " + applying(deployment(container(run=IDLE, env=[{"name": "FIX"}]))),
     ),
     Scenario(
         "scaled-to-zero-by-someone-else",
