@@ -19,8 +19,16 @@ const (
 	maxEvents   = 5
 )
 
-// Explain gives the verdict on one workload. kubeContext goes into the suggested commands, if it is set.
-func Explain(standing *verdict.Standing, kubeContext string) progress.Workload {
+// Run is what the suggested commands depend on.
+type Run struct {
+	// Context is the kubeconfig's, or empty.
+	Context string
+	// RollsBack says that the run goes back by itself.
+	RollsBack bool
+}
+
+// Explain gives the verdict on one workload.
+func Explain(standing *verdict.Standing, run Run) progress.Workload {
 	evidence := standing.Evidence()
 	w := progress.Workload{
 		Object: standing.Workload.Ref, Source: standing.Target.Source, Outcome: standing.Outcome, Cause: evidence.Cause,
@@ -49,7 +57,7 @@ func Explain(standing *verdict.Standing, kubeContext string) progress.Workload {
 			w.Changed, w.ChangedSince = templateChanges(good.Template, standing.Workload.Template), good.Revision
 		}
 	}
-	w.Next = nextCommands(standing, &evidence, kubeContext)
+	w.Next = nextCommands(standing, &evidence, run)
 	return w
 }
 

@@ -13,11 +13,11 @@ import (
 
 // nextCommands suggests how to look closer, then how to get out. Namespace and context come last,
 // since kubectl takes no flag before a plugin's name.
-func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeContext string) (commands []string) {
+func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, run Run) (commands []string) {
 	w := standing.Workload
 	object := quote(w.Ref.String())
 	kubectl := func(format string, args ...any) {
-		commands = append(commands, "kubectl "+fmt.Sprintf(format, args...)+flags(w.Ref.Namespace, "--context", kubeContext))
+		commands = append(commands, "kubectl "+fmt.Sprintf(format, args...)+flags(w.Ref.Namespace, "--context", run.Context))
 	}
 	var first verdict.Symptom
 	if len(evidence.Blamed) > 0 {
@@ -54,19 +54,20 @@ func nextCommands(standing *verdict.Standing, evidence *verdict.Evidence, kubeCo
 		kubectl("describe %s", object)
 	}
 
+	canGoBack := evidence.LastGood != nil && !run.RollsBack
 	switch owner := w.Manager; {
 	case owner.Tool == fact.Helm:
-		where := flags(owner.Namespace, "--kube-context", kubeContext)
+		where := flags(owner.Namespace, "--kube-context", run.Context)
 		commands = append(commands, "helm history "+quote(owner.Name)+where)
 		// Helm goes back by one revision, and we do not know its number for an earlier one.
-		if evidence.LastGood != nil && evidence.Adjacent {
+		if canGoBack && evidence.Adjacent {
 			commands = append(commands, "helm rollback "+quote(owner.Name)+where)
 		}
 	case owner.Tool == fact.ArgoCD:
 		commands = append(commands, "argocd app history "+quote(owner.Name))
 	case owner.Tool == fact.Flux:
-		commands = append(commands, "flux trace "+object+flags(w.Ref.Namespace, "--context", kubeContext))
-	case evidence.LastGood != nil && standing.Outcome != progress.Superseded:
+		commands = append(commands, "flux trace "+object+flags(w.Ref.Namespace, "--context", run.Context))
+	case canGoBack && standing.Outcome != progress.Superseded:
 		kubectl("rollout-watch undo %s --to-revision=%d", object, evidence.LastGood.Revision)
 	}
 	return commands

@@ -159,7 +159,7 @@ func (e *Engine) endRound(end *verdict.End, stop *recording.Ending) *End {
 		result.Err = &progress.Error{Outcome: end.Outcome, Cause: cause, Err: errors.New(message)}
 	}
 	for _, standing := range end.Standings {
-		w := diagnose.Explain(standing, e.header.Run.Context)
+		w := e.explain(standing)
 		result.Workloads = append(result.Workloads, w)
 		if standing == end.Decisive {
 			fail(w.Cause, w.Message)
@@ -176,6 +176,10 @@ func (e *Engine) endRound(end *verdict.End, stop *recording.Ending) *End {
 	}
 	e.round = nil
 	return result
+}
+
+func (e *Engine) explain(standing *verdict.Standing) progress.Workload {
+	return diagnose.Explain(standing, diagnose.Run{Context: e.header.Run.Context, RollsBack: e.header.RollsBack})
 }
 
 // NoSight is the message of a run whose time ran out while the cluster was out of sight.

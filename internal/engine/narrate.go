@@ -79,7 +79,7 @@ func (e *Engine) narrate(standing *verdict.Standing) {
 		say(progress.Event{Type: progress.EventWarning, Message: warning})
 	}
 	if standing.Outcome != told.outcome && standing.Outcome != progress.Unfinished {
-		say(progress.Event{Type: progress.EventVerdict, Workload: new(diagnose.Explain(standing, e.header.Run.Context))})
+		say(progress.Event{Type: progress.EventVerdict, Workload: new(e.explain(standing))})
 	}
 	told.begun, told.line, told.replicas, told.trouble = true, standing.Line, standing.Replicas, trouble
 	told.warnings, told.outcome = len(standing.Warnings), standing.Outcome

@@ -26,6 +26,8 @@ type Header struct {
 	Start    time.Time        `json:"start"`
 	Run      progress.Run     `json:"run"`
 	Settings verdict.Settings `json:"settings"`
+	// RollsBack says that the run goes back by itself after a failure.
+	RollsBack bool `json:"rollsBack,omitempty"`
 }
 
 // Entry is one input of a run. With nothing but At, it is the passing of time.

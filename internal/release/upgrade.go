@@ -20,6 +20,7 @@ var errMoved = errors.New("the release has changed meanwhile")
 
 // Upgrade decides what a release needs, does that, and judges the rollout.
 func Upgrade(ctx context.Context, options UpgradeOptions) (*progress.Result, error) {
+	options.Watch.RollsBack = options.Atomic
 	return perform(ctx, options.Options, func(r *run) error {
 		u := &upgrader{run: r, UpgradeOptions: options}
 		if err := u.prepare(); err != nil {

@@ -31,6 +31,8 @@ const defaultTail = 20
 type Config struct {
 	Run      progress.Run
 	Settings verdict.Settings
+	// RollsBack says that the command goes back by itself after a failure, so that no verdict suggests it.
+	RollsBack bool
 	// Tail is how many log lines explain a crash. Nil is 20.
 	Tail *int
 	// Logs streams the new pods' logs as events.
@@ -88,7 +90,7 @@ func Start(ctx context.Context, config Config) *Session {
 	}
 	s.alive, s.die = context.WithCancel(context.WithoutCancel(s.parent))
 	s.limited, s.expire = context.WithCancelCause(s.alive)
-	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Settings: config.Settings}
+	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Settings: config.Settings, RollsBack: config.RollsBack}
 	s.engine = engine.New(header, config.OnEvent)
 	if config.Record != nil {
 		var err error

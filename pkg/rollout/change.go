@@ -64,3 +64,9 @@ func (o ChangeOptions) pipeline() change.Options {
 		},
 	}
 }
+
+func (o ChangeOptions) sessionConfig(action string) session.Config {
+	config := o.Options.sessionConfig(action)
+	config.RollsBack = o.RollbackOnFailure
+	return config
+}

@@ -50,6 +50,8 @@ func TestScale(t *testing.T) {
 	wantField(t, ns, "deploy/web", "{.metadata.generation}", "2")
 	ns.Run("scale", "deploy/web", "sts/db", "--replicas=0").WantExit(0)
 	wantObjects(t, ns, "pods")
+	// Its Deployment takes the count back.
+	ns.Run("scale", "rs", "-l", "app=web", "--replicas=1").WantExit(6).WantStderr("someone else scaled it to")
 	ns.Run("scale", "ds/agent", "--replicas=1").WantExit(2).WantStderr("does not work on a DaemonSet")
 }
 
@@ -88,7 +90,8 @@ func TestDelete(t *testing.T) {
 	withMissing := ns.Manifest(settings, web, lab.ConfigMap("missing", "k", "v"))
 	ns.Run("delete", "-f", withMissing).WantExit(2).WantStderr(`"missing" was not found`)
 	wantObjects(t, ns, "cm,deploy", "settings", "web")
-	ns.Run("delete", "-f", withMissing, "--ignore-not-found").WantExit(0).WantStdout(`^deployment.apps/web deleted\nconfigmap/settings deleted`)
+	ns.Run("delete", "-f", withMissing, "--ignore-not-found").WantExit(0).WantStdout(`^deployment.apps/web deleted\nconfigmap/settings deleted`).
+		WantNoOutput("available")
 	wantObjects(t, ns, "cm,deploy,pods")
 	ns.Run("delete", "-f", withMissing, "--ignore-not-found").WantExit(0)
 

@@ -26,7 +26,8 @@ func TestRollbackRestoresConfigWhileOldPodsServe(t *testing.T) {
 			before := ns.Get(pod, serving)
 
 			broken := version("new", lab.NoSuchTag)
-			ns.Run("-f", broken, mode, "--rollback-on-failure").WantExit(1).WantOutput(`(?s)not found.*configmap/settings rolled back`, "Rollback: succeeded")
+			ns.Run("-f", broken, mode, "--rollback-on-failure").WantExit(1).WantOutput(`(?s)not found.*configmap/settings rolled back`, "Rollback: succeeded").
+				WantNoOutput("rollout-watch undo")
 			wantField(t, ns, "cm/settings", "{.data}", `{"k":"old"}`)
 			wantField(t, ns, "secret/token", "{.data}", `{"old":"b2xk"}`)
 			wantField(t, ns, "deploy/web", imageField, lab.V1)
