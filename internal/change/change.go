@@ -42,8 +42,10 @@ type pipeline struct {
 	// touched says that the cluster is no longer as the run found it.
 	touched bool
 	// pruning says that the rollout has succeeded, and that what the earlier state needs may be gone.
-	pruning     bool
-	autoscalers autoscalers
+	pruning bool
+	// firstMembers is what the scope of the pruning held when the run began.
+	firstMembers []*Item
+	autoscalers  autoscalers
 }
 
 // Run carries out the change, and says how the run ends.
@@ -131,6 +133,9 @@ func (p *pipeline) prepare(stages []stage) error {
 		return p.stopped(unread)
 	}
 	if err := p.stopped(premature(stages)); err != nil {
+		return err
+	}
+	if err := p.surveyScope(); err != nil {
 		return err
 	}
 	if p.YieldToOthers && !p.dryRun() && len(stages) > 1 {

@@ -2,7 +2,10 @@ package change
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,9 +15,19 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/prune"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// surveyScope notes what may be pruned later: whatever joins the scope after this is someone else's.
+func (p *pipeline) surveyScope() (err error) {
+	if p.Prune == nil {
+		return nil
+	}
+	if p.firstMembers, err = p.members(true); err != nil {
+		return fmt.Errorf("cannot find out what to prune: %w", err)
+	}
+	return nil
+}
 
 // beginPrune records, before the first stage, where the run is about to put objects.
 func (p *pipeline) beginPrune(firstStage bool) error {
@@ -34,9 +47,6 @@ func (p *pipeline) prune() error {
 	p.pruning = true
 	err := p.deleteLeftovers()
 	if err == nil {
-		err = p.Prune.End(p.writer)
-	}
-	if err == nil {
 		return nil
 	}
 	err = fmt.Errorf("the rollout succeeded, but pruning did not: %w", err)
@@ -47,6 +57,10 @@ func (p *pipeline) prune() error {
 }
 
 func (p *pipeline) deleteLeftovers() error {
+	members, overtaken, err := p.revisitScope()
+	if err != nil {
+		return err
+	}
 	applied, inUse := sets.New[types.UID](), sets.New[string]()
 	for _, item := range p.items {
 		applied.Insert(item.result.After.GetUID())
@@ -56,19 +70,16 @@ func (p *pipeline) deleteLeftovers() error {
 		inUse.Insert(item.GetNamespace())
 	}
 	var leftovers []*Item
-	for _, at := range p.Prune.Places() {
-		members, err := p.members(at)
-		if err != nil {
-			return err
-		}
-		for _, live := range members {
-			switch item := Delete(manifest.Object{Unstructured: live, Mapping: at.Mapping}); {
-			case applied.Has(live.GetUID()) || metav1.GetControllerOf(live) != nil || live.GetDeletionTimestamp() != nil:
-			case item.kind() == kinds.Namespace && inUse.Has(live.GetName()):
-				p.run.Warnf("%s is not pruned: it holds objects of the manifest", item.ref())
-			default:
-				leftovers = append(leftovers, item)
-			}
+	for _, member := range members {
+		switch {
+		case applied.Has(member.GetUID()):
+		case overtaken:
+			// An apply that changes nothing leaves no trace, so the other manifest may hold any of them.
+			p.run.Warnf("%s is not pruned: another deploy has come since this run began, and may need it", member.ref())
+		case member.kind() == kinds.Namespace && inUse.Has(member.GetName()):
+			p.run.Warnf("%s is not pruned: it holds objects of the manifest", member.ref())
+		default:
+			leftovers = append(leftovers, member)
 		}
 	}
 	for _, stage := range stagesOf(leftovers, false) {
@@ -79,16 +90,70 @@ func (p *pipeline) deleteLeftovers() error {
 			p.report(item, apply.Result{Actions: []string{"pruned"}})
 		}
 	}
-	return nil
+	return p.Prune.End(p.writer, !overtaken)
 }
 
-func (p *pipeline) members(at prune.Place) ([]*unstructured.Unstructured, error) {
-	members, err := p.Prune.Members(p.writer, at)
-	if at.Guessed && apply.Denied(err) {
-		if at.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+// revisitScope reads the members as they are now, and reports whether someone else has deployed to the scope.
+func (p *pipeline) revisitScope() (members []*Item, overtaken bool, err error) {
+	if p.dryRun() {
+		return p.firstMembers, false, nil
+	}
+	if members, err = p.members(false); err != nil {
+		return nil, false, err
+	}
+	overtaken, err = p.Prune.Overtaken(p.writer)
+	return members, overtaken || p.appliedByOthers(members), err
+}
+
+// appliedByOthers reports whether anyone else has created or applied one of the members since the run began.
+func (p *pipeline) appliedByOthers(members []*Item) bool {
+	first, written := map[types.UID]*unstructured.Unstructured{}, map[types.UID]*unstructured.Unstructured{}
+	for _, member := range p.firstMembers {
+		first[member.GetUID()] = member.live
+	}
+	for _, item := range p.items {
+		written[item.result.After.GetUID()] = item.result.After
+	}
+	return slices.ContainsFunc(members, func(member *Item) bool {
+		if ours := written[member.GetUID()]; ours != nil {
+			// Controllers may answer our write with a server-side apply of their own.
+			return lastApplied(ours) != lastApplied(member.live)
+		}
+		earlier := first[member.GetUID()]
+		return earlier == nil || lastApplied(earlier) != lastApplied(member.live) || !maps.Equal(serverSideApplies(earlier), serverSideApplies(member.live))
+	})
+}
+
+func lastApplied(live *unstructured.Unstructured) string {
+	return live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+}
+
+// serverSideApplies holds the second in which each manager last changed the object that way.
+func serverSideApplies(live *unstructured.Unstructured) map[string]int64 {
+	seconds := map[string]int64{}
+	for _, entry := range live.GetManagedFields() {
+		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.Time != nil {
+			seconds[entry.Manager] = entry.Time.Unix()
+		}
+	}
+	return seconds
+}
+
+// members reads the scope's objects, but for those that a controller owns or that are on their way out.
+func (p *pipeline) members(warnOfDenials bool) (members []*Item, err error) {
+	for _, at := range p.Prune.Places() {
+		objects, err := p.Prune.Members(p.writer, at)
+		if err != nil && (!at.Guessed || !apply.Denied(err)) {
+			return nil, err
+		}
+		if err != nil && warnOfDenials && at.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			p.run.Warnf("may not list %s in namespace %q, so none are pruned", at.Mapping.Resource.GroupResource(), at.Namespace)
 		}
-		return nil, nil
+		for _, live := range objects {
+			if metav1.GetControllerOf(live) == nil && live.GetDeletionTimestamp() == nil {
+				members = append(members, Delete(manifest.Object{Unstructured: live, Mapping: at.Mapping}))
+			}
+		}
 	}
-	return members, err
+	return members, nil
 }

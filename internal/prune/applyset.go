@@ -1,6 +1,8 @@
 package prune
 
 import (
+	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -27,25 +29,22 @@ const (
 	namespacesAnnotation = "applyset.kubernetes.io/additional-namespaces"
 
 	// kubectl touches only the sets that bear its name.
-	tool        = "kubectl"
-	toolVersion = "v0.0.0-rollout-watch"
+	tool    = "kubectl"
+	tooling = tool + "/v0.0.0-rollout-watch"
 )
-
-// extent says where a set's members are.
-type extent struct{ kinds, namespaces sets.Set[string] }
 
 type applySet struct {
 	parent manifest.Object
-	// live is nil until the parent exists.
-	live             *unstructured.Unstructured
-	id               string
-	earlier, present extent
-	places           []Place
+	id     string
+	// claim is the parent's tooling from Begin to End. Any other run on the set replaces it, kubectl's too.
+	claim   string
+	present extent
+	places  []Place
 }
 
 // ByApplySet is the scope of the ApplySet whose parent is [RESOURCE[.GROUP]/]NAME. It labels the objects as members.
 func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Object, parent, namespace string) (Scope, error) {
-	s := &applySet{present: extent{sets.New[string](), namespacesOf(objects)}}
+	s := &applySet{claim: tooling + "+" + rand.Text(), present: extent{sets.New[string](), namespacesOf(objects)}}
 	var err error
 	if s.parent, err = parseParent(mapper, parent, namespace); err != nil {
 		return nil, progress.Errorf(progress.Invalid, "--applyset %s: %w", parent, err)
@@ -53,10 +52,11 @@ func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Objec
 	kind := s.parent.GroupVersionKind()
 	hash := sha256.Sum256([]byte(strings.Join([]string{s.parent.GetName(), s.parent.GetNamespace(), kind.Kind, kind.Group}, ".")))
 	s.id = "applyset-" + base64.RawURLEncoding.EncodeToString(hash[:]) + "-v1"
-	if s.live, err = w.Get(s.parent); err != nil {
+	live, err := w.Get(s.parent)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.readParent(mapper); err != nil {
+	if err := s.readParent(mapper, live); err != nil {
 		return nil, progress.Errorf(progress.Invalid, "--applyset %s: %w", parent, err)
 	}
 	for _, object := range objects {
@@ -94,27 +94,26 @@ func parseParent(mapper meta.RESTMapper, parent, namespace string) (manifest.Obj
 }
 
 // readParent makes sure that the parent is ours to use, and learns from it where earlier members are.
-func (s *applySet) readParent(mapper meta.RESTMapper) error {
-	if s.live == nil {
+func (s *applySet) readParent(mapper meta.RESTMapper, live *unstructured.Unstructured) error {
+	if live == nil {
 		if kind := s.parent.GroupVersionKind(); kind.Group != "" || kind.Kind != "Secret" && kind.Kind != "ConfigMap" {
 			return errors.New("it does not exist, and only a Secret or a ConfigMap is created")
 		}
 		return nil
 	}
-	annotations := s.live.GetAnnotations()
+	annotations := live.GetAnnotations()
 	owner, _, _ := strings.Cut(annotations[toolingAnnotation], "/")
 	switch _, listsKinds := annotations[kindsAnnotation]; {
-	case s.live.GetLabels()[idLabel] != s.id:
+	case live.GetLabels()[idLabel] != s.id:
 		return fmt.Errorf("it exists, but is no ApplySet: it lacks the label %s=%s", idLabel, s.id)
 	case owner != tool:
 		return fmt.Errorf("it is managed by %q", owner)
 	case !listsKinds:
 		return fmt.Errorf("it lacks the annotation %s", kindsAnnotation)
 	}
-	split := func(list string) sets.Set[string] { return sets.New(strings.Split(list, ",")...).Delete("") }
-	s.earlier = extent{split(annotations[kindsAnnotation]), split(annotations[namespacesAnnotation] + "," + s.parent.GetNamespace())}
+	earlier := recordOf(live)
 	var mappings []*meta.RESTMapping
-	for kind := range s.earlier.kinds {
+	for kind := range earlier.kinds {
 		// A kind that is no longer served has no objects left.
 		if mapping, err := mapper.RESTMapping(schema.ParseGroupKind(kind)); err == nil {
 			mappings = append(mappings, mapping)
@@ -122,13 +121,13 @@ func (s *applySet) readParent(mapper meta.RESTMapper) error {
 			return err
 		}
 	}
-	s.places = places(mappings, s.earlier.namespaces, false)
+	s.places = places(mappings, earlier.namespaces, false)
 	return nil
 }
 
 // Begin widens the set first, so that a run which ends early leaves no object that a later one would not find.
 func (s *applySet) Begin(w apply.Writer) (bool, error) {
-	return s.record(w, extent{s.present.kinds.Union(s.earlier.kinds), s.present.namespaces.Union(s.earlier.namespaces)})
+	return s.update(w, func(now record) record { return record{now.union(s.present), s.claim} })
 }
 
 func (s *applySet) Places() []Place { return s.places }
@@ -137,26 +136,21 @@ func (s *applySet) Members(w apply.Writer, at Place) ([]*unstructured.Unstructur
 	return w.Labelled(at.Mapping.Resource, at.Namespace, memberLabel+"="+s.id)
 }
 
-func (s *applySet) End(w apply.Writer) error {
-	_, err := s.record(w, s.present)
-	return err
+func (s *applySet) Overtaken(w apply.Writer) (bool, error) {
+	live, err := w.Get(s.parent)
+	return err == nil && recordOf(live).tooling != s.claim, err
 }
 
-func (s *applySet) record(w apply.Writer, members extent) (wrote bool, err error) {
-	if w.DryRun != "" {
-		return false, nil
-	}
-	s.parent.SetLabels(map[string]string{idLabel: s.id})
-	s.parent.SetAnnotations(map[string]string{
-		toolingAnnotation:    tool + "/" + toolVersion,
-		kindsAnnotation:      strings.Join(sets.List(members.kinds), ","),
-		namespacesAnnotation: strings.Join(sets.List(members.namespaces.Clone().Delete(s.parent.GetNamespace())), ","),
+// End narrows the set only if no other run may have put objects elsewhere, or be about to.
+func (s *applySet) End(w apply.Writer, pruned bool) error {
+	_, err := s.update(w, func(now record) record {
+		switch {
+		case now.tooling != s.claim:
+			return record{now.union(s.present), cmp.Or(now.tooling, tooling)}
+		case !pruned:
+			return record{now.extent, tooling}
+		}
+		return record{s.present, tooling}
 	})
-	w.Options = apply.Options{ServerSide: true, ForceConflicts: true, FieldManager: tool + "-applyset", WebhookPatience: w.WebhookPatience}
-	result, err := w.Assert(s.parent, s.live)
-	if err != nil {
-		return false, fmt.Errorf("cannot update the ApplySet %q: %w", s.parent.GetName(), err)
-	}
-	s.live = result.After
-	return result.Changed(), nil
+	return err
 }

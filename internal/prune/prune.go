@@ -22,8 +22,10 @@ type Scope interface {
 	Places() []Place
 	// Members reads the objects in one place that belong to the scope.
 	Members(apply.Writer, Place) ([]*unstructured.Unstructured, error)
-	// End comes once only the manifest's objects are left.
-	End(apply.Writer) error
+	// Overtaken reports whether another run has begun on the scope since Begin, if the scope keeps a record of that.
+	Overtaken(apply.Writer) (bool, error)
+	// End comes last. Unless pruned is set, the scope may hold more than the manifest's objects.
+	End(w apply.Writer, pruned bool) error
 }
 
 // Place is one resource in one namespace.

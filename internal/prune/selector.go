@@ -52,4 +52,6 @@ func (s bySelector) Members(w apply.Writer, at Place) ([]*unstructured.Unstructu
 	}), err
 }
 
-func (s bySelector) End(apply.Writer) error { return nil }
+func (s bySelector) Overtaken(apply.Writer) (bool, error) { return false, nil }
+
+func (s bySelector) End(apply.Writer, bool) error { return nil }
