@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -61,24 +62,24 @@ func (p *pipeline) deleteLeftovers() error {
 	if err != nil {
 		return err
 	}
-	applied, inUse := sets.New[types.UID](), sets.New[string]()
+	applied := sets.New[types.UID]()
 	for _, item := range p.items {
 		applied.Insert(item.result.After.GetUID())
 		if item.live != nil {
 			applied.Insert(item.live.GetUID())
 		}
-		inUse.Insert(item.GetNamespace())
 	}
 	var leftovers []*Item
 	for _, member := range members {
-		switch {
-		case applied.Has(member.GetUID()):
-		case overtaken:
+		if applied.Has(member.GetUID()) {
+			continue
+		}
+		if overtaken {
 			// An apply that changes nothing leaves no trace, so the other manifest may hold any of them.
 			p.run.Warnf("%s is not pruned: another deploy has come since this run began, and may need it", member.ref())
-		case member.kind() == kinds.Namespace && inUse.Has(member.GetName()):
-			p.run.Warnf("%s is not pruned: it holds objects of the manifest", member.ref())
-		default:
+		} else if i := slices.IndexFunc(p.items, member.takesAlong); i >= 0 {
+			p.run.Warnf("%s is not pruned: %s of the manifest would go with it", member.ref(), p.items[i].ref())
+		} else {
 			leftovers = append(leftovers, member)
 		}
 	}
@@ -91,6 +92,27 @@ func (p *pipeline) deleteLeftovers() error {
 		}
 	}
 	return p.Prune.End(p.writer, !overtaken)
+}
+
+// takesAlong reports whether deleting the item would have the cluster delete an applied one too.
+func (item *Item) takesAlong(applied *Item) bool {
+	owners := applied.result.After.GetOwnerReferences()
+	switch item.kind() {
+	case kinds.Namespace:
+		if applied.GetNamespace() == item.GetName() {
+			return true
+		}
+	case kinds.CRD:
+		var defined schema.GroupKind
+		defined.Group, _, _ = unstructured.NestedString(item.live.Object, "spec", "group")
+		defined.Kind, _, _ = unstructured.NestedString(item.live.Object, "spec", "names", "kind")
+		if applied.kind() == defined || slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool {
+			return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == defined
+		}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == item.GetUID() })
 }
 
 // revisitScope reads the members as they are now, and reports whether someone else has deployed to the scope.

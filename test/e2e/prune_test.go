@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
@@ -87,4 +89,22 @@ func TestPruneOutlastsLostRepliesAboutItsApplySet(t *testing.T) {
 	proxy.Inject(lab.LoseReply().OncePerRequest().When(func(r *http.Request) bool { return lab.IsWrite(r) && strings.HasSuffix(r.URL.Path, "/shop") }))
 	through.Run("--prune", "--applyset=shop", "-f", ns.Manifest(lab.Deployment("web", idle))).WantExit(0).WantStdout("^configmap/old pruned")
 	wantField(t, ns, "secret/shop", recordedKinds, "Deployment.apps")
+}
+
+func TestPruneKeepsWhatWouldTakeTheManifestAlong(t *testing.T) {
+	ns := lab.New(t)
+	crd, widget := widgetCRD(t, ns, "{type: object}"), lab.Object("{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}")
+	owned := lab.ConfigMap("owned", "k", "v")
+	prune := func(objects ...runtime.Object) *lab.Result {
+		return ns.Run("--prune", "--applyset=shop", "-f", ns.Manifest(objects...)).WantExit(0)
+	}
+	prune(crd, widget, owned, lab.ConfigMap("old", "k", "v"))
+	prune(widget, owned).WantStderr(`customresourcedefinition\S+ is not pruned: widget\S+/w of the manifest`).WantStdout("^configmap/old pruned").WantCount(1, "pruned$")
+
+	prune(crd, widget, owned)
+	name := "widgets." + ns.Name + ".example/w"
+	ns.Kubectl("patch", "cm/owned", "-p", fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": "%s.example/v1", "kind": "Widget", "name": "w", "uid": %q}]}}`,
+		ns.Name, ns.Get(name, "{.metadata.uid}")))
+	prune(owned).WantCount(2, "is not pruned: configmap/owned of the manifest").WantNoOutput("pruned$")
+	wantField(t, ns, name, "{.metadata.name}", "w")
 }
