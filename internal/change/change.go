@@ -45,13 +45,15 @@ type pipeline struct {
 	pruning bool
 	// firstMembers is what the scope of the pruning held when the run began.
 	firstMembers []*Item
-	autoscalers  autoscalers
+	// readersAtWrite is kept only for a rollback.
+	readersAtWrite readers
+	autoscalers    autoscalers
 }
 
 // Run carries out the change, and says how the run ends.
 func Run(run *session.Session, writer apply.Writer, items []*Item, options Options) session.Ending {
 	writer.Exact = options.Rollback && writer.DryRun == ""
-	p := &pipeline{Options: options, run: run, writer: writer, items: items, autoscalers: autoscalers{}}
+	p := &pipeline{Options: options, run: run, writer: writer, items: items, readersAtWrite: readers{}, autoscalers: autoscalers{}}
 	ending := session.Ending{Err: p.carryOut(), NothingToWatch: p.dryRun()}
 	switch {
 	case ending.Err != nil:

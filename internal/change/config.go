@@ -19,8 +19,12 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
+func (item *Item) isConfig() bool {
+	return item.kind() == kinds.ConfigMap || item.kind() == kinds.Secret
+}
+
 func (item *Item) configChanged() bool {
-	return (item.kind() == kinds.ConfigMap || item.kind() == kinds.Secret) && (item.result.ChangedAt("data") || item.result.ChangedAt("binaryData"))
+	return item.isConfig() && (item.result.ChangedAt("data") || item.result.ChangedAt("binaryData"))
 }
 
 // changedConfig names the ConfigMaps and Secrets whose content the run has changed so far.

@@ -42,6 +42,7 @@ func (r *rollback) carryOut() (message string, err error) {
 	if err := r.look(changed); err != nil {
 		return "nothing was rolled back: " + err.Error(), err
 	}
+	atRestore := r.readersOf(filter(changed, func(item *Item) bool { return item.configChanged() && r.readersAtWrite[item.ref()] != nil }))
 	for _, item := range changed {
 		if r.Rollback && item.result.Before != nil && !r.spared(item) {
 			r.restore(item)
@@ -58,7 +59,9 @@ func (r *rollback) carryOut() (message string, err error) {
 			r.remove(item)
 		}
 	}
-	return r.conclude()
+	message, err = r.conclude()
+	r.warnOfFailedConfig(atRestore)
+	return message, err
 }
 
 // look reads the present state, and makes sure that the rollout is still ours to undo.

@@ -31,6 +31,7 @@ func (p *pipeline) write(step []*Item) error {
 		return err
 	}
 	p.findJobs(step)
+	p.noteReaders(step)
 	write := p.writeForReal
 	if p.dryRun() {
 		write = func(item *Item) (apply.Result, error) { return p.rehearse(p.writer, item) }

@@ -222,3 +222,14 @@ func TestCleanupOnFail(t *testing.T) {
 		t.Errorf("%s is still there", pods)
 	}
 }
+
+// The post-check replaces a pod while the failed ConfigMap is in place.
+func TestRollbackNamesPodsThatKeepTheFailedConfig(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(lab.ConfigMap("settings", "k", "old"), lab.Deployment("web", idle),
+		lab.Deployment("replaced", usesConfig("settings"), lab.NoProbe()), lab.Deployment("untouched", usesConfig("settings"), lab.NoProbe()))
+	run := ns.Run("-f", ns.Manifest(lab.ConfigMap("settings", "k", "new"), lab.Deployment("web", idle, lab.Image(lab.V2))), "--rollback-on-failure",
+		"--post-check", "kubectl rollout-watch restart deploy/replaced -q; false").WantExit(1).WantOutput("Rollback: succeeded")
+	run.WantCount(1, "failed content").
+		WantStderr(`^Warning: pod/replaced-\S+ started before configmap "settings" was restored.* restart deployment/replaced -n ` + ns.Name)
+}
