@@ -41,6 +41,8 @@ type pipeline struct {
 	items  []*Item
 	// touched says that the cluster is no longer as the run found it.
 	touched bool
+	// explained says that a verdict has told why the run fails.
+	explained bool
 	// pruning says that the rollout has succeeded, and that what the earlier state needs may be gone.
 	pruning bool
 	// firstMembers is what the scope of the pruning held when the run began.
@@ -70,7 +72,7 @@ func Run(run *session.Session, writer apply.Writer, items []*Item, options Optio
 		}
 	}
 	if slices.Contains([]progress.Outcome{progress.Failed, progress.Stalled, progress.TimedOut}, progress.OutcomeOf(ending.Err)) {
-		p.goBack()
+		p.goBack(ending.Err)
 	}
 	return ending
 }
@@ -98,7 +100,8 @@ func (p *pipeline) carryOut() error {
 		if i == len(stages)-1 {
 			p.warnOfStaleConfig()
 		}
-		if _, err := p.run.Await(p.targets(stage.items())); err != nil {
+		if workloads, err := p.run.Await(p.targets(stage.items())); err != nil {
+			p.explained = slices.ContainsFunc(workloads, func(w progress.Workload) bool { return w.Outcome == progress.OutcomeOf(err) })
 			return err
 		}
 		if err := p.postCheck(stage.items()); err != nil {

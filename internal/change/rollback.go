@@ -29,9 +29,13 @@ type rollback struct {
 }
 
 // goBack restores what the run changed and deletes what it created, as far as the options ask for that.
-func (p *pipeline) goBack() {
+func (p *pipeline) goBack(reason error) {
 	if !p.touched || p.pruning || !p.Rollback && !p.Cleanup {
 		return
+	}
+	if !p.explained {
+		// The result would say it only once the rollback has ended.
+		p.run.Warnf("going back: %v", reason)
 	}
 	p.run.BeginRollback()
 	p.run.EndRollback((&rollback{pipeline: p}).carryOut())

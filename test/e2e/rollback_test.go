@@ -27,7 +27,7 @@ func TestRollbackRestoresConfigWhileOldPodsServe(t *testing.T) {
 
 			broken := version("new", lab.NoSuchTag)
 			ns.Run("-f", broken, mode, "--rollback-on-failure").WantExit(1).WantOutput(`(?s)not found.*configmap/settings rolled back`, "Rollback: succeeded").
-				WantNoOutput("rollout-watch undo")
+				WantNoOutput("rollout-watch undo", "going back")
 			wantField(t, ns, "cm/settings", "{.data}", `{"k":"old"}`)
 			wantField(t, ns, "secret/token", "{.data}", `{"old":"b2xk"}`)
 			wantField(t, ns, "deploy/web", imageField, lab.V1)
@@ -232,4 +232,14 @@ func TestRollbackNamesPodsThatKeepTheFailedConfig(t *testing.T) {
 		"--post-check", "kubectl rollout-watch restart deploy/replaced -q; false").WantExit(1).WantOutput("Rollback: succeeded")
 	run.WantCount(1, "failed content").
 		WantStderr(`^Warning: pod/replaced-\S+ started before configmap "settings" was restored.* restart deployment/replaced -n ` + ns.Name)
+}
+
+func TestAFailedCheckIsExplainedBeforeTheRollback(t *testing.T) {
+	ns := lab.New(t)
+	ns.Apply(lab.Deployment("a", idle), lab.Deployment("b", idle))
+	// One pipe for both streams keeps their order.
+	ns.Command("sh", "-c", `kubectl rollout-watch restart deploy/a --rollback-on-failure --post-check 'echo no answer; false' 2>&1`).Run().
+		WantExit(1).WantStdout(`^Warning: going back: the post-check of deployment "a" failed .*no answer\n(?s:.*)a rolled back`)
+	ns.Run("restart", "deploy/a", "deploy/b", "--rollback-on-failure", "--sequential", "--check-retries=1", "-o", "json",
+		"--pre-check", `[ "$ROLLOUT_WATCH_NAME" = a ]`).WantExit(1).WantStdout(`"type":"warning".*going back: the pre-check(?s:.*)"type":"changed".*"rolled back"`)
 }
