@@ -23,7 +23,7 @@ type Applying struct {
 func (a Applying) Items(objects []manifest.Object) []*Item {
 	items := make([]*Item, len(objects))
 	for i, object := range objects {
-		item := &Item{Object: object, declared: true, generated: object.GetName() == ""}
+		item := &Item{Object: object, declared: true, recreatable: a.Recreate, generated: object.GetName() == ""}
 		if item.generated {
 			apply.GenerateName(object.Unstructured)
 		}
@@ -117,5 +117,5 @@ func (item *Item) declaredReplicas(live *unstructured.Unstructured) (int64, bool
 		return replicas, true
 	}
 	_, dropped, _ := unstructured.NestedInt64(apply.LastApplied(live).Object, "spec", "replicas")
-	return 1, dropped
+	return defaultReplicas, dropped
 }

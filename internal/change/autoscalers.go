@@ -4,7 +4,12 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 )
+
+// defaultReplicas is what the server gives a workload that names no count.
+const defaultReplicas = 1
 
 // autoscalers holds the HorizontalPodAutoscalers of the namespaces that have been looked at.
 type autoscalers map[string][]unstructured.Unstructured
@@ -16,13 +21,34 @@ func (p *pipeline) warnOfAutoscalers(items []*Item) {
 			continue
 		}
 		current := number(item.live, "spec", "replicas")
-		if wanted, sets := item.replicas(item.live); sets && wanted < current {
+		wanted, sets := item.replicas(item.live)
+		if !sets && current > defaultReplicas && p.mayResetReplicas(item) && p.autoscalerOf(item) != "" {
+			wanted, sets = p.rehearsedReplicas(item)
+		}
+		if sets && wanted < current {
 			if name := p.autoscalerOf(item); name != "" {
 				p.run.Warnf("%s is about to shrink from %d to %d replicas, although horizontalpodautoscaler %q manages its replica count",
 					item.ref().Title(), current, wanted, name)
 			}
 		}
 	}
+}
+
+// mayResetReplicas reports whether a manifest without replicas may yet change them: by recreating the workload, or
+// by giving up a field that it owned. Only the server can tell, which a client dry run does not ask.
+func (p *pipeline) mayResetReplicas(item *Item) bool {
+	return (item.recreatable || p.writer.ServerSide) && p.writer.DryRun != apply.ClientDryRun
+}
+
+func (p *pipeline) rehearsedReplicas(item *Item) (replicas int64, known bool) {
+	result := p.rehearsalOf(item)
+	if result == nil {
+		return 0, false
+	}
+	if replicas, set, _ := unstructured.NestedInt64(result.After.Object, "spec", "replicas"); set {
+		return replicas, true
+	}
+	return defaultReplicas, true
 }
 
 func (p *pipeline) autoscalerOf(item *Item) string {

@@ -22,6 +22,8 @@ type Item struct {
 	declared bool
 	// generated says that the name is new, so there is no live object to read.
 	generated bool
+	// recreatable says that write deletes and creates the object if it cannot be changed in place.
+	recreatable bool
 	// write makes the change, or tries it if the writer is a dry run. The live object is nil if there is none.
 	write func(w apply.Writer, live *unstructured.Unstructured) (apply.Result, error)
 	goal  session.Goal

@@ -114,12 +114,16 @@ func (p *pipeline) disturbs(item *Item) bool {
 	if item.live == nil {
 		return true
 	}
+	result := p.rehearsalOf(item)
+	return result == nil || result.ChangedAt("spec")
+}
+
+// rehearsalOf is what writing the item would do, or nil if the server refuses that.
+func (p *pipeline) rehearsalOf(item *Item) *apply.Result {
 	if item.rehearsed == nil {
-		result, err := p.rehearse(p.writer.Rehearsal(), item)
-		if err != nil {
-			return true
+		if result, err := p.rehearse(p.writer.Rehearsal(), item); err == nil {
+			item.rehearsed = &result
 		}
-		item.rehearsed = &result
 	}
-	return item.rehearsed.ChangedAt("spec")
+	return item.rehearsed
 }
