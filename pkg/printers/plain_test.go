@@ -115,6 +115,17 @@ func TestSummaryOfManyListsTheFailedAndTheSlowest(t *testing.T) {
 	}
 }
 
+func TestALongNameDoesNotWidenTheSummary(t *testing.T) {
+	long := web
+	long.Name = "a-very-long-name-for-a-deployment-of-payments-eu-west"
+	without, _ := story{}.then(end(failedBy(crashed(), rolledOut(db, 2)))).print(t, printers.Options{})
+	with, _ := story{}.then(end(failedBy(crashed(), rolledOut(db, 2), rolledOut(long, 1)))).print(t, printers.Options{})
+	added, othersAsBefore := strings.CutPrefix(with, without)
+	if !othersAsBefore || !strings.HasPrefix(added, "  "+long.String()+"\n"+strings.Repeat(" ", len(db.String())+4)+"succeeded ") {
+		t.Errorf("without the long name:\n%swith it:\n%s", without, with)
+	}
+}
+
 func TestDryRunsAreMarkedAsByKubectl(t *testing.T) {
 	client, server := changed(web, "created"), changed(db, "configured")
 	client.Change.DryRun, server.Change.DryRun = "client", "server"

@@ -16,6 +16,10 @@ const (
 	maxRows = 10
 	// maxObjects is how many objects one line names.
 	maxObjects = 8
+	// screenWidth is what a summary tries to fit. It is fixed, so that a log or a replay reads as the terminal did.
+	screenWidth = 80
+	// ordinaryName is the width up to which a name always shares its row.
+	ordinaryName = 30
 )
 
 // Summary says where each workload ended and where its time went. Unless all is set, it lists only the
@@ -40,7 +44,7 @@ func Summary(result *progress.Result, all bool) []string {
 	lines := []string{"Summary: " + Headline(result)}
 	for i, row := range table(workloads, NamesOf(result)) {
 		workload := workloads[i]
-		lines = append(lines, row)
+		lines = append(lines, row...)
 		if workload.Timing != nil {
 			lines = append(lines, "    slowest pod "+Timing(workload.Timing))
 		}
@@ -150,12 +154,38 @@ func objects(refs []progress.Ref) string {
 	return safe.Line(list(names, len(refs)))
 }
 
-// table gives one aligned row for each workload.
-func table(workloads []progress.Workload, names *Names) []string {
+// table gives one aligned row for each workload. A name that would push the rows off the screen gets a line of its
+// own, above the rest of its row.
+func table(workloads []progress.Workload, names *Names) [][]string {
+	const gap = "  "
+	standings := standings(workloads)
+	room := screenWidth
+	for _, standing := range standings {
+		room = min(room, screenWidth-2*len(gap)-len(standing))
+	}
+	column := 0
+	for _, w := range workloads {
+		if width := len(names.Of(w.Object)); width <= max(room, ordinaryName) {
+			column = max(column, width)
+		}
+	}
+	rows := make([][]string, len(workloads))
+	for i, w := range workloads {
+		name := names.Of(w.Object)
+		if len(name) > column {
+			rows[i], name = []string{gap + name}, ""
+		}
+		rows[i] = append(rows[i], fmt.Sprintf("%s%-*s%s%s", gap, column, name, gap, standings[i]))
+	}
+	return rows
+}
+
+// standings aligns the workloads' outcomes, durations and counts.
+func standings(workloads []progress.Workload) []string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, w := range workloads {
-		_, _ = fmt.Fprintf(columns, "  %s\t%s\t%s\t%s\n", names.Of(w.Object), Status(w), w.Duration, Counts(w))
+		_, _ = fmt.Fprintf(columns, "%s\t%s\t%s\n", Status(w), w.Duration, Counts(w))
 	}
 	_ = columns.Flush() // a Builder cannot fail
 	var rows []string
