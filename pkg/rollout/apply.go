@@ -66,7 +66,9 @@ func (o ApplyOptions) validate(m Manifest) error {
 		return invalidf("--server-side cannot be tried without the server: use --dry-run=server")
 	case !o.Prune && (o.ApplySet != "" || len(o.PruneAllowlist) > 0):
 		return invalidf("--applyset and --prune-allowlist need --prune")
-	case o.Prune && (o.ApplySet != "") == bySelector:
+	case o.ApplySet != "" && bySelector:
+		return invalidf("--prune takes --applyset or -l, not both")
+	case o.Prune && o.ApplySet == "" && !bySelector:
 		return invalidf("--prune needs either --applyset or -l, to know what belongs to the manifest")
 	case o.ApplySet != "" && len(o.PruneAllowlist) > 0:
 		return invalidf("--prune-allowlist does not go with --applyset, which records its own kinds")
