@@ -150,6 +150,25 @@ func TestOutputsDoNotOverwriteInputs(t *testing.T) {
 	}
 }
 
+func TestOutputsDoNotShareAFile(t *testing.T) {
+	withoutCluster(t)
+	for flags, refused := range map[string]bool{
+		"--report json=new --report junit=./new":                        true,
+		"--report json=old --report junit=./old":                        true,
+		"--report json=new --record new":                                true,
+		"--report json=new --report junit=old":                          false,
+		"--report json=new --report json=new":                           false,
+		"--report json=" + os.DevNull + " --report junit=" + os.DevNull: false,
+	} {
+		t.Chdir(t.TempDir())
+		writeFile(t, "old", "an earlier report")
+		code, _, stderr := runLine(t, strings.Fields("deploy/web "+flags)...)
+		if (code == 2) != refused || strings.Contains(stderr, "two outputs") != refused {
+			t.Errorf("%s: exit %d, %q", flags, code, stderr)
+		}
+	}
+}
+
 func TestAMistakeReplacesAnEarlierReport(t *testing.T) {
 	withoutCluster(t)
 	report := filepath.Join(t.TempDir(), "report")

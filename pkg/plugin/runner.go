@@ -3,8 +3,6 @@ package plugin
 import (
 	"context"
 	"errors"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,31 +28,6 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 		flags.BoolVar(&f.logs, "logs", false, "Stream the logs of the new pods.")
 		flags.Var(optionalCount(&f.tail), "tail", "How many log lines explain a crash. Default: 20.")
 		flags.StringVar(&f.record, "record", "", "Save the run to `FILE`, for the replay command. It holds log lines, but no Secret data.")
-	})
-}
-
-// refuseOverwriting keeps a slip such as "-f app.yaml --record app.yaml" from destroying the input.
-func (f *runFlags) refuseOverwriting(cmd *cobra.Command) error {
-	manifests, _ := cmd.Flags().GetStringSlice("filename")
-	values, _ := cmd.Flags().GetStringSlice("values")
-	outputs := []string{f.record}
-	for _, report := range f.output.reports {
-		_, path, _ := strings.Cut(report, "=")
-		outputs = append(outputs, path)
-	}
-	for _, output := range outputs {
-		if overwrites(output, slices.Concat(manifests, values, cmd.Flags().Args())) {
-			return invalidf("%s is an input of this run, and would be overwritten", output)
-		}
-	}
-	return nil
-}
-
-func overwrites(output string, inputs []string) bool {
-	written, err := os.Stat(output)
-	return err == nil && written.Mode().IsRegular() && slices.ContainsFunc(inputs, func(input string) bool {
-		read, err := os.Stat(input)
-		return err == nil && os.SameFile(read, written)
 	})
 }
 
