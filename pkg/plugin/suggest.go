@@ -23,6 +23,12 @@ func refuseMistypedCommand(cmd *cobra.Command, args []string) error {
 		return invalidf("unknown command %q: applying needs none, as in %s -f app.yaml", args[0], kubectlName)
 	case "rollback":
 		return invalidf("unknown command %q; did you mean %q?", args[0], "undo")
+	case "set":
+		return invalidf("unknown command %q; did you mean %q?", args[0], "set-image")
+	case "history", "pause", "resume":
+		return invalidf("unknown command %q: use kubectl rollout %s", args[0], args[0])
+	case "rollout":
+		return invalidf("unknown command %q: leave it out, as in %s status deploy/web", args[0], kubectlName)
 	}
 	var names []string
 	for _, sub := range visibleCommands(cmd) {
