@@ -10,29 +10,52 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 )
 
 // completionLimit is how long a press of Tab may wait for the cluster.
 const completionLimit = 3 * time.Second
 
-// workloadTypes holds the spellings of each built-in workload: singular, plural, and short.
-var workloadTypes = [][]string{
-	{"deployment", "deployments", "deploy"},
-	{"statefulset", "statefulsets", "sts"},
-	{"daemonset", "daemonsets", "ds"},
-	{"job", "jobs"},
-	{"replicaset", "replicasets", "rs"},
-	{"pod", "pods", "po"},
+// workloadType is a built-in workload, with its spellings: singular, plural, and short.
+type workloadType struct {
+	kind      schema.GroupKind
+	spellings []string
+}
+
+var workloadTypes = []workloadType{
+	{kinds.Deployment, []string{"deployment", "deployments", "deploy"}},
+	{kinds.StatefulSet, []string{"statefulset", "statefulsets", "sts"}},
+	{kinds.DaemonSet, []string{"daemonset", "daemonsets", "ds"}},
+	{kinds.Job, []string{"job", "jobs"}},
+	{kinds.ReplicaSet, []string{"replicaset", "replicasets", "rs"}},
+	{kinds.Pod, []string{"pod", "pods", "po"}},
 }
 
 func isWorkloadType(word string) bool {
-	return slices.ContainsFunc(workloadTypes, func(spellings []string) bool { return slices.Contains(spellings, strings.ToLower(word)) })
+	return slices.ContainsFunc(workloadTypes, func(t workloadType) bool { return slices.Contains(t.spellings, strings.ToLower(word)) })
+}
+
+// kindFilter says which kinds a command works on.
+type kindFilter func(schema.GroupKind) bool
+
+func everyKind(schema.GroupKind) bool { return true }
+
+// takes reports whether the command works on a type as it was typed, which may have a group.
+func (covers kindFilter) takes(typeName string) bool {
+	word, _, _ := strings.Cut(strings.ToLower(typeName), ".")
+	for _, t := range workloadTypes {
+		if slices.Contains(t.spellings, word) {
+			return covers(t.kind)
+		}
+	}
+	return covers(schema.GroupKind{Kind: typeName})
 }
 
 // completeFlag offers those of the candidates that begin with what has been typed.
@@ -75,25 +98,35 @@ func (f *connectionFlags) complete(cmd *cobra.Command) {
 	completeFlag(cmd, "user", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }))
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.namesOf(ctx, "namespaces") })
 	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = f.completeWorkloads
+		cmd.ValidArgsFunction = f.workloadCompletion(everyKind)
 	}
 }
 
-func (f *connectionFlags) completeWorkloads(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (f *connectionFlags) workloadCompletion(covers kindFilter) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return f.completeWorkloads(cmd, args, typed, covers)
+	}
+}
+
+func (f *connectionFlags) completeWorkloads(cmd *cobra.Command, args []string, typed string, covers kindFilter) ([]string, cobra.ShellCompDirective) {
 	var candidates []string
 	directive := cobra.ShellCompDirectiveNoFileComp
 	typeName, _, paired := strings.Cut(typed, "/")
 	switch {
 	case cmd.Flags().Changed("filename") || cmd.Flags().Changed("kustomize"):
 	case len(args) > 0 && !strings.Contains(args[0], "/"):
-		candidates = f.namesOf(cmd.Context(), args[0])
-	case paired:
+		if covers.takes(args[0]) {
+			candidates = f.namesOf(cmd.Context(), args[0])
+		}
+	case paired && covers.takes(typeName):
 		for _, name := range f.namesOf(cmd.Context(), typeName) {
 			candidates = append(candidates, typeName+"/"+name)
 		}
 	default:
-		for _, spellings := range workloadTypes {
-			candidates = append(candidates, spellings[0]+"/")
+		for _, t := range workloadTypes {
+			if covers(t.kind) {
+				candidates = append(candidates, t.spellings[0]+"/")
+			}
 		}
 		if candidates = beginningWith(typed, candidates); len(candidates) > 0 {
 			directive |= cobra.ShellCompDirectiveNoSpace

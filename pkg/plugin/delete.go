@@ -25,7 +25,7 @@ func newDeleteCommand(a *app) *cobra.Command {
 	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&options.IgnoreNotFound, "ignore-not-found", false, "Count an object that does not exist as deleted.")
 	})
-	return a.asOperation(cmd, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
+	return a.asOperation(cmd, everyKind, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
 		return rollout.Delete(ctx, config, selection, options)
 	})
 }

@@ -27,6 +27,13 @@ func TestCompletionWithoutACluster(t *testing.T) {
 		"status --stall":        "--stall-timeout\t",
 		"-o j":                  "json\n:4\n",
 		"-f a.yaml --dry-run=s": "server\n:4\n",
+		"restart d":             "deployment/\ndaemonset/\n:6\n",
+		"restart j":             ":4\n",
+		"scale d":               "deployment/\n:6\n",
+		"scale r":               "replicaset/\n:6\n",
+		"undo r":                ":4\n",
+		"set-image p":           ":4\n",
+		"delete j":              "job/\n:6\n",
 		"deploy/w":              ":4\n",
 	} {
 		code, stdout, stderr := runLine(t, strings.Fields("__complete "+line)...)

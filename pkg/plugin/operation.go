@@ -15,7 +15,7 @@ type operation func(context.Context, *rest.Config, rollout.Selection) (*progress
 
 // asOperation completes a command that changes existing objects: it adds the flags that all of those share,
 // and fills in options before it calls do.
-func (a *app) asOperation(cmd *cobra.Command, options *rollout.ChangeOptions, do operation) *cobra.Command {
+func (a *app) asOperation(cmd *cobra.Command, covers kindFilter, options *rollout.ChangeOptions, do operation) *cobra.Command {
 	var (
 		targets targetFlags
 		flags   clusterFlags
@@ -23,6 +23,7 @@ func (a *app) asOperation(cmd *cobra.Command, options *rollout.ChangeOptions, do
 	targets.addTo(cmd)
 	addWriteFlags(cmd, options)
 	addGuardFlags(cmd, options)
+	cmd.ValidArgsFunction = flags.connection.workloadCompletion(covers)
 	flags.addTo(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.runOnCluster(cmd, &flags, func(ctx context.Context, c connection, common rollout.Options) (*progress.Result, error) {

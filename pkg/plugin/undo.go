@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/change"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
@@ -26,7 +27,7 @@ func newUndoCommand(a *app) *cobra.Command {
 		flags.Int64Var(&options.ToRevision, "to-revision", 0, "Go back to revision `N`. Default: the one before the newest.")
 	})
 	addRevisionFlags(cmd, &options.ChangeOptions)
-	return a.asOperation(cmd, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
+	return a.asOperation(cmd, change.Rolls, &options.ChangeOptions, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
 		return rollout.Undo(ctx, config, selection, options)
 	})
 }

@@ -114,6 +114,8 @@ func TestCompletionThroughKubectl(t *testing.T) {
 	complete("").WantStdout(`^status\t`, `^deployment/$`)
 	complete("deploy/w").WantStdout(`\Adeploy/web\n:4\n`)
 	complete("status", "deploy", "web", "").WantStdout(`\Aapi\n:4\n`)
+	complete("restart", "deploy/w").WantStdout(`\Adeploy/web\n:4\n`)
+	complete("restart", "serviceaccount/").WantStdout(`\A:4\n`)
 	complete("-n", "kube-system", "deploy/w").WantStdout(`\A:4\n`)
 	complete("-n", ns.Name[:len(ns.Name)-1]).WantStdout("^" + ns.Name + "$")
 	complete("--context", "").WantStdout("^" + ns.Kubectl("config", "current-context") + "$")
