@@ -19,6 +19,15 @@ func TestEveryHelpStartsWithExamplesAsTyped(t *testing.T) {
 	}
 }
 
+// The help shows the short description apart from the rest, so a paragraph that holds both would be left ragged.
+func TestNoWrappedParagraphStartsWithTheShortDescription(t *testing.T) {
+	for _, cmd := range allCommands(newRootCommand(&app{})) {
+		if first, _, _ := strings.Cut(cmd.Long, "\n\n"); strings.HasPrefix(first, cmd.Short) && strings.Contains(first, "\n") {
+			t.Errorf("%s:\n%s", cmd.CommandPath(), first)
+		}
+	}
+}
+
 func TestCompletionWithoutACluster(t *testing.T) {
 	withoutCluster(t)
 	for line, want := range map[string]string{

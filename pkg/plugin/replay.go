@@ -15,8 +15,10 @@ func newReplayCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
 		Short: "Show a run that was saved with --record",
-		Long: `Show a run that was saved with --record, with the same output and exit code. It needs no cluster, and does
-not wait. A tolerance flag that is given replaces the recorded one. FILE may be - for stdin.`,
+		Long: `Show a run that was saved with --record.
+
+The output and the exit code are the same. It needs no cluster, and does not wait. A tolerance flag that is given
+replaces the recorded one. FILE may be - for stdin.`,
 		Example: `  # Show a failed run from CI again
   kubectl rollout-watch replay run.jsonl
 

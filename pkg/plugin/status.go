@@ -22,8 +22,10 @@ func newStatusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status (TYPE/NAME... | TYPE [NAME...] | [TYPE] -l SELECTOR | -f FILE | -k DIR)",
 		Short: "Judge a rollout, as a drop-in for kubectl rollout status",
-		Long: `Judge a rollout, as a drop-in for kubectl rollout status. It never writes, and takes only the names from a
-manifest. With --watch=false it exits with 0 if everything has rolled out, and with 4 if something is under way.`,
+		Long: `Judge a rollout, as a drop-in for kubectl rollout status.
+
+It never writes, and takes only the names from a manifest. With --watch=false it exits with 0 if everything has
+rolled out, and with 4 if something is under way.`,
 		Example: `  # Wait for the verdict on a Deployment
   kubectl rollout-watch status deploy/web
 
