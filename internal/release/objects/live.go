@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -69,16 +70,16 @@ func expires(info *resource.Info) bool {
 	return refOf(info).Group == "batch" && refOf(info).Kind == "Job" && ttl != nil
 }
 
-// Drift names the surveyed objects that writing them again would change. Where a live object does not plainly
-// hold its manifest, a dry run decides, since only the server knows its defaults, units and webhooks.
+// Drift names the surveyed objects that writing them again would change. Where that is not plain
+// to see, a dry run decides, since only the server knows its defaults, units and webhooks.
 func (c *Client) Drift(survey Survey) (names []string, err error) {
 	for _, ref := range survey.Missing {
 		names = append(names, ref.String()+" is missing")
 	}
 	changed, errs := make([]bool, len(survey.present)), make([]error, len(survey.present))
 	inParallel(len(survey.present), func(i int) {
-		if p := survey.present[i]; !plan.Holds(p.live, objectOf(p.info)) {
-			result, err := write{info: p.info, serverSide: c.ServerSide, forceConflicts: true, dryRun: true}.send()
+		if p := survey.present[i]; !plan.Undrifted(p.live, objectOf(p.info)) {
+			result, err := write{info: p.asScaled(), serverSide: c.ServerSide, forceConflicts: true, dryRun: true}.send()
 			changed[i], errs[i] = err != nil || result.Changed(), err
 		}
 	})
@@ -91,6 +92,17 @@ func (c *Client) Drift(survey Survey) (names []string, err error) {
 		}
 	}
 	return names, nil
+}
+
+// asScaled is the rendered object without a replica count, if an autoscaler has taken that over.
+func (r liveObject) asScaled() *resource.Info {
+	if !compare.ScaledByAutoscaler(r.live) {
+		return r.info
+	}
+	info, object := *r.info, objectOf(r.info).DeepCopy()
+	unstructured.RemoveNestedField(object.Object, "spec", "replicas")
+	info.Object = object
+	return &info
 }
 
 // Rehearse sends the writes of an upgrade as a dry run, and returns the first refusal as invalid input.

@@ -33,12 +33,7 @@ func Overridden(live, manifest *unstructured.Unstructured) string {
 	var rest any = map[string]any{"spec": map[string]any{"template": template}}
 	byHelm := false
 	for _, entry := range live.GetManagedFields() {
-		// Programs built on Helm's SDK write under names such as helm-controller.
-		if !strings.Contains(entry.Manager, "helm") || entry.FieldsV1 == nil {
-			continue
-		}
-		var managed map[string]any
-		if text, err := entry.FieldsV1.MarshalJSON(); err == nil && json.Unmarshal(text, &managed) == nil {
+		if managed := managedBy(entry); ByHelm(entry) && managed != nil {
 			rest, byHelm = without(rest, managed), true
 		}
 	}
@@ -62,7 +57,7 @@ func knownTemplate(manifest *unstructured.Unstructured) map[string]any {
 	return known
 }
 
-// without removes a set of managed fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list.
+// without removes a set of managed fields.
 func without(node any, managed map[string]any) any {
 	switch node := node.(type) {
 	case map[string]any:

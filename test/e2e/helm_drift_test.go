@@ -1,0 +1,58 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
+)
+
+func TestHelmSeesAdditionsToLists(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		role := func(name string) string {
+			return `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: ` + name + `}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`
+		}
+		h.chart(lab.Object(role("longer")), lab.Object(role("narrower")),
+			lab.Object(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: peers}, spec: {podSelector: {}, ingress: [{from: [{podSelector: {}}]}]}}`),
+			lab.Object(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}`),
+			helmIdle(func(w *lab.Workload) { w.Template.Spec.Tolerations = []corev1.Toleration{{Key: "a"}} }))
+		h.plainUpgrade()
+		h.Kubectl("set", "env", "deploy/web", "OUTLASTS=a write")
+		h.upgrade().WantExit(0).WantStdout("is unchanged")
+
+		addTo := func(object, path, value string, flags ...string) {
+			h.Kubectl(append([]string{"patch", object, "--type=json", "-p", `[{"op": "add", "path": "` + path + `", "value": ` + value + `}]`}, flags...)...)
+		}
+		addTo("role/longer", "/rules/-", `{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}`)
+		addTo("role/narrower", "/rules/0/resourceNames", `["one"]`, "--field-manager=helm")
+		addTo("networkpolicy/peers", "/spec/ingress/0/from/0/namespaceSelector", `{}`)
+		addTo("deploy/web", "/spec/template/spec/tolerations/-", `{"key": "b"}`)
+		h.upgrade("--force-conflicts").WantExit(0).WantStdout("/longer was changed", "/narrower was changed", "/peers was changed", "deployment.apps/web was changed")
+		h.want("the tolerations", h.Get("deploy/web", "{..tolerations[*].key}"), "a")
+		h.upgrade().WantExit(0).WantStdout("is unchanged")
+	})
+}
+
+func TestHelmSendsNoDryRunForAnOrdinaryDeployment(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.chart(helmIdle(lab.Env("A", "1")), helmSettings("a"))
+		h.plainUpgrade()
+		through, proxy := h.Proxied()
+		proxy.Inject(lab.Refuse(http.StatusForbidden).When(func(r *http.Request) bool { return r.URL.Query().Has("dryRun") }))
+		through.Run("helm", "upgrade", "app", "./chart").WantExit(0).WantStdout("is unchanged")
+	})
+}
+
+func TestHelmLeavesTheReplicasToAnAutoscaler(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.chart(lab.Deployment("web", helmUnschedulable()))
+		h.plainUpgrade()
+		h.Kubectl("patch", "deploy/web", "--subresource=scale", "--field-manager=kube-controller-manager", "--type=merge", "-p", `{"spec": {"replicas": 0}}`)
+		h.Kubectl("set", "env", "deploy/web", "CALLS_FOR=a dry run")
+		h.upgrade().WantExit(0).WantStdout("is unchanged")
+	})
+}
