@@ -39,6 +39,7 @@ func (u *upgrader) newDeployment(decision plan.Decision) *deployment {
 	}
 	d.client.DeferWait, d.client.Preparing = u.HooksBeforeWait, true
 	d.client.Unfinished, d.client.Expendable = u.history.Unfinished().Manifests(), d.isDeployed
+	d.client.Foreign = u.failedAdoptions(d.client)
 	return d
 }
 

@@ -72,6 +72,7 @@ func (d *deployment) rollBack(good *release.Release) error {
 	o.record.MaxHistory, o.client.Spare, o.client.Expendable = u.HistoryMax, d.client.Adopted, d.client.Created
 	o.record.Begun = func(*release.Release) error { return d.deleteReplacements(o.client) }
 	o.client.Unfinished, o.client.DeferWait, o.client.RollingBack = d.client.Unfinished, u.HooksBeforeWait, true
+	o.client.Foreign = u.failedAdoptions(o.client)
 	rollback := action.NewRollback(o.config)
 	rollback.Version, rollback.Wait, rollback.WaitForJobs = good.Version, true, true
 	rollback.DisableHooks, rollback.Force = u.NoHooks, u.Force

@@ -78,7 +78,7 @@ func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
 func (u *upgrader) uninstall(spare func(progress.Ref) bool, keepHistory bool) error {
 	o := u.begin("Uninstall")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
-	o.client.Spare, o.client.Unfinished = spare, u.history.Base().Manifests()
+	o.client.Spare, o.client.Foreign, o.client.Unfinished = spare, u.failedAdoptions(o.client), u.history.Base().Manifests()
 	uninstall := action.NewUninstall(o.config)
 	uninstall.KeepHistory, uninstall.Wait, uninstall.DeletionPropagation, uninstall.DisableHooks = true, true, "background", u.NoHooks
 	removed, err := uninstall.Run(u.Release)

@@ -61,3 +61,29 @@ func TestHelmDeletesADeployedClaimThatTheChartDrops(t *testing.T) {
 	h.chart(helmSettings("a"))
 	h.upgrade().WantExit(0).WantStdout("persistentvolumeclaim/data deleted")
 }
+
+func TestHelmKeepsWhatAFailedRevisionAdopted(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"upgrade": nil, "purge": {"--purge-failed"}, "rollback": {"--atomic", "--stall-timeout=1s"}} {
+		t.Run(name, func(t *testing.T) {
+			h := newHelmLab(t, "helm")
+			if name != "purge" {
+				h.chart(helmIdle())
+				h.plainUpgrade()
+			}
+			h.Apply(lab.Secret("login", "password", "precious"))
+			login := lab.Secret("login", "user", "app")
+			h.chart(helmIdle(), login, helmSettings("a"), helmRefusedHook())
+			h.upgrade("--take-ownership").WantExit(5)
+
+			h.chart(helmIdle())
+			exit := 0
+			if name == "rollback" {
+				h.chart(lab.Deployment("web", helmUnschedulable()), login)
+				exit = 3
+			}
+			h.upgrade(flags...).WantExit(exit).WantStdout("secret/login is kept", "configmap/settings deleted")
+			h.want("whether the Secret exists", h.exists("secrets", "login"), true)
+		})
+	}
+}

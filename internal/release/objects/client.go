@@ -51,6 +51,8 @@ type Client struct {
 	Unfinished []string
 	// Spare picks the objects that an uninstall or a rollback leaves in place.
 	Spare func(progress.Ref) bool
+	// Foreign picks the objects that are never deleted, although a failed revision has marked them as the release's.
+	Foreign func(live *unstructured.Unstructured) bool
 	// Expendable picks the dropped objects that may be deleted although they hold data. Nil picks none.
 	Expendable func(progress.Ref) bool
 	// AfterWait may stop the action after each wait, in which someone else may have taken the release.

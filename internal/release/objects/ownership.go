@@ -43,7 +43,14 @@ func (c *Client) disposable(live *unstructured.Unstructured) bool {
 		c.scope.Session.Notef("%s is kept", ref)
 		return false
 	}
-	return c.owns(live) && live.GetAnnotations()[kube.ResourcePolicyAnno] != kube.KeepPolicy
+	if !c.owns(live) || live.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy {
+		return false
+	}
+	if c.Foreign != nil && c.Foreign(live) {
+		c.scope.Session.Notef("%s is kept, because the failed revision that has it did not create it", cluster.RefOf(live))
+		return false
+	}
+	return true
 }
 
 // droppable is for an object that a manifest no longer has. A failed revision's claim may be in use all the same,

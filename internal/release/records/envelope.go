@@ -29,6 +29,8 @@ const (
 type Envelope struct {
 	// Since is when the operation began. It is on the API server's clock where the backend has one.
 	Since time.Time
+	// Created is when the API server stored the record. It is zero for a backend outside the cluster.
+	Created time.Time
 	// Heartbeat is zero unless one of our runs holds the revision in flight.
 	Heartbeat  time.Time
 	ServerSide bool
@@ -61,7 +63,7 @@ func (e *envelopes) forget() {
 
 // read notes a record's envelope. Helm's driver skips what is damaged, so errors need no report here.
 func (e *envelopes) read(object metav1.ObjectMeta, payload string) {
-	envelope := Envelope{Since: object.CreationTimestamp.Time}
+	envelope := Envelope{Since: object.CreationTimestamp.Time, Created: object.CreationTimestamp.Time}
 	if statusOf(object) == release.StatusUninstalling {
 		for _, entry := range object.ManagedFields {
 			if entry.Time != nil && entry.Time.After(envelope.Since) {

@@ -1,0 +1,22 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Adopted reports whether a live object was not created by the revision recorded at the given server time, or by
+// a later one. Times are in whole seconds, and may be unknown, so it also asks who wrote the object's first content.
+func Adopted(live *unstructured.Unstructured, recorded time.Time) bool {
+	created := live.GetCreationTimestamp().Time
+	return created.Before(recorded) || slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		content := managedBy(entry)
+		// A controller may add these in the second of the creation.
+		delete(content, "f:metadata")
+		delete(content, "f:status")
+		return !ByHelm(entry) && entry.Subresource == "" && len(content) > 0 && entry.Time != nil && !entry.Time.After(created)
+	})
+}
