@@ -28,7 +28,11 @@ func (u *upgrader) reinstall(decision plan.Decision) error {
 	if rehearsal.dryRun == "" {
 		rehearsal.dryRun = DryRunServer
 	}
-	if err := rehearsal.perform(runtime.DeepCopyJSON(values)); err != nil || u.DryRun != "" {
+	err := rehearsal.perform(runtime.DeepCopyJSON(values))
+	if err == nil {
+		err = u.refuseToLoseHookData(latest, rehearsal.next)
+	}
+	if err != nil || u.DryRun != "" {
 		return u.showRehearsal(rehearsal.next, err)
 	}
 	if moved, err := u.store.Moved(latest); err != nil {
@@ -40,7 +44,7 @@ func (u *upgrader) reinstall(decision plan.Decision) error {
 		return err
 	}
 	u.history, u.state = nil, plan.State{}
-	err := u.deploy(plan.Decision{Action: plan.Install, Reason: "is purged: installing it"}, values)
+	err = u.deploy(plan.Decision{Action: plan.Install, Reason: "is purged: installing it"}, values)
 	if progress.OutcomeOf(err) == progress.Invalid {
 		return progress.Errorf(progress.Errored, "%s is purged, but could not be installed: %v", u.title(), err)
 	}
@@ -71,6 +75,28 @@ func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
 			cluster.RefOf(live[i]).Title())
 	}
 	return err
+}
+
+// refuseToLoseHookData looks at the hooks that a purge runs, since Helm replaces a hook's object if it exists.
+func (u *upgrader) refuseToLoseHookData(latest, next *release.Release) error {
+	if u.NoHooks {
+		return nil
+	}
+	client := objects.NewClient(u.Scope)
+	for _, hook := range slices.Concat(plan.Hooks(latest, release.HookPreDelete, release.HookPostDelete), plan.Hooks(next, release.HookPreInstall, release.HookPostInstall)) {
+		built, _ := client.Parse(hook.Manifest) // what cannot be built is not there
+		live, err := client.Live(built.Filter(objects.MayHoldHookData))
+		if err != nil {
+			return err
+		}
+		for _, object := range live {
+			if object != nil && (objects.HoldsData(cluster.RefOf(object)) || apply.OwnsClaims(object)) {
+				return progress.Errorf(progress.Invalid, "--purge-failed would run the hook %s again, and so lose the data that it holds; upgrade without it, or delete that object first",
+					cluster.RefOf(object))
+			}
+		}
+	}
+	return nil
 }
 
 // uninstall removes the release and waits until its objects and their pods are gone. Helm would drop the

@@ -197,6 +197,19 @@ func TestHelmPurgeNeverLosesClaims(t *testing.T) {
 	})
 }
 
+func TestHelmPurgeNeverLosesAClaimThatIsAHook(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	claim := helmHook("pre-install", helmClaim())
+	h.chart(claim, helmSettings("a"), helmRefusedHook())
+	h.upgrade().WantExit(5)
+	data := h.uid("persistentvolumeclaims", "data")
+	h.chart(claim, helmSettings("a"))
+	h.upgrade("--purge-failed").WantExit(2).WantStderr("would run the hook persistentvolumeclaim/data again")
+	h.wantHistory("1:failed")
+	h.upgrade().WantExit(0)
+	h.want("the claim", h.uid("persistentvolumeclaims", "data"), data)
+}
+
 func helmClaim() *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{}
 	claim.Name, claim.Spec.AccessModes = "data", []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}

@@ -72,6 +72,12 @@ func HoldsData(ref progress.Ref) bool {
 	return ref.Group == "" && (ref.Kind == "PersistentVolumeClaim" || ref.Kind == "PersistentVolume" || ref.Kind == "Namespace") || isCRD(ref)
 }
 
+// MayHoldHookData picks the hooks whose replacement could destroy data. Helm never deletes a hook that is a CRD.
+func MayHoldHookData(hook *resource.Info) bool {
+	ref := refOf(hook)
+	return HoldsData(ref) && !isCRD(ref) || ref.Group == "apps" && ref.Kind == "StatefulSet"
+}
+
 func isCRD(ref progress.Ref) bool {
 	return ref.Group == "apiextensions.k8s.io" && ref.Kind == "CustomResourceDefinition"
 }
