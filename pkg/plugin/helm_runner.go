@@ -43,6 +43,11 @@ func (f *helmFlags) addTo(cmd *cobra.Command) {
 		f.settings.AddFlags(flags)
 		// The defaults come from the environment, and help must not print a token.
 		flags.VisitAll(func(flag *pflag.Flag) { flag.DefValue = zeroOf(flag) })
+		// Helm 4's command lines have these. They concern its own output and its own cache.
+		for _, name := range []string{"color", "colour", "content-cache"} {
+			flags.String(name, "", "")
+			flags.Lookup(name).Hidden = true
+		}
 	})
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.connection.namesOf(ctx, "namespaces") })
 	completeFlag(cmd, "kube-context", func(context.Context) []string {

@@ -85,7 +85,7 @@ func addValuesFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.StringArrayVar(&values.Values, "set", nil, "Set values, as `KEY=VALUE` pairs.")
 	flags.StringArrayVar(&values.StringValues, "set-string", nil, "Set values that stay strings, as `KEY=VALUE` pairs.")
 	flags.StringArrayVar(&values.FileValues, "set-file", nil, "Set values to the content of files, as `KEY=FILE` pairs.")
-	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "Set values, as `KEY=JSON` pairs.")
+	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "Set values, as `KEY=JSON` pairs or as a JSON object.")
 	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "Set one value, commas and all, as `KEY=TEXT`.")
 	flags.BoolVar(&o.ReuseValues, "reuse-values", false, "Start from the release's values, the old chart's defaults included.")
 	flags.BoolVar(&o.ResetValues, "reset-values", false, "Forget the release's values.")

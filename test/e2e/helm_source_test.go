@@ -76,7 +76,7 @@ func TestHelmMergesValues(t *testing.T) {
 		h.upgradeCommand("-f", h.Write("a.yaml", "a: 1"), "-f", "-", "--set=c=3", "--set-string=d=4", "--set-file=e=text", "--set-json=f=[6]", "--set-literal=g=7,8").
 			Stdin("b: 2").Run().WantExit(0)
 		h.want("the values", h.setting(), `{"a":1,"b":2,"c":3,"d":"4","default":"old","e":"file","f":[6],"g":"7,8"}`)
-		h.upgrade("--set=a=1").WantExit(0)
+		h.upgrade(`--set-json={"a":1}`, "--color=never", "--content-cache=cache").WantExit(0)
 
 		h.Write("chart/values.yaml", "default: new")
 		for _, step := range [][2]string{

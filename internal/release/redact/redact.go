@@ -34,7 +34,6 @@ var quotations = []struct {
 	{regexp.MustCompile(`(://)[^/\s"]+@`), "${1}"},
 	{regexp.MustCompile(`(://[^\s"?]+)\?[^\s"]*[^\s":]`), "${1}"},
 	{regexp.MustCompile(`(?s)(is missing in )'.*'`), "${1}an object"},
-	{regexp.MustCompile(`(?s)(failed parsing --set-json data).*`), "${1}"},
 	{regexp.MustCompile(`(Invalid value: )"(?:\{|map\[)(?:[^"\\]|\\.)*"`), "${1}" + mask},
 	{regexp.MustCompile(`(?s)(Invalid value: )[&\w.]*\{.*?\}(: [a-zA-Z])`), "${1}" + mask + "${2}"},
 	{regexp.MustCompile(`(got )&value\.valueUnstructured\{.*\}`), "${1}" + mask},

@@ -18,7 +18,6 @@ func TestText(t *testing.T) {
 		`failed to fetch https://me:p@ss@example.com/a.tgz?sig=abc : 404`:         `failed to fetch https://example.com/a.tgz : 404`,
 		`Get "https://example.com/index.yaml?sig=abc": EOF`:                       `Get "https://example.com/index.yaml": EOF`,
 		`Object 'Kind' is missing in '{"data":{"a":"it's"}}'`:                     `Object 'Kind' is missing in an object`,
-		`failed parsing --set-json data a={"b":`:                                  `failed parsing --set-json data`,
 		`patch: Invalid value: "{\"data\":{\"a\":\"x\"}}": illegal base64 data`:   `patch: Invalid value: [hidden]: illegal base64 data`,
 		`spec.template: Invalid value: {"env":[{"a":"x"}]}: field is immutable`:   `spec.template: Invalid value: [hidden]: field is immutable`,
 		`Invalid value: core.PodTemplateSpec{Env:[]{A:"x"}}: field is immutable`:  `Invalid value: [hidden]: field is immutable`,

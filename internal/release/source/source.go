@@ -47,7 +47,7 @@ func Load(ctx context.Context, options Options, settings *cli.EnvSettings, out i
 		if s.PostRenderer, err = newPostRenderer(ctx, options); err != nil {
 			return nil, err
 		}
-		if s.values, err = options.Values.MergeValues(getter.All(settings)); err != nil {
+		if s.values, err = mergeValues(options.Values, getter.All(settings)); err != nil {
 			return nil, fmt.Errorf("cannot read the values: %w", err)
 		}
 		loaded, err := loadChart(options, settings, out)
@@ -63,7 +63,13 @@ func Load(ctx context.Context, options Options, settings *cli.EnvSettings, out i
 }
 
 // Chart is a fresh copy of the chart.
-func (s *Source) Chart() (*chart.Chart, error) { return loader.LoadFiles(s.files) }
+func (s *Source) Chart() (*chart.Chart, error) {
+	loaded, err := loader.LoadFiles(s.files)
+	if err != nil {
+		return nil, err
+	}
+	return loaded, readAllDefaults(loaded)
+}
 
 // Values is a fresh copy of the values that the user gave.
 func (s *Source) Values() map[string]any { return runtime.DeepCopyJSON(s.values) }
