@@ -24,7 +24,7 @@ func (u *upgrader) test(revision *release.Release) error {
 	case len(plan.Hooks(revision, release.HookTest)) == 0:
 		u.Session.Warnf("the chart has no tests")
 		return nil
-	case plan.TestsPassed(revision):
+	case u.history.TestsPassed(revision):
 		u.Session.Notef("%s has passed its tests at revision %d already", u.title(), revision.Version)
 		return nil
 	}

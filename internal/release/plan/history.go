@@ -87,9 +87,23 @@ func Hooks(revision *release.Release, events ...release.HookEvent) []*release.Ho
 	})
 }
 
-// TestsPassed reports whether every test of a revision succeeded when it was last run.
-func TestsPassed(revision *release.Release) bool {
+// PhaseOf is how a hook's last run for this very revision stands, or "". A rollback copies the runs of the revision
+// that it restores. That revision may be pruned and the clocks may differ, so either sign of a copy counts.
+func (h History) PhaseOf(revision *release.Release, hook *release.Hook) release.HookPhase {
+	started := hook.LastRun.StartedAt
+	hasSameRun := func(earlier *release.Release) bool {
+		return earlier.Version < revision.Version &&
+			slices.ContainsFunc(earlier.Hooks, func(other *release.Hook) bool { return other.LastRun.StartedAt.Equal(started) })
+	}
+	if started.Before(revision.Info.LastDeployed) || slices.ContainsFunc(h, hasSameRun) {
+		return ""
+	}
+	return hook.LastRun.Phase
+}
+
+// TestsPassed reports whether every test succeeded when it was last run on this revision.
+func (h History) TestsPassed(revision *release.Release) bool {
 	return !slices.ContainsFunc(Hooks(revision, release.HookTest), func(test *release.Hook) bool {
-		return test.LastRun.Phase != release.HookPhaseSucceeded
+		return h.PhaseOf(revision, test) != release.HookPhaseSucceeded
 	})
 }

@@ -61,3 +61,23 @@ func TestHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestARollbackHasNotPassedTheTestsThatItCopied(t *testing.T) {
+	revision := func(version int, deployed, tested int64) *release.Release {
+		run := release.HookExecution{StartedAt: helmtime.Unix(tested, 0), Phase: release.HookPhaseSucceeded}
+		return &release.Release{Version: version, Info: &release.Info{LastDeployed: helmtime.Unix(deployed, 0)},
+			Hooks: []*release.Hook{{Events: []release.HookEvent{release.HookTest}, LastRun: run}}}
+	}
+	for name, test := range map[string]struct {
+		history History
+		want    bool
+	}{
+		"tested since":                     {History{revision(1, 10, 20), revision(3, 30, 40)}, true},
+		"copied from a pruned revision":    {History{revision(3, 30, 20)}, false},
+		"copied where the clock is behind": {History{revision(1, 10, 20), revision(3, 15, 20)}, false},
+	} {
+		if got := test.history.TestsPassed(test.history.Latest()); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
