@@ -36,6 +36,8 @@ type checker struct {
 	stuckAfter time.Duration
 	// judged is set once the workloads have rolled out while the revision was still pending.
 	judged bool
+	// hookBegan tells which run of a hook was looked at last.
+	hookBegan time.Time
 }
 
 func (c *checker) check() error {
@@ -54,7 +56,7 @@ func (c *checker) check() error {
 		if symptom := plan.Stuck(state, c.stuckAfter); symptom != "" {
 			return c.reportBroken(pinned, symptom)
 		}
-		if err := c.followPending(history.Latest()); err != nil {
+		if err := c.followPending(history, state); err != nil {
 			return err
 		}
 		if history, state, err = c.read(); err != nil {
@@ -67,7 +69,7 @@ func (c *checker) check() error {
 	case state.Status != release.StatusDeployed:
 		return c.reportBroken(history.Latest(), fmt.Sprintf("is %s at revision %d", state.Status, state.Revision))
 	}
-	return c.judgeDeployed(history.Latest())
+	return c.judgeDeployed(history)
 }
 
 func (c *checker) workloads(manifest string) (kube.ResourceList, error) {
@@ -75,40 +77,8 @@ func (c *checker) workloads(manifest string) (kube.ResourceList, error) {
 	return list.Filter(objects.Judged), err
 }
 
-// followPending judges the workloads as soon as Helm has written them all, and otherwise waits for Helm.
-func (c *checker) followPending(revision *release.Release) error {
-	if !c.judged {
-		targets, err := c.written(revision)
-		if err != nil {
-			return c.gaveUp(revision, err)
-		}
-		if c.judged = len(targets) > 0; c.judged {
-			if _, err := c.Session.Await(targets); err != nil {
-				return err
-			}
-			c.Session.Notef("Waiting for Helm to record revision %d as deployed...", revision.Version)
-		}
-	}
-	return c.awaitOther(revision)
-}
-
-// written returns no targets while any workload may still be the previous revision's.
-func (c *checker) written(revision *release.Release) ([]session.Target, error) {
-	list, err := c.workloads(revision.Manifest)
-	if err != nil {
-		return nil, err
-	}
-	survey, err := c.client.Survey(list.Filter(objects.Unskipped), session.RollOut)
-	if err != nil || len(survey.Missing) > 0 {
-		return nil, err
-	}
-	if slices.ContainsFunc(survey.Targets, func(target session.Target) bool { return !plan.Written(target.Object, target.Manifest) }) {
-		return nil, nil
-	}
-	return survey.Targets, nil
-}
-
-func (c *checker) judgeDeployed(revision *release.Release) error {
+func (c *checker) judgeDeployed(history plan.History) error {
+	revision := history.Latest()
 	list, err := c.workloads(revision.Manifest)
 	if err != nil {
 		return err
@@ -139,7 +109,7 @@ func (c *checker) judgeDeployed(revision *release.Release) error {
 			survey.Targets = nil
 		}
 	}
-	return c.judge(revision, survey)
+	return c.judge(history, survey)
 }
 
 func (c *checker) superseded(cause progress.Cause, format string, args ...any) error {
@@ -167,15 +137,15 @@ func (r *run) broken(revision *release.Release, fact string) error {
 		Err: fmt.Errorf("%s %s; Helm's record says: %s", r.title(), fact, r.Redactor.Text(revision.Info.Description))}
 }
 
-// judge awaits the workloads of a deployed revision.
-func (r *run) judge(revision *release.Release, survey objects.Survey) error {
+// judge awaits the workloads of the latest revision, which is deployed.
+func (r *run) judge(history plan.History, survey objects.Survey) error {
 	for _, job := range survey.Expired {
 		r.Session.Notef("%s has finished, and its ttlSecondsAfterFinished removed it", job.Title())
 	}
-	r.ending.Message = fmt.Sprintf("%s is deployed at revision %d", r.title(), revision.Version)
+	r.ending.Message = fmt.Sprintf("%s is deployed at revision %d", r.title(), history.Latest().Version)
 	if len(survey.Targets) == 0 {
 		return nil
 	}
-	_, err := r.Session.Await(survey.Targets)
+	_, err := r.Session.Await(r.withConfigChanges(history, survey.Targets))
 	return err
 }

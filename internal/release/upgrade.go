@@ -167,7 +167,7 @@ func (u *upgrader) checkUnchanged(d *deployment, start time.Time) error {
 	if u.DryRun != "" {
 		return u.showRehearsal(d.next, nil)
 	}
-	if err := u.step("check", start, u.judge(latest, d.survey)); err != nil {
+	if err := u.step("check", start, u.judge(u.history, d.survey)); err != nil {
 		return err
 	}
 	if err := u.test(latest); err != nil {

@@ -39,25 +39,43 @@ func (c *Client) AwaitRelease() error {
 	return c.await(targets)
 }
 
-// WatchUntilReady is how Helm waits for a hook or a test. Only Jobs and Pods are waited for.
+// WatchUntilReady is how Helm waits for a hook or a test.
 func (c *Client) WatchUntilReady(list kube.ResourceList, _ time.Duration) error {
 	var targets []session.Target
-	for _, info := range list {
-		switch target := c.targets[info]; info.Mapping.GroupVersionKind.GroupKind() {
-		case schema.GroupKind{Kind: "Pod"}:
-			target.Goal = session.Complete
-			targets = append(targets, target)
-		case schema.GroupKind{Group: "batch", Kind: "Job"}:
-			targets = append(targets, target)
-		}
+	for _, info := range list.Filter(runsToCompletion) {
+		targets = append(targets, asHook(c.targets[info]))
 	}
 	if err := c.Wait(list, 0); err != nil {
 		return err
 	}
-	for i, target := range targets {
-		targets[i].Object, targets[i].Manifest = unskipped(target.Object), unskipped(target.Manifest)
-	}
 	return c.await(targets)
+}
+
+// LiveHook reads the Jobs and Pods of a hook that someone else runs.
+func (c *Client) LiveHook(manifest string) (targets []session.Target, err error) {
+	list, err := c.Parse(manifest)
+	if err != nil {
+		return nil, err
+	}
+	survey, err := c.Survey(list.Filter(runsToCompletion), session.RollOut)
+	for _, target := range survey.Targets {
+		targets = append(targets, asHook(target))
+	}
+	return targets, err
+}
+
+// runsToCompletion picks the hooks that are waited for.
+func runsToCompletion(hook *resource.Info) bool {
+	kind := hook.Mapping.GroupVersionKind.GroupKind()
+	return kind == schema.GroupKind{Kind: "Pod"} || kind == schema.GroupKind{Group: "batch", Kind: "Job"}
+}
+
+func asHook(target session.Target) session.Target {
+	if target.Object.GetKind() == "Pod" {
+		target.Goal = session.Complete
+	}
+	target.Object, target.Manifest = unskipped(target.Object), unskipped(target.Manifest)
+	return target
 }
 
 // unskipped is a hook without its skip annotation. Helm would take a skipped hook for done, and delete it as it runs.

@@ -3,6 +3,7 @@ package objects
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
@@ -29,7 +30,7 @@ func (c *Client) written(info *resource.Info, result apply.Result) {
 	if result.Before != nil && !c.owns(result.Before) {
 		c.adopted = append(c.adopted, ref)
 	}
-	if action != apply.Unchanged && ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret") {
+	if action != apply.Unchanged && IsConfig(ref) {
 		c.configs = append(c.configs, ref)
 	}
 	if isCRD(ref) {
@@ -39,10 +40,7 @@ func (c *Client) written(info *resource.Info, result apply.Result) {
 		c.free(info, result)
 	}
 	if Judged(info) {
-		usesIt := func(config progress.Ref) bool {
-			return config.Namespace == ref.Namespace && mentions(reply.Object["spec"], config.Name)
-		}
-		c.targets[info] = session.Target{Object: reply, Manifest: objectOf(info), ConfigChanged: slices.ContainsFunc(c.configs, usesIt)}
+		c.targets[info] = session.Target{Object: reply, Manifest: objectOf(info), ConfigChanged: UsesAny(reply, c.configs)}
 	}
 }
 
@@ -65,6 +63,18 @@ func (c *Client) Created(ref progress.Ref) bool {
 
 // Adopted reports whether this client wrote over an object that was not the release's.
 func (c *Client) Adopted(ref progress.Ref) bool { return slices.Contains(c.adopted, ref) }
+
+// IsConfig reports whether an object is a ConfigMap or a Secret.
+func IsConfig(ref progress.Ref) bool {
+	return ref.Group == "" && (ref.Kind == "ConfigMap" || ref.Kind == "Secret")
+}
+
+// UsesAny reports whether a workload refers to any of the ConfigMaps and Secrets.
+func UsesAny(workload *unstructured.Unstructured, configs []progress.Ref) bool {
+	return slices.ContainsFunc(configs, func(config progress.Ref) bool {
+		return config.Namespace == workload.GetNamespace() && mentions(workload.Object["spec"], config.Name)
+	})
+}
 
 // mentions reports whether any field of a tree is the name. A chance match only earns a crashing pod one more try.
 func mentions(tree any, name string) bool {

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+var dataFields = []string{"data", "binaryData", "stringData"}
+
+// SameData compares two manifests of a ConfigMap or Secret. The previous one may be nil.
+func SameData(previous, next *unstructured.Unstructured) bool {
+	return previous != nil && !slices.ContainsFunc(dataFields, func(field string) bool {
+		return !reflect.DeepEqual(previous.Object[field], next.Object[field])
+	})
+}
+
+// WrittenOver reports whether a live object shows its manifest, and none of the data keys that only the previous
+// manifest has, if there is one. A key of stringData does not count, since it outlasts the write that drops it.
+func WrittenOver(previous, live, manifest *unstructured.Unstructured) bool {
+	if previous == nil {
+		return Holds(live, manifest)
+	}
+	for _, field := range []string{"data", "binaryData"} {
+		entries, _ := previous.Object[field].(map[string]any)
+		for key := range entries {
+			if hasDataKey(live, key) && !hasDataKey(manifest, key) {
+				return false
+			}
+		}
+	}
+	return Holds(live, manifest)
+}
+
+func hasDataKey(object *unstructured.Unstructured, key string) bool {
+	return slices.ContainsFunc(dataFields, func(field string) bool {
+		_, found, _ := unstructured.NestedFieldNoCopy(object.Object, field, key)
+		return found
+	})
+}

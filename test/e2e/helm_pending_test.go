@@ -1,0 +1,25 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
+)
+
+// The workload stalls under either revision, sooner than the hook ends.
+func TestHelmCheckWaitsForThePendingRevisionsObjects(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		web := lab.Deployment("web", helmUnschedulable())
+		h.chart(web, helmSettings("old"))
+		h.plainUpgrade()
+		h.chart(web, helmSettings("new"), helmHook("pre-upgrade", lab.Job("migrate", "", lab.Gated("sleep 2"))))
+		h.holdPending()
+		check := h.plugin("app", "--stall-timeout=1s").Start().WaitFor("is pending-upgrade")
+		h.Eventually("the hook runs", func() bool { return h.exists("jobs", "migrate") })
+		h.OpenGate()
+		check.Wait().WantExit(3)
+		h.want("the setting at the verdict", h.setting(), "new")
+	})
+}
