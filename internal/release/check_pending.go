@@ -30,6 +30,12 @@ var preEvents = map[release.Status]release.HookEvent{
 func (c *checker) followPending(history plan.History, state plan.State) error {
 	revision := history.Latest()
 	running := c.runningHook(history)
+	if c.hookStanding = running.standing; running.standing.Outcome == progress.Failed {
+		// Helm may have deleted the hook by now, and then records the failure itself.
+		if _, err := c.Session.Report(running.targets); progress.OutcomeOf(err) == progress.Failed {
+			return err
+		}
+	}
 	if !c.judged && pastPreHooks(history, state, running) {
 		targets, err := c.written(history)
 		if err != nil {
@@ -50,6 +56,9 @@ func (c *checker) followPending(history plan.History, state plan.State) error {
 type hookRun struct {
 	hook  *release.Hook
 	ended bool
+	// targets and standing are empty unless the hook is a Job or Pod that could be read.
+	targets  []session.Target
+	standing progress.Workload
 }
 
 // runningHook only glances at the hook, which may be the Job that this very check runs in.
@@ -63,10 +72,10 @@ func (c *checker) runningHook(history plan.History) (run hookRun) {
 	// Helm records a hook just before it creates it, so one that is missing at first sight has not ended yet.
 	began := run.hook.LastRun.StartedAt.Time
 	run.ended, c.hookBegan = began.Equal(c.hookBegan), began
-	// The hook is Helm's to judge, so what cannot be read of it is no error.
-	targets, _ := c.client.LiveHook(run.hook.Manifest)
-	if workloads, _ := c.Session.Glance(targets); len(workloads) > 0 {
-		run.ended = workloads[0].Outcome == progress.Succeeded
+	// Helm judges the hook too, so what cannot be read of it is no error.
+	run.targets, _ = c.client.LiveHook(run.hook.Manifest)
+	if workloads, _ := c.Session.Glance(run.targets); len(workloads) > 0 {
+		run.standing, run.ended = workloads[0], workloads[0].Outcome == progress.Succeeded
 	}
 	return run
 }

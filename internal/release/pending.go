@@ -46,8 +46,15 @@ func (r *run) gaveUp(held *release.Release, err error) error {
 		return cause
 	}
 	age := progress.Duration(r.now().Sub(r.store.Envelope(held).Since))
+	hint := "if its operation has died, lower --stuck-after"
+	if hook := r.hookStanding; hook.Outcome == progress.Unfinished {
+		hint = "its hook " + hook.Message
+		if hook.Detail != "" {
+			hint += ": " + hook.Detail
+		}
+	}
 	return &progress.Error{Outcome: progress.TimedOut, Cause: progress.RolloutInProgress,
-		Err: fmt.Errorf("%w: %s, after %s; if its operation has died, lower --stuck-after", cause, r.stillHeldAt(held), age)}
+		Err: fmt.Errorf("%w: %s, after %s; %s", cause, r.stillHeldAt(held), age, hint)}
 }
 
 // markFailed ends the revision of an operation that has died, unless it has moved on after all.

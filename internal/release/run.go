@@ -25,6 +25,8 @@ type run struct {
 	objects.Scope
 	options Options
 	store   *records.Store
+	// hookStanding is where the hook of someone else's operation stood at the last look, if one was running.
+	hookStanding progress.Workload
 	// ending is filled in as the run goes.
 	ending session.Ending
 }

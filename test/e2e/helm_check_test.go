@@ -73,7 +73,7 @@ func TestHelmCheckFollowsAPendingRelease(t *testing.T) {
 		h.chart(helmIdle(), helmHook("post-install", lab.Job("migrate", "", lab.Gated("true"))))
 		other := h.holdPending()
 		check := h.plugin("app").Start().WaitFor("Waiting for Helm to record revision 1")
-		h.plugin("app", "--timeout=8s").Run().WantExit(4).WantStderr("still pending-install")
+		h.plugin("app", "--timeout=8s").Run().WantExit(4).WantStderr(`still pending-install.*its hook job "migrate"`)
 		h.want("whether the check is still running", check.Running(), true)
 		h.OpenGate()
 		other.Wait().WantExit(0)

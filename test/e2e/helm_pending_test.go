@@ -23,3 +23,12 @@ func TestHelmCheckWaitsForThePendingRevisionsObjects(t *testing.T) {
 		h.want("the setting at the verdict", h.setting(), "new")
 	})
 }
+
+func TestHelmCheckExplainsARunningHook(t *testing.T) {
+	underBothHelms(t, func(h helmLab) {
+		h.chart(helmHook("pre-install", lab.Job("migrate", "true", helmBadImage())))
+		h.Command(h.helm, "install", "app", "./chart").Start()
+		h.Eventually("the release is pending", func() bool { return h.history() == "1:pending-install" })
+		h.plugin("app").Run().WantExit(1).WantOutput(`job "migrate"`, "no-such-tag.*not found")
+	})
+}
