@@ -102,7 +102,7 @@ func (d *deployment) compare(target kube.ResourceList) (current kube.ResourceLis
 
 // rehearse has the server refuse an object before anything is written, where a refusal half way would be worst:
 // --atomic does not roll back after one, and server-side apply is prone to them. A pre hook may be what makes
-// the objects acceptable, so it rules the rehearsal out.
+// the objects acceptable, so it rules the rehearsal out, except before a purge, which cannot be undone.
 func (d *deployment) rehearse(current, target kube.ResourceList) error {
 	strict := d.dryRun == DryRunServer || d.dryRun == "" && d.u.Atomic
 	wanted := strict || d.dryRun == "" && d.client.ServerSide
@@ -110,7 +110,14 @@ func (d *deployment) rehearse(current, target kube.ResourceList) error {
 	if d.installs() {
 		event = release.HookPreInstall
 	}
-	if !wanted || d.decision.Action == plan.Reinstall || !d.u.NoHooks && len(plan.Hooks(d.next, event)) > 0 {
+	hooked := !d.u.NoHooks && len(plan.Hooks(d.next, event)) > 0
+	if wanted && d.decision.Action == plan.Reinstall {
+		if hooked {
+			target = target.Filter(objects.BuiltIn) // a hook may bring the schema of any other kind
+		}
+		return d.client.RehearseReinstall(target, !hooked && (d.u.Atomic || d.u.DryRun == DryRunServer))
+	}
+	if !wanted || hooked {
 		return nil
 	}
 	return d.client.Rehearse(current, target.Filter(func(info *resource.Info) bool { return !d.mayDelete(info) }), d.u.Force, strict)

@@ -96,3 +96,30 @@ func TestHelmHidesShortAndBrokenValues(t *testing.T) {
 		h.upgrade("--set", value).WantExit(2).WantStderr(complaint).WantNoOutput("qzx")
 	}
 }
+
+func TestHelmPurgesOnlyForAChartThatTheServerAccepts(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	service := func(fields string) runtime.Object {
+		return lab.Object(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}], ` + fields + `}}`)
+	}
+	h.chart(helmIdle(), service("type: ClusterIP"), helmRefusedHook())
+	h.upgrade().WantExit(5)
+	deployment := h.uid("deployments", "web")
+
+	mistyped := lab.Object(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {count: 1}}`)
+	h.chart(helmIdle(), mistyped)
+	h.upgrade("--purge-failed=always", "--atomic").WantExit(2).WantStderr("cannot apply configmap/settings")
+	h.chart(lab.Deployment("web", lab.Replicas(-1)), helmHook("pre-install", lab.ConfigMap("hook", "a", "b")))
+	h.upgrade("--purge-failed").WantExit(2).WantStderr("spec.replicas")
+	h.chart(service("misplaced: true"))
+	h.upgrade("--purge-failed", "--server-side").WantExit(2).WantStderr("misplaced")
+	h.wantHistory("1:failed")
+	h.want("the Deployment", h.uid("deployments", "web"), deployment)
+
+	// Neither an immutable field nor an address in use stands in the way of objects that are created anew.
+	reselected := lab.Deployment("web", lab.Replicas(0))
+	reselected.Spec.Selector.MatchLabels = map[string]string{"new": "selector"}
+	reselected.Spec.Template.Labels = reselected.Spec.Selector.MatchLabels
+	h.chart(reselected, service("clusterIP: "+h.Get("service/web", "{.spec.clusterIP}")))
+	h.upgrade("--purge-failed", "--atomic").WantExit(0)
+}

@@ -2,17 +2,13 @@ package objects
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"helm.sh/helm/v3/pkg/kube"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/cluster"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
@@ -103,34 +99,6 @@ func (r liveObject) asScaled() *resource.Info {
 	unstructured.RemoveNestedField(object.Object, "spec", "replicas")
 	info.Object = object
 	return &info
-}
-
-// Rehearse sends the writes of an upgrade as a dry run, and returns the first refusal as invalid input.
-// Other errors, such as a namespace that is yet to be created, are left to the real writes. So is an object whose
-// CRD is in the target, since the server would hold it to the schema that is about to be replaced.
-// An admission policy may ask for an object that an earlier write creates, so its denial counts only if strict.
-func (c *Client) Rehearse(original, target kube.ResourceList, replace, strict bool) error {
-	redefined := map[schema.GroupKind]bool{}
-	for _, crd := range target.Filter(func(info *resource.Info) bool { return isCRD(refOf(info)) }) {
-		kind, _ := servedBy(objectOf(crd))
-		redefined[kind] = true
-	}
-	target = target.Filter(func(info *resource.Info) bool { return !redefined[info.Mapping.GroupVersionKind.GroupKind()] })
-	writes := c.writesFor(slices.Concat(original, c.leftovers()), target, replace)
-	errs := make([]error, len(writes))
-	inParallel(len(writes), func(i int) {
-		writes[i].dryRun = true
-		if _, err := writes[i].send(); err != nil && refused(err) && (strict || !policyDenial.MatchString(err.Error())) {
-			errs[i] = progress.Errorf(progress.Invalid, "%v", c.explain("apply", writes[i].info, err))
-		}
-	})
-	return cmp.Or(errs...)
-}
-
-var policyDenial = regexp.MustCompile(`admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy .* denied request`)
-
-func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || cluster.Refusal(err.Error()) || apierrors.IsConflict(err) && !raced(err)
 }
 
 // AppliedServerSide reports whether Helm owns fields of a live object through server-side apply.

@@ -23,7 +23,10 @@ type write struct {
 	// originals are what earlier revisions asked of the object.
 	originals []*unstructured.Unstructured
 	// absent says that the object should not exist yet.
-	absent                                      bool
+	absent bool
+	// knownFieldsOnly refuses an unknown field, as a server-side apply does.
+	knownFieldsOnly bool
+
 	serverSide, forceConflicts, replace, dryRun bool
 }
 
@@ -61,6 +64,9 @@ func raced(err error) bool {
 
 func (w write) over(live *unstructured.Unstructured) (runtime.Object, error) {
 	helper := helperFor(w.info).DryRun(w.dryRun)
+	if w.knownFieldsOnly {
+		helper = helper.WithFieldValidation(metav1.FieldValidationStrict)
+	}
 	switch {
 	case w.serverSide:
 		return w.applyServerSide(helper, live)
