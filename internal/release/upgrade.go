@@ -56,7 +56,7 @@ func (u *upgrader) prepare() (err error) {
 	}
 	u.Redactor.AddSecrets(u.Source.Password)
 	downloads := lineWriter(func(line string) { u.debugf("%s", line) })
-	if u.source, err = source.Load(u.Session.Context(), u.Source, u.Settings, downloads); err != nil {
+	if u.source, err = source.Load(u.Session.Context(), u.Source, u.Settings, u.Redactor, downloads); err != nil {
 		return u.explain(err, progress.Invalid)
 	}
 	u.Redactor.AddValues(u.source.Values())

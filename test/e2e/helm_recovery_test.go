@@ -92,7 +92,7 @@ func TestHelmHidesShortAndBrokenValues(t *testing.T) {
 	h.chart(helmIdle())
 	h.Write("chart/values.schema.json", `{"properties": {"pin": {"pattern": "^[0-9]+$"}}}`)
 	h.Write("chart/templates/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  password: {{ .Values.password }}\n")
-	for value, complaint := range map[string]string{"pin=qzx": "does not match pattern", "password=a,qzx": "has no value", "password=*qzx-tail": "unknown anchor"} {
+	for value, complaint := range map[string]string{"pin=qzx": "does not match pattern", "password=a,qzx": "has no value", "password=*qzx-tail": "unknown anchor", "password=!!int qzx": "cannot decode"} {
 		h.upgrade("--set", value).WantExit(2).WantStderr(complaint).WantNoOutput("qzx")
 	}
 }
@@ -122,4 +122,12 @@ func TestHelmPurgesOnlyForAChartThatTheServerAccepts(t *testing.T) {
 	reselected.Spec.Template.Labels = reselected.Spec.Selector.MatchLabels
 	h.chart(reselected, service("clusterIP: "+h.Get("service/web", "{.spec.clusterIP}")))
 	h.upgrade("--purge-failed", "--atomic").WantExit(0)
+}
+
+func TestHelmHidesWhatAPostRendererEchoes(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(helmSettings("shown"))
+	h.Write("chart/templates/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  short: qzx\n  long: marker\n")
+	h.upgrade("--post-renderer=sh", "--post-renderer-args=-c", "--post-renderer-args=cat >&2; echo cannot use marker >&2; exit 1").
+		WantExit(2).WantStderr("value: shown", `cannot use \[hidden\]`).WantNoOutput("qzx", "marker")
 }

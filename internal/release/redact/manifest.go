@@ -2,11 +2,14 @@ package redact
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/releaseutil"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 )
 
@@ -20,6 +23,11 @@ func (d document) holdsSecret() bool {
 	return d.Kind == "Secret" || d.Kind == "SecretList" || slices.ContainsFunc(d.Items, document.holdsSecret)
 }
 
+func mayHoldSecret(text string) bool {
+	var parsed document
+	return yaml.Unmarshal([]byte(text), &parsed) != nil || parsed.holdsSecret()
+}
+
 // Manifest replaces every document that holds a Secret, or cannot be parsed, with a comment. Helm's own
 // --hide-secret misses hooks, Lists and whatever a post-renderer adds.
 func Manifest(manifest string) string {
@@ -29,8 +37,7 @@ func Manifest(manifest string) string {
 	var shown strings.Builder
 	for _, key := range order {
 		text := documents[key]
-		var parsed document
-		if yaml.Unmarshal([]byte(text), &parsed) != nil || parsed.holdsSecret() {
+		if mayHoldSecret(text) {
 			first, _, _ := strings.Cut(text, "\n")
 			text = "# A Secret is hidden here."
 			if strings.HasPrefix(first, "# Source: ") {
@@ -41,3 +48,37 @@ func Manifest(manifest string) string {
 	}
 	return shown.String()
 }
+
+// AddManifest hides the data of a manifest's Secrets, before any of it has been built.
+func (r *Redactor) AddManifest(manifest string) {
+	for _, text := range releaseutil.SplitManifests(manifest) {
+		var object unstructured.Unstructured
+		if yaml.Unmarshal([]byte(text), &object) != nil {
+			continue
+		}
+		r.AddObject(&object)
+		_ = object.EachListItem(func(item runtime.Object) error { // it fails only for what is no list
+			r.AddObject(item.(*unstructured.Unstructured))
+			return nil
+		})
+	}
+}
+
+// Echo cleans what a program said about a manifest. It hides whole lines of the Secrets, and so covers the values
+// that are too short, or too oddly spelled, for a Redactor to know.
+func Echo(message, manifest string) string {
+	var lines Redactor
+	for _, text := range releaseutil.SplitManifests(manifest) {
+		if !mayHoldSecret(text) {
+			continue
+		}
+		for line := range strings.Lines(text) {
+			if line = strings.TrimSpace(line); !structure.MatchString(line) {
+				lines.add(line, shortestSecret)
+			}
+		}
+	}
+	return lines.Text(message)
+}
+
+var structure = regexp.MustCompile(`^(# Source: .*|apiVersion: v1|kind: Secret|metadata:|data:|stringData:)$`)

@@ -45,7 +45,10 @@ var quotations = []struct {
 	// These quote a part of a value: what follows a leading asterisk in YAML, or a comma in --set.
 	{regexp.MustCompile(`(unknown anchor )'.*'( referenced)`), "${1}" + mask + "${2}"},
 	{regexp.MustCompile(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`), "${1}" + mask + `${2}; write a comma in a value as \,`},
-	{regexp.MustCompile(`(invalid map key: )map\[.*`), "${1}" + mask},
+	{regexp.MustCompile(`(invalid map key: |unsupported map key of type: |invalid Yaml document separator: ).*`), "${1}" + mask},
+	// YAML quotes what follows a tag or an ampersand, and the start of a value of the wrong type.
+	{regexp.MustCompile("(?s)(cannot (?:decode|unmarshal) !\\S* )`.*`"), "${1}" + mask},
+	{regexp.MustCompile(`(anchor )'.*'( value contains itself)`), "${1}" + mask + "${2}"},
 }
 
 // Redactor learns what to hide as a run goes on. Its zero value is ready, and it is safe for concurrent use.

@@ -35,14 +35,19 @@ func TestTextHidesShortAndPartialValues(t *testing.T) {
 	r.AddSecrets("pw")
 	r.AddValues(map[string]any{"set": int64(31415926), "file": 27182818.0, "replicas": int64(3)})
 	for message, want := range map[string]string{
-		"pod updates may not change fields other than x\n- Value: y": "pod updates may not change fields other than x",
-		`map: map[value:y] does not contain declared merge key`:      `map: [hidden] does not contain declared merge key`,
-		`upward of "pw" and 'pw'`:                                    `upward of [hidden] and [hidden]`,
-		`3 pins: 31415926, 27182818, 2.7182818e+07`:                  `3 pins: [hidden], [hidden], [hidden]`,
-		`- at '/pin': 'abc' does not match pattern '^[0-9]+$'`:       `- at '/pin': [hidden] does not match pattern '^[0-9]+$'`,
-		`- at '/key': 'abc' is not valid uuid: element 1 is "abc"`:   `- at '/key': [hidden] is not valid uuid`,
-		`yaml: unknown anchor 'tail' referenced`:                     `yaml: unknown anchor [hidden] referenced`,
-		`failed parsing --set data: key "tail" has no value`:         `failed parsing --set data: key [hidden] has no value; write a comma in a value as \,`,
+		"pod updates may not change fields other than x\n- Value: y":    "pod updates may not change fields other than x",
+		`map: map[value:y] does not contain declared merge key`:         `map: [hidden] does not contain declared merge key`,
+		`upward of "pw" and 'pw'`:                                       `upward of [hidden] and [hidden]`,
+		`3 pins: 31415926, 27182818, 2.7182818e+07`:                     `3 pins: [hidden], [hidden], [hidden]`,
+		`- at '/pin': 'abc' does not match pattern '^[0-9]+$'`:          `- at '/pin': [hidden] does not match pattern '^[0-9]+$'`,
+		`- at '/key': 'abc' is not valid uuid: element 1 is "abc"`:      `- at '/key': [hidden] is not valid uuid`,
+		"yaml: cannot decode !!str `tail` as a !!int":                   "yaml: cannot decode !!str [hidden] as a !!int",
+		"line 1: cannot unmarshal !!str `the hea...` into x":            "line 1: cannot unmarshal !!str [hidden] into x",
+		`yaml: anchor 'tail' value contains itself`:                     `yaml: anchor [hidden] value contains itself`,
+		`yaml: invalid map key: []interface {}{"tail"}`:                 `yaml: invalid map key: [hidden]`,
+		`unsupported map key of type: <nil>, key: <nil>, value: "tail"`: `unsupported map key of type: [hidden]`,
+		`yaml: unknown anchor 'tail' referenced`:                        `yaml: unknown anchor [hidden] referenced`,
+		`failed parsing --set data: key "tail" has no value`:            `failed parsing --set data: key [hidden] has no value; write a comma in a value as \,`,
 	} {
 		if got := r.Text(message); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
@@ -66,5 +71,13 @@ marker
 `)
 	if strings.Contains(got, "marker") || strings.Count(got, "is hidden") != 3 || !strings.Contains(got, "login.yaml") || !strings.Contains(got, "kind: ConfigMap") {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestAddManifestLooksInsideLists(t *testing.T) {
+	var r Redactor
+	r.AddManifest("kind: Secret\nstringData: {a: first}\n---\nkind: List\nitems: [{kind: Secret, data: {a: c2Vjb25k}}]\n")
+	if got := r.Text("first, second"); got != "[hidden], [hidden]" {
+		t.Errorf("got %s", got)
 	}
 }

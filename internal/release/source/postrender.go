@@ -3,18 +3,22 @@ package source
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"helm.sh/helm/v3/pkg/postrender"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/redact"
 )
 
-// postRenderer is a program that cannot hold the run beyond its end.
+// postRenderer is a program that cannot hold the run beyond its end, nor betray the Secrets that it is given.
 type postRenderer struct {
-	ctx     context.Context
-	program postrender.PostRenderer
+	redactor *redact.Redactor
+	ctx      context.Context
+	program  postrender.PostRenderer
 }
 
-func newPostRenderer(ctx context.Context, options Options) (postrender.PostRenderer, error) {
+func newPostRenderer(ctx context.Context, options Options, redactor *redact.Redactor) (postrender.PostRenderer, error) {
 	if options.PostRenderer == "" {
 		return nil, nil
 	}
@@ -22,9 +26,18 @@ func newPostRenderer(ctx context.Context, options Options) (postrender.PostRende
 	if err != nil {
 		return nil, fmt.Errorf("--post-renderer must name a program, under Helm 4 too: %w", err)
 	}
-	return postRenderer{ctx, program}, nil
+	return postRenderer{redactor, ctx, program}, nil
 }
 
 func (p postRenderer) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	return within(p.ctx, func() (*bytes.Buffer, error) { return p.program.Run(manifest) })
+	input := manifest.String()
+	p.redactor.AddManifest(input)
+	return within(p.ctx, func() (*bytes.Buffer, error) {
+		output, err := p.program.Run(manifest)
+		if err != nil {
+			return nil, errors.New(redact.Echo(err.Error(), input))
+		}
+		p.redactor.AddManifest(output.String())
+		return output, nil
+	})
 }

@@ -16,6 +16,8 @@ import (
 	"helm.sh/helm/v3/pkg/getter"
 	"helm.sh/helm/v3/pkg/postrender"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/redact"
 )
 
 // Options say where a chart and its values come from.
@@ -41,10 +43,10 @@ type Source struct {
 }
 
 // Load fetches what the options name. Helm's reports of its downloads go to out.
-func Load(ctx context.Context, options Options, settings *cli.EnvSettings, out io.Writer) (*Source, error) {
+func Load(ctx context.Context, options Options, settings *cli.EnvSettings, redactor *redact.Redactor, out io.Writer) (*Source, error) {
 	return within(ctx, func() (s *Source, err error) {
 		s = &Source{}
-		if s.PostRenderer, err = newPostRenderer(ctx, options); err != nil {
+		if s.PostRenderer, err = newPostRenderer(ctx, options, redactor); err != nil {
 			return nil, err
 		}
 		if s.values, err = mergeValues(options.Values, getter.All(settings)); err != nil {
