@@ -18,3 +18,14 @@ func TestHelmTestsARollbackAnew(t *testing.T) {
 		h.upgrade("--test").WantExit(0).WantStdout("has passed its tests at revision 3")
 	})
 }
+
+func TestHelmTakesNoEarlierJobForItsHook(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	migrate, shared := helmHook("pre-install,pre-upgrade", lab.Job("migrate", "true")), helmHook("pre-install,pre-upgrade", lab.ConfigMap("shared", "a", "b"))
+	migrate.Annotations["helm.sh/hook-delete-policy"] = "hook-failed"
+	shared.Annotations["helm.sh/hook-delete-policy"], shared.Annotations["helm.sh/hook-weight"] = "hook-failed", "-1"
+	h.chart(migrate, shared)
+	h.upgrade("--server-side").WantExit(0)
+	h.upgrade("--always-upgrade").WantExit(5).WantStdout("configmap/shared unchanged").
+		WantStderr(`"migrate" already exists; .*before-hook-creation`).WantNoOutput("migrate created")
+}

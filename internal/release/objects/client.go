@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -135,6 +136,8 @@ func advice(info *resource.Info, err error) string {
 		return "; --force-conflicts takes those fields over"
 	case apierrors.IsInvalid(err) && strings.Contains(err.Error(), "immutable") && refOf(info).Kind == "Job":
 		return "; --delete-before job:SELECTOR replaces it"
+	case apierrors.IsAlreadyExists(err) && objectOf(info).GetAnnotations()[release.HookAnnotation] != "":
+		return "; delete it, or add before-hook-creation to its " + release.HookDeleteAnnotation
 	}
 	return ""
 }

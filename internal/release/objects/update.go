@@ -32,6 +32,10 @@ func (c *Client) Create(list kube.ResourceList) (*kube.Result, error) {
 			object.SetName(info.Name)
 		}
 		writes[i] = write{info: info, absent: true, serverSide: c.ServerSide && !c.Preparing, forceConflicts: c.ForceConflicts}
+		if writes[i].serverSide && !c.owns(objectOf(info)) {
+			// An apply does not mind that a hook exists, and would pass off an earlier run as this one.
+			writes[i].absent, writes[i].onlyIfNew = false, runsToCompletion(info)
+		}
 	}
 	return &kube.Result{}, c.writeAll(writes)
 }

@@ -24,6 +24,8 @@ type write struct {
 	originals []*unstructured.Unstructured
 	// absent says that the object should not exist yet.
 	absent bool
+	// onlyIfNew refuses an object that exists, as a creation does.
+	onlyIfNew bool
 	// knownFieldsOnly refuses an unknown field, as a server-side apply does.
 	knownFieldsOnly bool
 
@@ -68,6 +70,8 @@ func (w write) over(live *unstructured.Unstructured) (runtime.Object, error) {
 		helper = helper.WithFieldValidation(metav1.FieldValidationStrict)
 	}
 	switch {
+	case w.onlyIfNew && live != nil:
+		return nil, apierrors.NewAlreadyExists(w.info.Mapping.Resource.GroupResource(), w.info.Name)
 	case w.serverSide:
 		return w.applyServerSide(helper, live)
 	case live == nil:
