@@ -60,6 +60,17 @@ func TestHelmToleratesWhatTheServerRewrites(t *testing.T) {
 	h.plugin("app").Run().WantExit(0)
 }
 
+func TestHelmCheckBlamesNobodyForFoldedNamesakes(t *testing.T) {
+	h := newHelmLab(t, "helm3")
+	for _, value := range []string{"2", "3"} {
+		h.chart(helmIdle(lab.Env("A", "1"), lab.Env("B", "x"), lab.Env("A", value)))
+		h.plainUpgrade()
+		h.plugin("app").Run().WantExit(0)
+	}
+	h.Kubectl("set", "env", "deploy/web", "B=y")
+	h.plugin("app").Run().WantExit(6).WantStderr(`env\[B\]`)
+}
+
 func TestHelmCheckReportsAFailedRelease(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		h.chart(helmIdle(), helmHook("post-install", lab.Job("migrate", "echo schema $((40+2)) is unknown; exit 1")))

@@ -63,6 +63,10 @@ func without(node any, managed map[string]any) any {
 	case map[string]any:
 		rest := maps.Clone(node)
 		for name, value := range node {
+			if items, isList := value.([]any); isList {
+				value = withoutNamesakes(items, mergeKeys[name])
+				rest[name] = value
+			}
 			if below, isManaged := managed["f:"+name].(map[string]any); len(below) > 0 {
 				rest[name] = without(value, below)
 			} else if isManaged {
@@ -79,6 +83,27 @@ func without(node any, managed map[string]any) any {
 		return rest
 	}
 	return node
+}
+
+// mergeKeys are what a patch tells the items of a pod's lists apart by, where the server lets items share it.
+var mergeKeys = map[string]string{
+	"env": "name", "ports": "containerPort", "imagePullSecrets": "name", "hostAliases": "ip", "topologySpreadConstraints": "topologyKey",
+}
+
+// withoutNamesakes drops the items that share a merge key. Helm's own patch may fold them into one.
+func withoutNamesakes(items []any, key string) []any {
+	if key == "" {
+		return items
+	}
+	keyOf := func(item any) string {
+		fields, _ := item.(map[string]any)
+		return fmt.Sprint(fields[key])
+	}
+	counts := map[string]int{}
+	for _, item := range items {
+		counts[keyOf(item)]++
+	}
+	return slices.DeleteFunc(slices.Clone(items), func(item any) bool { return counts[keyOf(item)] > 1 })
 }
 
 // itemWithout keeps the fields that identify the item.
