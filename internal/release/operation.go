@@ -27,6 +27,8 @@ type operation struct {
 	config *action.Configuration
 	record *records.Operation
 	client *objects.Client
+	// earlierFailure stays at the start of the description, if the action fails too.
+	earlierFailure string
 	// overtaken says that the release is in someone else's hands by now.
 	overtaken bool
 }
@@ -109,6 +111,9 @@ func (o *operation) describe(err error) string {
 	text := fmt.Sprintf("%s failed: %v", o.verb, err)
 	if detail := o.client.Detail(); !strings.Contains(text, detail) {
 		text += ": " + detail
+	}
+	if o.earlierFailure != "" {
+		text = o.earlierFailure + "; " + text
 	}
 	line := []rune(strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsGraphic(c) }), " "))
 	if len(line) > longestDescription {

@@ -55,7 +55,7 @@ func (d *deployment) undo(failure error) (message string, err error) {
 	start := time.Now()
 	if d.installs() {
 		spare := func(ref progress.Ref) bool { return !d.client.Created(ref) }
-		return d.title() + " is uninstalled", d.step("uninstall", start, d.u.uninstall(spare, len(d.u.history) > 0))
+		return d.title() + " is uninstalled", d.step("uninstall", start, d.u.uninstall(*revision.Info, spare, len(d.u.history) > 0))
 	}
 	good := d.u.history.LastGood()
 	if good == nil {

@@ -40,7 +40,7 @@ func (u *upgrader) reinstall(decision plan.Decision) error {
 	} else if moved {
 		return errMoved
 	}
-	if err := u.step("purge", time.Now(), u.uninstall(objects.HoldsData, false)); err != nil {
+	if err := u.step("purge", time.Now(), u.uninstall(*latest.Info, objects.HoldsData, false)); err != nil {
 		return err
 	}
 	u.history, u.state = nil, plan.State{}
@@ -100,8 +100,9 @@ func (u *upgrader) refuseToLoseHookData(latest, next *release.Release) error {
 }
 
 // uninstall removes the release and waits until its objects and their pods are gone. Helm would drop the
-// records even if that fails, so it is told to keep them.
-func (u *upgrader) uninstall(spare func(progress.Ref) bool, keepHistory bool) error {
+// records even if that fails, so it is told to keep them. It also overwrites what the latest record says of
+// the revision's own failure, which is put back from before if the record stays.
+func (u *upgrader) uninstall(before release.Info, spare func(progress.Ref) bool, keepHistory bool) error {
 	o := u.begin("Uninstall")
 	o.applyServerSide(u.serverSide(), u.ForceConflicts)
 	o.client.Spare, o.client.Foreign, o.client.Unfinished = spare, u.failedAdoptions(o.client), u.history.Base().Manifests()
@@ -110,6 +111,12 @@ func (u *upgrader) uninstall(spare func(progress.Ref) bool, keepHistory bool) er
 	removed, err := uninstall.Run(u.Release)
 	if err == nil {
 		err = o.client.DeleteLeftovers(removed.Release.Manifest)
+	}
+	if revision := o.record.Revision(); err != nil && revision != nil {
+		if before.Status == release.StatusFailed {
+			o.earlierFailure = before.Description
+		}
+		revision.Info.Deleted = before.Deleted
 	}
 	if err := o.close(err, release.StatusUninstalled, "Uninstallation complete"); err != nil || keepHistory {
 		return err

@@ -29,3 +29,13 @@ func TestHelmTakesNoEarlierJobForItsHook(t *testing.T) {
 	h.upgrade("--always-upgrade").WantExit(5).WantStdout("configmap/shared unchanged").
 		WantStderr(`"migrate" already exists; .*before-hook-creation`).WantNoOutput("migrate created")
 }
+
+func TestHelmKeepsTheCauseWhenTheUninstallFailsToo(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(lab.Deployment("web", helmBadImage()), helmHook("pre-delete", helmRefusedHook()))
+	h.upgrade("--atomic").WantExit(1)
+	h.Command(h.helm, "history", "app").Run().WantStdout(`^1\s.*failed.*Install failed: .*ImageNotFound`)
+	h.chart(helmIdle())
+	h.upgrade("--purge-failed", "--no-hooks").WantExit(0).WantStdout("was never deployed")
+	h.wantHistory("1:deployed")
+}
