@@ -173,7 +173,7 @@ func (u *upgrader) checkUnchanged(d *deployment, start time.Time) error {
 	if err := u.test(latest); err != nil {
 		return err
 	}
-	u.showNotes(latest)
+	u.showNotes(d.next) // the notes alone make no new revision, so the stored ones may be out of date
 	return nil
 }
 

@@ -51,6 +51,15 @@ func TestHelmMakesNoRevisionForNoChange(t *testing.T) {
 	})
 }
 
+func TestHelmPrintsTheNewNotesOfAnUnchangedRelease(t *testing.T) {
+	h := newHelmLab(t, "helm")
+	h.chart(helmSettings("a"))
+	h.Write("chart/templates/NOTES.txt", "Old advice")
+	h.plainUpgrade()
+	h.Write("chart/templates/NOTES.txt", "New advice")
+	h.upgrade().WantExit(0).WantStdout("is unchanged", "New advice").WantNoOutput("Old advice")
+}
+
 func TestHelmNamesWhatChanges(t *testing.T) {
 	underBothHelms(t, func(h helmLab) {
 		login := &corev1.Secret{StringData: map[string]string{"password": "{{ .Values.db.password }}"}}
