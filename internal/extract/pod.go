@@ -30,7 +30,9 @@ func Pod(p *corev1.Pod) *fact.Pod {
 		holds := c.Status == corev1.ConditionTrue
 		pod.Initialized = pod.Initialized || c.Type == corev1.PodInitialized && holds
 		pod.Ready = pod.Ready || c.Type == corev1.PodReady && holds
-		if !holds && c.Type == corev1.PodReady {
+		if holds && c.Type == corev1.PodReady {
+			pod.ReadySince = c.LastTransitionTime.UTC()
+		} else if c.Type == corev1.PodReady {
 			pod.UnreadySince = c.LastTransitionTime.UTC()
 		}
 		if !holds && (c.Type == corev1.PodScheduled || c.Reason == "ReadinessGatesNotReady") {
@@ -67,7 +69,7 @@ func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.C
 		Readiness: probe(spec.ReadinessProbe), Liveness: probe(spec.LivenessProbe), Startup: probe(spec.StartupProbe),
 	}
 	if liveness := spec.LivenessProbe; liveness != nil {
-		c.LivenessRound = seconds(liveness.PeriodSeconds) + seconds(liveness.TimeoutSeconds)
+		c.LivenessRound, c.LivenessTries = seconds(liveness.PeriodSeconds)+seconds(liveness.TimeoutSeconds), int(liveness.FailureThreshold)
 	}
 	if limit, ok := spec.Resources.Limits[corev1.ResourceMemory]; ok {
 		c.MemoryLimit = limit.String()

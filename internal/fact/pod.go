@@ -27,7 +27,8 @@ type Pod struct {
 	Message     string `json:"message,omitempty"`
 	Initialized bool   `json:"initialized,omitempty"`
 	Ready       bool   `json:"ready,omitempty"`
-	// UnreadySince is on the node's clock, and zero for a pod that is ready or has no such condition yet.
+	// Of ReadySince and UnreadySince, at most one is set. They are on the node's clock.
+	ReadySince   time.Time   `json:"readySince,omitzero"`
 	UnreadySince time.Time   `json:"unreadySince,omitzero"`
 	Containers   []Container `json:"containers,omitempty"`
 	// Volumes maps the names of ConfigMap, Secret and claim volumes to their source, and "NAME/KEY" for projected keys.
@@ -63,8 +64,9 @@ type Container struct {
 	Readiness string `json:"readiness,omitempty"`
 	Liveness  string `json:"liveness,omitempty"`
 	Startup   string `json:"startup,omitempty"`
-	// LivenessRound is the most that lies between two answers of the liveness probe.
+	// LivenessRound is the most that lies between two answers of the liveness probe, and LivenessTries how many may fail in a row.
 	LivenessRound time.Duration `json:"livenessRound,omitempty"`
+	LivenessTries int           `json:"livenessTries,omitempty"`
 
 	Restarts int  `json:"restarts,omitempty"`
 	Ready    bool `json:"ready,omitempty"`

@@ -28,6 +28,8 @@ type containerHistory struct {
 	thisRun, lastRun time.Time
 	// upSince is since when it is known to be running.
 	upSince time.Time
+	// doubted is when this run was first seen to fail its liveness probe.
+	doubted time.Time
 	// probeMisled says that a run has ended after passing its readiness probe, or may have before watching began.
 	probeMisled bool
 	// replacedRun is one more than the number of a run whose image was changed under it.
@@ -94,7 +96,7 @@ func (p *pod) update(state *fact.Pod, now time.Time) {
 func (h *containerHistory) update(before, c *fact.Container, now time.Time) {
 	h.probeMisled = h.probeMisled || before.Ready && c.Exits() > before.Exits()
 	if c.Restarts != before.Restarts {
-		h.lastRun, h.thisRun, h.upSince = h.thisRun, now, time.Time{}
+		h.lastRun, h.thisRun, h.upSince, h.doubted = h.thisRun, now, time.Time{}, time.Time{}
 		if c.Restarts > before.Restarts+1 {
 			h.lastRun = now
 		}

@@ -48,7 +48,7 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 		}
 	}
 	living := unprobed
-	living.Liveness, living.LivenessRound, living.Started = "exec", 11*time.Second, epoch
+	living.Liveness, living.LivenessRound, living.LivenessTries, living.Started = "exec", 11*time.Second, 3, epoch
 	restarted := ready
 	restarted.Restarts, restarted.Exit = 1, &fact.Exit{Code: 1}
 	check(t, []rule{
@@ -70,12 +70,18 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 			single(living)(st)
 			st.at(4, st.event("web-a", "Unhealthy", "Liveness probe failed: refused", true))
 		}, "succeeded at 18s"},
-		{"unless the readiness probe has passed since", Settings{}, func(st *stage) {
+		{"one that keeps failing now and then is only flaky", Settings{}, func(st *stage) {
+			single(living)(st)
+			for second := 4.0; second < 100; second += 12 {
+				st.at(second, st.event("web-a", "Unhealthy", "Liveness probe failed: refused", true))
+			}
+		}, "succeeded at 40s"},
+		{"nor does one count if the readiness probe has passed since", Settings{}, func(st *stage) {
 			probed := living
 			probed.Readiness = "exec"
 			single(starting)(st)
 			st.at(4, st.event("web-a", "Unhealthy", "Liveness probe failed: refused", true))
-			st.at(6, append(st.deployment("web", 1, 1), st.pod("web-a", probed))...)
+			st.at(6, append(st.deployment("web", 1, 1), st.pod("web-a", probed, func(p *fact.Pod) { p.ReadySince = epoch.Add(6 * time.Second) }))...)
 		}, "succeeded at 6s"},
 		{"a container that is being killed is not up", Settings{}, func(st *stage) {
 			single(living)(st)

@@ -32,7 +32,7 @@ func (s *subject) containerSettledAt(p *pod, i int) (at time.Time, ok bool) {
 	if h.upSince.IsZero() || !c.Ready || s.beingKilled(p, c) {
 		return at, false
 	}
-	at = s.livenessDoubt(p, c)
+	at = s.livenessDoubt(p, i)
 	// A probe is evidence enough, unless the container has crashed before.
 	if s.settings.Settle == nil && c.Readiness != "" && c.Restarts == 0 {
 		return at, true
@@ -60,16 +60,18 @@ func crashedRun(c *fact.Container) time.Duration {
 }
 
 // livenessDoubt is when a failure of the liveness probe would have recurred. It is zero if there was none, or
-// if the readiness probe has passed since.
-func (s *subject) livenessDoubt(p *pod, c *fact.Container) time.Time {
+// if the readiness probe has passed since. A container that outlives all its tries once is merely flaky.
+func (s *subject) livenessDoubt(p *pod, i int) time.Time {
+	c, h := &p.Containers[i], &p.history[i]
 	if c.Liveness == "" || valueOr(s.settings.Settle, defaultSettle) == 0 {
 		return time.Time{}
 	}
 	e, failed := s.world.events.latestWhere(p.UID, func(e *fact.Event) bool { return e.Container == c.Name && probeOf(e) == "Liveness" })
-	if !failed || !e.Fresh || e.Last.Before(c.Started) || c.Readiness != "" && !e.seen.After(p.ready) {
+	if !failed || !e.Fresh || e.Last.Before(c.Started) || c.Readiness != "" && (!p.Ready || !e.Last.After(p.ReadySince)) {
 		return time.Time{}
 	}
-	return e.seen.Add(c.LivenessRound + reportingLag)
+	h.doubted = sooner(h.doubted, e.seen)
+	return sooner(e.seen.Add(c.LivenessRound), h.doubted.Add(time.Duration(c.LivenessTries)*c.LivenessRound)).Add(reportingLag)
 }
 
 // beingKilled reports whether the liveness probe has ended a container that still reads as ready while it stops.
@@ -87,7 +89,7 @@ func (s *subject) settleLine() string {
 	for _, p := range slices.Concat(s.reading.pods, s.reading.kept) {
 		for i := range p.history {
 			c := &p.Containers[i]
-			if s.now.Before(s.livenessDoubt(p, c)) {
+			if s.now.Before(s.livenessDoubt(p, i)) {
 				return fmt.Sprintf("Waiting for %s to stay up: container %q has failed its liveness probe...", title, c.Name)
 			}
 			own := s.settleTime(c, &p.history[i])

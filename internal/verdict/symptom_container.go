@@ -31,7 +31,7 @@ func (s *subject) examineContainer(p *pod, i int) *Symptom {
 		return &Symptom{Cause: progress.NoProgress, Run: p.run(c, false)}
 	case c.Running && !c.Ready:
 		return s.probeSymptom(p, c)
-	case c.Running && (s.beingKilled(p, c) || s.now.Before(s.livenessDoubt(p, c))):
+	case c.Running && (s.beingKilled(p, c) || s.now.Before(s.livenessDoubt(p, i))):
 		return &Symptom{Cause: progress.ProbeFailing, Run: p.run(c, false), Probe: "liveness", Detail: s.probeAnswer(p, c, "liveness"), prognosis: mayHeal}
 	case s.pulling(p, c):
 		return &Symptom{Cause: progress.SlowImagePull}
