@@ -1,26 +1,24 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // weighFullQuota fails a refusal at due, unless the quota has room by then or may soon have.
 func (s *subject) weighFullQuota(symptom *Symptom, due time.Time) ruling {
-	if awaits := s.ownQuotaRelief(symptom); awaits != "" {
-		return ruling{awaits: awaits}
-	}
-	s.needsHelp = true
 	var freed time.Time
-	for _, other := range s.subjects {
-		if other == s || other.workload.Ref.Namespace != s.workload.Ref.Namespace {
-			continue
+	if !symptom.tooBig {
+		var others string
+		others, freed = s.othersQuotaRelief()
+		if awaits := cmp.Or(s.ownQuotaRelief(symptom), others); awaits != "" {
+			return ruling{awaits: awaits}
 		}
-		if other.freeingQuota {
-			return ruling{awaits: other.workload.Ref.Title() + " to free some quota"}
-		}
-		freed = later(freed, other.quotaFreed)
 	}
 	if !freed.IsZero() {
 		due = later(due, freed.Add(reportingLag))
@@ -50,6 +48,40 @@ func (s *subject) ownQuotaRelief(symptom *Symptom) string {
 		return "the controller's next try, now that its own pods have freed some quota"
 	}
 	return ""
+}
+
+// othersQuotaRelief says which other workload may make room, or else when one last did.
+func (s *subject) othersQuotaRelief() (awaits string, freed time.Time) {
+	s.needsHelp = true
+	for _, other := range s.subjects {
+		if other == s || other.workload.Ref.Namespace != s.workload.Ref.Namespace {
+			continue
+		}
+		if other.freeingQuota {
+			return other.workload.Ref.Title() + " to free some quota", freed
+		}
+		freed = later(freed, other.quotaFreed)
+	}
+	return "", freed
+}
+
+// exceeds compares two lists such as "limits.cpu=1,pods=1", which name the same resources in the same order.
+func exceeds(requested, limited string) bool {
+	quantities := func(list string) (all []resource.Quantity) {
+		for part := range strings.SplitSeq(list, ",") {
+			_, amount, _ := strings.Cut(part, "=")
+			quantity, _ := resource.ParseQuantity(amount)
+			all = append(all, quantity)
+		}
+		return all
+	}
+	requests, limits := quantities(requested), quantities(limited)
+	for i := range min(len(requests), len(limits)) {
+		if requests[i].Cmp(limits[i]) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // trackQuota notes whether the workload's own pods are about to give back what they use.

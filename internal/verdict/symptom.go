@@ -53,8 +53,9 @@ type Symptom struct {
 	episode fact.UID
 	// reported is when the cluster last reported a refusal, or when the crashed run began.
 	reported time.Time
-	// room is set for a refusal by a full quota, which other pods can lift by leaving.
-	room fact.Config
+	// room is set for a refusal by a quota, and tooBig if the pod would not fit even if all others left.
+	room   fact.Config
+	tooBig bool
 }
 
 // Remarkable reports whether the symptom is more than a step that every pod takes.

@@ -46,7 +46,7 @@ func (s *subject) refusal(controller *workload) *Symptom {
 	return symptom
 }
 
-var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used`)
+var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: \S+, limited: (\S+)`)
 
 func refusalSymptom(message string) *Symptom {
 	symptom := &Symptom{Cause: progress.ReplicaFailure, Detail: message, prognosis: refused}
@@ -56,6 +56,7 @@ func refusalSymptom(message string) *Symptom {
 		symptom.Cause, symptom.prognosis = progress.AdmissionUnavailable, mayHeal
 	case quota != nil:
 		symptom.room = fact.Config{Kind: fact.ResourceQuota, Name: quota[1], Key: quota[2]}
+		symptom.tooBig = exceeds(quota[2], quota[3])
 	default:
 		if needs, missing := missingConfig(message); missing && needs.Kind == fact.ServiceAccount {
 			symptom.Needs = needs

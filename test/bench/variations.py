@@ -559,6 +559,19 @@ BROKEN = [
         before=ROLLED_OUT,
     ),
     Scenario(
+        "too-big-for-the-quota",
+        FAILED,
+        [
+            deployment(container(resources={"requests": {"memory": "200Mi"}})),
+            job(IDLE, main={"resources": {"requests": {"memory": "10Mi"}}}),
+        ],
+        earliest=11,
+        within=16,
+        names="exceeded quota",
+        given=[obj("v1", "ResourceQuota", "team", spec={"hard": {"requests.memory": "100Mi"}})],
+        before="sleep 2",
+    ),
+    Scenario(
         "replicaset-refused",
         FAILED,
         [deployment()],
