@@ -60,6 +60,17 @@ func TestMessagesLoseTheCommandsThatTheyQuote(t *testing.T) {
 	}
 }
 
+func TestAKeyOfTwoProjectedSourcesNamesNeither(t *testing.T) {
+	typed, err := Typed(decode(t, `{apiVersion: v1, kind: Pod, spec: {volumes: [{name: v, projected: {sources: [
+		{configMap: {name: first, items: [{key: ca}, {key: own}]}}, {secret: {name: second, items: [{key: ca}]}}]}}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := Pod(typed.(*corev1.Pod)).Volumes; got["v/ca"].Name != "" || got["v/own"].Name != "first" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestHealth(t *testing.T) {
 	for status, want := range map[string]fact.HealthState{
 		`{}`: fact.Silent,

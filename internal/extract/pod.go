@@ -117,7 +117,12 @@ func volumes(p *corev1.Pod) (sources map[string]fact.Config) {
 		if sources == nil {
 			sources = map[string]fact.Config{}
 		}
-		sources[volume] = fact.Config{Kind: kind, Name: name}
+		source := fact.Config{Kind: kind, Name: name}
+		if other, taken := sources[volume]; taken && other != source {
+			// The kubelet does not say which of the two lacks the key.
+			source = fact.Config{}
+		}
+		sources[volume] = source
 	}
 	addKeys := func(volume, kind, name string, items []corev1.KeyToPath) {
 		for _, item := range items {
