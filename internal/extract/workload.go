@@ -53,6 +53,10 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 	switch {
 	case earlier != nil && earlier.Generation == w.Generation:
 		w.Template, w.Declared = earlier.Template, earlier.Declared
+		// Only a Deployment gets a new generation with a new annotation.
+		if template != nil && w.Ref.Kind != fact.Deployment {
+			w.Declared = x.declared(object)
+		}
 	case template != nil:
 		w.Template, w.Declared = x.template(template), x.declared(object)
 	}

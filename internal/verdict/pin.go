@@ -11,7 +11,11 @@ import (
 // One that came from another manifest is a deploy of its own.
 func (s *subject) followRevision() {
 	w := s.workload
-	if w.Template == nil || w.Template.Same(s.pin.Template) || w.Declared != s.pin.Declared || !s.keepsApplied(w.Template) || s.seenBefore(w.Template) {
+	if w.Template == nil || w.Template.Same(s.pin.Template) {
+		s.declared = w.Declared
+		return
+	}
+	if w.Declared != s.declared || !s.keepsApplied(w.Template) || s.seenBefore(w.Template) {
 		return
 	}
 	s.formerPins = append(s.formerPins, s.pin.Template)

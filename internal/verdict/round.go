@@ -57,7 +57,7 @@ func (j *Judge) Begin(at time.Time, r Round) {
 		j.world.putWorkload(target.Workload, false)
 		s := &subject{
 			Judge: j, position: len(j.subjects), target: target, settings: j.defaults.overriddenBy(target.Overrides),
-			workload: j.world.workloads[target.Workload.UID], pin: target.Workload,
+			workload: j.world.workloads[target.Workload.UID], pin: target.Workload, declared: target.Workload.Declared,
 			began: j.now, stall: stallClock{since: j.now}, progressedAt: j.now, blindAtProgress: j.blind,
 		}
 		j.subjects, j.byUID[target.Workload.UID] = append(j.subjects, s), s

@@ -386,6 +386,14 @@ func TestOnlyWhatWasAppliedIsJudged(t *testing.T) {
 	}
 	check(t, []rule{
 		{"a restart is followed", Settings{}, becomes(template("v1", restart)), "succeeded at 5s"},
+		{"also after an apply that changed no pod", Settings{}, func(st *stage) {
+			applied := func(d, _ *fact.Workload) { d.Declared = "#1" }
+			st.begin(st.deployment("web", 1, 0))
+			st.at(2, st.deployment("web", 1, 0, applied)...)
+			st.at(5, append(st.deployment("web", 1, 1, applied, func(d, set *fact.Workload) {
+				d.Template, set.Template = template("v1", restart), template("v1", restart)
+			}), st.pod("web-a", ready))...)
+		}, "succeeded at 5s"},
 		{"another image is not", Settings{}, becomes(template("v2")), "superseded Replaced at 5s"},
 		{"nor an undo that happens to keep every field", Settings{}, becomes(template("v1", restart), template("v1", restart)), "superseded Replaced at 5s"},
 		{"a scale to zero", Settings{}, func(st *stage) {

@@ -20,6 +20,8 @@ type subject struct {
 	// pin is the state whose template is being judged.
 	pin        *fact.Workload
 	formerPins []*fact.Template
+	// declared is the latest manifest that gave the workload that template.
+	declared string
 
 	// What the latest look showed.
 	reading reading
