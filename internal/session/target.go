@@ -38,7 +38,7 @@ type Target struct {
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use, so that a crash loop
 	// from before the run gets one more try.
 	ConfigChanged bool
-	// EveryPod wants an OnDelete workload's pods updated too, by whoever deletes them.
+	// EveryPod wants the template's images in all pods of an OnDelete workload, which someone else must delete.
 	EveryPod bool
 }
 

@@ -33,7 +33,7 @@ func (s *subject) readDaemonSet() reading {
 		r.trouble = s.refusal(set)
 	}
 	if s.keepsOldPods() && r.updated < set.Desired {
-		r.wanted, r.kept = r.updated, r.others
+		r.wanted, r.kept = min(set.Desired, max(r.updated, count(r.pods, (*pod).active))), r.others
 		r.caveat, r.unproven = outdatedCaveat(set, set.Desired-r.updated), r.updated == 0
 		for _, p := range r.others {
 			if r.trouble == nil {

@@ -3,10 +3,7 @@ package verdict
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 )
 
 // readReplicaSet also reads a ReplicationController. Neither replaces its pods when its template changes.
@@ -28,21 +25,21 @@ func (s *subject) readReplicaSet() reading {
 		r.trouble = s.refusal(set)
 	}
 	changed := set.found != nil && !set.found.Template.Same(set.Template)
-	if outdated := count(r.pods, func(p *pod) bool { return p.found && p.active() && (changed || hasOtherImage(p, set.Template)) }); outdated > 0 {
+	if outdated := count(r.pods, func(p *pod) bool {
+		return p.found && p.active() && (changed || p.hasOtherImage(set.Template, plainlyDiffers))
+	}); outdated > 0 {
 		r.caveat = fmt.Sprintf("does not replace its pods when its template changes: %d of %s outdated", outdated, plural(set.Desired, "pod"))
 		r.unproven = outdated >= set.Desired
 	}
 	return r
 }
 
-// hasOtherImage allows for admission, which may move an image to another registry or pin it to a digest.
-func hasOtherImage(p *pod, template *fact.Template) bool {
-	nameAndTag := func(image string) string {
-		image, _, _ = strings.Cut(image, "@")
-		return strings.TrimSuffix(path.Base(image), ":latest")
+// plainlyDiffers allows for admission, which may move an image to another registry or pin it to a digest.
+func plainlyDiffers(wanted, running string) bool {
+	wanted, wantedDigest, _ := strings.Cut(path.Base(wanted), "@")
+	running, digest, pinned := strings.Cut(path.Base(running), "@")
+	if wantedDigest != "" || pinned && !strings.Contains(running, ":") {
+		return wantedDigest != "" && wantedDigest != digest
 	}
-	return template != nil && slices.ContainsFunc(p.Containers, func(c fact.Container) bool {
-		wanted := template.Fields["spec.containers["+c.Name+"].image"]
-		return wanted != "" && strings.Contains(nameAndTag(c.Image), ":") && nameAndTag(wanted) != nameAndTag(c.Image)
-	})
+	return strings.TrimSuffix(wanted, ":latest") != strings.TrimSuffix(running, ":latest")
 }

@@ -19,18 +19,18 @@ func (s *subject) readStatefulSet() reading {
 	s.sortPods(&r, func(p *pod) bool { return p.RevisionLabel == set.PodLabel && needed(p) })
 	r.updated, r.available = set.Status.Updated, surelyUpdated(set.Status)
 
-	kept := func(p *pod) bool {
-		return needed(p) && (s.keepsOldPods() || ordinal(p)-set.FirstOrdinal < set.Partition)
-	}
+	keepsAll := s.keepsOldPods()
+	kept := func(p *pod) bool { return needed(p) && (keepsAll || ordinal(p)-set.FirstOrdinal < set.Partition) }
 	// After a revert, the controller counts pods below the partition as updated too.
 	mustUpdate := max(0, set.Desired-count(r.others, kept))
 	switch {
-	case s.keepsOldPods():
+	case keepsAll:
 		mustUpdate = 0
 	case r.statusOnly:
 		mustUpdate = max(0, set.Desired-set.Partition)
 	}
-	r.wanted = min(set.Desired, max(mustUpdate, r.updated))
+	// The pods may be ahead of the status.
+	r.wanted = min(set.Desired, max(mustUpdate, r.updated, count(r.pods, (*pod).active)))
 	if current {
 		r.line = statefulSetLine(set, mustUpdate)
 		r.complete = r.line == ""

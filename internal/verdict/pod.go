@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -128,6 +129,14 @@ func (h *containerHistory) endedByNewImage(c *fact.Container) bool { return c.Ex
 
 // active reports whether the pod counts as a replica.
 func (p *pod) active() bool { return !p.Deleting && !p.Ended() }
+
+// hasOtherImage reports whether the image of any container differs from the template's.
+func (p *pod) hasOtherImage(template *fact.Template, differs func(wanted, running string) bool) bool {
+	return template != nil && slices.ContainsFunc(p.Containers, func(c fact.Container) bool {
+		wanted := cmp.Or(template.Fields["spec.containers["+c.Name+"].image"], template.Fields["spec.initContainers["+c.Name+"].image"])
+		return wanted != "" && differs(wanted, c.Image)
+	})
+}
 
 // windingDown reports whether the pod's own work is over, so that the kubelet stops its sidecars.
 func (p *pod) windingDown() bool {

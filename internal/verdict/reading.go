@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -112,7 +113,17 @@ func (s *subject) sortPods(r *reading, isTarget func(*pod) bool) {
 }
 
 // keepsOldPods reports whether the workload is done without replacing its pods.
-func (s *subject) keepsOldPods() bool { return s.workload.OnDelete && !s.target.EveryPod }
+func (s *subject) keepsOldPods() bool {
+	w := s.workload
+	if !w.OnDelete || !s.target.EveryPod {
+		return w.OnDelete
+	}
+	outdated := func(p *pod) bool {
+		return p.hasOtherImage(w.Template, func(wanted, running string) bool { return wanted != running })
+	}
+	pods := s.world.podsOf[w.UID]
+	return len(pods) >= w.Desired && !slices.ContainsFunc(pods, outdated)
+}
 
 // surelyUpdated is how many of the available pods must be of the target revision.
 func surelyUpdated(status fact.Status) int {

@@ -33,7 +33,7 @@ type Target struct {
 	Applied []string `json:"applied,omitempty"`
 	// WantsPause says that the manifest pauses or suspends the workload.
 	WantsPause bool `json:"wantsPause,omitempty"`
-	// EveryPod wants an OnDelete workload's pods updated too, by whoever deletes them.
+	// EveryPod wants the template's images in all pods of an OnDelete workload, which someone else must delete.
 	EveryPod bool `json:"everyPod,omitempty"`
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use.
 	ConfigChanged bool `json:"configChanged,omitempty"`

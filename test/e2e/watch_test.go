@@ -107,6 +107,8 @@ func TestExpectImageWaitsForPodsThatSomeoneMustDelete(t *testing.T) {
 	ns.Deploy(lab.StatefulSet("db"), lab.DaemonSet("agent"))
 	for _, workload := range []string{"sts/db", "ds/agent"} {
 		ns.Kubectl("patch", workload, "-p", `{"spec": {"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}}`)
+		ns.Kubectl("set", "env", workload, "A=b")
+		ns.Run(workload, "--expect-image", lab.V1).WantExit(0).WantOutput("outdated")
 		ns.Kubectl("set", "image", workload, "app="+lab.V2)
 		ns.Run(workload, "--expect-image", lab.V2, "--timeout=2s").WantExit(4).WantOutput("only when that is deleted")
 	}
