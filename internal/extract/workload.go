@@ -166,6 +166,7 @@ func job(j *batchv1.Job) *fact.Workload {
 	byCountAlone := j.Spec.PodFailurePolicy == nil && j.Spec.SuccessPolicy == nil && j.Spec.BackoffLimitPerIndex == nil && j.Spec.ManagedBy == nil
 	w.LastTry = byCountAlone && j.Spec.BackoffLimit != nil && s.Failed >= *j.Spec.BackoffLimit
 	w.Status = status(0, s.Active, s.Active, ptr.Deref(s.Ready, 0), s.Succeeded)
+	w.Status.Failed = int(s.Failed)
 	for _, c := range s.Conditions {
 		addCondition(w, c.Type, c.Status, c.Reason, c.Message)
 	}

@@ -58,6 +58,7 @@ type Status struct {
 	Updated            int         `json:"updated,omitempty"`
 	Ready              int         `json:"ready,omitempty"`
 	Available          int         `json:"available,omitempty"`
+	Failed             int         `json:"failed,omitempty"`
 	Conditions         []Condition `json:"conditions,omitempty"`
 }
 

@@ -29,7 +29,9 @@ func (s *subject) readJob() reading {
 		return r
 	}
 	// The controller waits for the pod to end, which an injected proxy never lets it.
-	if job.LastTry && slices.ContainsFunc(r.pods, func(p *pod) bool { return p.doomed() && working(p) }) {
+	// The failures that it has counted must show too, or this pod may be one of them.
+	failed := count(r.pods, func(p *pod) bool { return p.Phase == fact.PodFailed })
+	if job.LastTry && failed >= job.Status.Failed && slices.ContainsFunc(r.pods, func(p *pod) bool { return p.doomed() && working(p) }) {
 		r.ending = &ending{outcome: progress.Failed, cause: progress.JobFailed, detail: "it has no retry left, though other containers still run"}
 		return r
 	}
@@ -38,7 +40,7 @@ func (s *subject) readJob() reading {
 		r.trouble = s.refusal(job)
 	}
 	// The pause before a retry is part of the Job's own back-off.
-	retrying := active == 0 && r.trouble == nil && slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Phase == fact.PodFailed })
+	retrying := active == 0 && r.trouble == nil && failed > 0
 	r.busy = retrying || slices.ContainsFunc(r.pods, working) || r.statusOnly && job.Status.Ready > 0
 	return r
 }

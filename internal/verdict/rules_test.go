@@ -458,6 +458,18 @@ func TestJobThatVanishedUnseen(t *testing.T) {
 	})
 }
 
+func TestJobCountsAFailureBeforeItsPodShowsIt(t *testing.T) {
+	st := newStage(t, Settings{})
+	job := func(status fact.Status) fact.Observation {
+		return fact.Observation{Workload: &fact.Workload{Meta: st.meta(fact.Job, "task-1", ""), Desired: 1, Parallelism: 1, LastTry: true, Status: status}}
+	}
+	st.begin([]fact.Observation{job(fact.Status{Failed: 1}), st.pod("task-a", fact.Container{Exit: &fact.Exit{Code: 1}}, func(p *fact.Pod) {
+		p.Finite, p.Once, p.Containers = true, true, append(p.Containers, unprobed)
+	})})
+	st.at(20, job(fact.Status{Failed: 1, Available: 1, Conditions: []fact.Condition{{Type: "Complete", True: true}}}))
+	st.want("succeeded at 20s")
+}
+
 func TestRegistryAnswers(t *testing.T) {
 	const resolve = `failed to pull and unpack image "r.example/a:1": failed to resolve reference "r.example/a:1": `
 	for message, want := range map[string]progress.Cause{
