@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -15,8 +16,16 @@ import (
 type Leftovers struct {
 	// Settings are paths within the manifest's own containers, or of the pod as a whole.
 	Settings []string
-	// Additions are whole containers, volumes, labels and annotations, which a deploy tool may have added on purpose.
+	// Additions are whole containers, volumes, labels and annotations, which a deploy tool may have added on purpose,
+	// and further tolerations and the like, which admission may have.
 	Additions []string
+}
+
+// search collects what one field manager has left over.
+type search struct {
+	*Leftovers
+	// verbatim says that it looks at what was applied, and not at what admission has made of that.
+	verbatim bool
 }
 
 // podDefaults are what the server gives a pod spec, its volumes aside. A client-side apply comes to own them.
@@ -32,7 +41,7 @@ var podDefaults = map[string]string{
 // LeftoversOf reads the live object's managed fields. It finds nothing in a kind without a pod template.
 func LeftoversOf(manifest, live *unstructured.Unstructured) Leftovers {
 	var leftovers Leftovers
-	wanted, present := mapAt(manifest.Object, "spec", "template"), mapAt(live.Object, "spec", "template")
+	wanted := mapAt(manifest.Object, "spec", "template")
 	containers, _ := mapAt(wanted, "spec")["containers"].([]any)
 	if len(containers) == 0 {
 		return leftovers
@@ -44,28 +53,48 @@ func LeftoversOf(manifest, live *unstructured.Unstructured) Leftovers {
 		}
 		owned := mapAt(fields, "f:spec", "f:template")
 		if mapAt(owned, "f:spec", "f:containers", `k:{"name":"`+nameOf(containers[0])+`"}`, "f:image") != nil {
-			leftovers.inMetadata(mapAt(owned, "f:metadata"), mapAt(wanted, "metadata"))
-			leftovers.inMap(path{"spec", "template", "spec"}, mapAt(owned, "f:spec"), mapAt(wanted, "spec"), mapAt(present, "spec"))
+			present, verbatim := appliedBy(fields, live)
+			s := search{&leftovers, verbatim}
+			s.inMetadata(mapAt(owned, "f:metadata"), mapAt(wanted, "metadata"))
+			s.inMap(path{"spec", "template", "spec"}, mapAt(owned, "f:spec"), mapAt(wanted, "spec"), mapAt(present, "spec", "template", "spec"))
 		}
 	}
 	return leftovers
 }
 
-func (l *Leftovers) inMetadata(owned, wanted map[string]any) {
+// appliedBy is the last-applied annotation if the owner of these fields keeps it, and otherwise the live object.
+func appliedBy(fields map[string]any, live *unstructured.Unstructured) (applied map[string]any, verbatim bool) {
+	const annotation = corev1.LastAppliedConfigAnnotation
+	if mapAt(fields, "f:metadata", "f:annotations", "f:"+annotation) == nil || json.Unmarshal([]byte(live.GetAnnotations()[annotation]), &applied) != nil {
+		return live.Object, false
+	}
+	return applied, true
+}
+
+// noteExtra notes a part of a value that is owned as a whole, and so covers what admission has added to it.
+func (s search) noteExtra(at path) {
+	if s.verbatim {
+		s.Settings = append(s.Settings, at.String())
+	} else {
+		s.Additions = append(s.Additions, at.String())
+	}
+}
+
+func (s search) inMetadata(owned, wanted map[string]any) {
 	for _, field := range []string{"labels", "annotations"} {
 		for _, key := range slices.Sorted(maps.Keys(mapAt(owned, "f:"+field))) {
 			name, isField := strings.CutPrefix(key, "f:")
 			// A Job is given labels of its own, and a restart outlasts the next apply.
 			given := strings.HasSuffix(name, "job-name") || strings.HasSuffix(name, "controller-uid") || strings.HasSuffix(name, "/restartedAt")
 			if isField && !given && mapAt(wanted, field)[name] == nil {
-				l.Additions = append(l.Additions, path{"spec", "template", "metadata", field, name}.String())
+				s.Additions = append(s.Additions, path{"spec", "template", "metadata", field, name}.String())
 			}
 		}
 	}
 }
 
 // inMap looks at the live fields that are owned. A nil owned stands for all, within a value that is owned as a whole.
-func (l *Leftovers) inMap(at path, owned, wanted, live map[string]any) {
+func (s search) inMap(at path, owned, wanted, live map[string]any) {
 	for _, field := range slices.Sorted(maps.Keys(live)) {
 		inside, here := mapAt(owned, "f:"+field), at.with(field)
 		if owned != nil && inside == nil {
@@ -75,22 +104,26 @@ func (l *Leftovers) inMap(at path, owned, wanted, live map[string]any) {
 		case map[string]any:
 			switch {
 			case wanted[field] == nil && !slices.Contains([]string{"resources", "limits", "requests", "securityContext"}, field):
-				l.Settings = append(l.Settings, here.String())
+				s.Settings = append(s.Settings, here.String())
 			case slices.Contains([]string{"nodeSelector", "secretKeyRef", "configMapKeyRef", "requiredDuringSchedulingIgnoredDuringExecution"}, field):
-				l.inMap(here, nil, mapAt(wanted, field), value)
+				s.inMap(here, nil, mapAt(wanted, field), value)
 			default:
-				l.inMap(here, inside, mapAt(wanted, field), value)
+				s.inMap(here, inside, mapAt(wanted, field), value)
 			}
 		case []any:
 			items, _ := wanted[field].([]any)
 			if len(inside) == 0 {
-				l.inAtomicList(here, items, value)
+				s.inAtomicList(here, items, value)
 			} else {
-				l.inKeyedList(here, inside, items, value)
+				s.inKeyedList(here, inside, items, value)
 			}
 		default:
-			if wanted[field] == nil && !isFilledIn(field, value, wanted) {
-				l.Settings = append(l.Settings, here.String())
+			switch {
+			case wanted[field] != nil || isFilledIn(field, value, wanted):
+			case at.last() == "nodeSelector":
+				s.noteExtra(here)
+			default:
+				s.Settings = append(s.Settings, here.String())
 			}
 		}
 	}
@@ -109,22 +142,26 @@ func isFilledIn(field string, value any, wanted map[string]any) bool {
 		return fmt.Sprint(value) == fmt.Sprint(wanted["containerPort"])
 	}
 	fallback, hasDefault := podDefaults[field]
-	return value == nil || hasDefault && fmt.Sprint(value) == fallback
+	_, isNull := wanted[field]
+	return value == nil || isNull && value == "" || hasDefault && fmt.Sprint(value) == fallback
 }
 
-func (l *Leftovers) inAtomicList(at path, wanted, live []any) {
-	if len(live) > len(wanted) {
-		l.Settings = append(l.Settings, at.String())
-		return
-	}
-	for i, item := range live {
-		liveFields, _ := item.(map[string]any)
-		wantedFields, _ := wanted[i].(map[string]any)
-		l.inMap(at.with(fmt.Sprintf("[%d]", i)), nil, wantedFields, liveFields)
+func (s search) inAtomicList(at path, wanted, live []any) {
+	switch {
+	case len(live) <= len(wanted):
+		for i, item := range live {
+			liveFields, _ := item.(map[string]any)
+			wantedFields, _ := wanted[i].(map[string]any)
+			s.inMap(at.with(fmt.Sprintf("[%d]", i)), nil, wantedFields, liveFields)
+		}
+	case len(wanted) == 0:
+		s.Settings = append(s.Settings, at.String())
+	default:
+		s.noteExtra(at)
 	}
 }
 
-func (l *Leftovers) inKeyedList(at path, owned map[string]any, wanted, live []any) {
+func (s search) inKeyedList(at path, owned map[string]any, wanted, live []any) {
 	for _, key := range slices.Sorted(maps.Keys(owned)) {
 		var identity map[string]any
 		if encoded, isItem := strings.CutPrefix(key, "k:"); !isItem || json.Unmarshal([]byte(encoded), &identity) != nil || len(identity) == 0 {
@@ -133,11 +170,11 @@ func (l *Leftovers) inKeyedList(at path, owned map[string]any, wanted, live []an
 		here := at.with(fmt.Sprintf("[%v]", identity[slices.Min(slices.Collect(maps.Keys(identity)))]))
 		switch item := itemWith(identity, wanted); {
 		case item == nil && slices.Contains([]string{"containers", "initContainers", "volumes"}, at.last()):
-			l.Additions = append(l.Additions, here.String())
+			s.Additions = append(s.Additions, here.String())
 		case item == nil:
-			l.Settings = append(l.Settings, here.String())
+			s.Settings = append(s.Settings, here.String())
 		case at.last() != "volumes":
-			l.inMap(here, mapAt(owned, key), item, itemWith(identity, live))
+			s.inMap(here, mapAt(owned, key), item, itemWith(identity, live))
 		}
 	}
 }

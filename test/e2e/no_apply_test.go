@@ -38,6 +38,7 @@ func TestNoApplyGivesNoVerdictOnASilentCluster(t *testing.T) {
 }
 
 // Each line that ends in a comment is one that a push drops, and the comment is the field that is then left over.
+// A question mark follows those that admission may have added, for all that a server-side apply shows.
 const manifestWithMuchToDrop = `
 apiVersion: apps/v1
 kind: Deployment
@@ -52,11 +53,12 @@ spec:
       terminationGracePeriodSeconds: 1 # spec.terminationGracePeriodSeconds
       nodeSelector:
         disk: fast
-        zone: north # nodeSelector.zone
+        pool: null
+        zone: north # nodeSelector.zone?
       tolerations:
         - key: spot
           effect: NoSchedule # tolerations[0].effect
-        - {key: gpu} # spec.tolerations
+        - {key: gpu} # spec.tolerations?
       volumes:
         - {name: settings, configMap: {name: settings}}
       containers:
@@ -67,7 +69,7 @@ spec:
             - {containerPort: 9090} # ports[9090]
           envFrom:
             - configMapRef: {name: settings}
-            - secretRef: {name: login} # envFrom
+            - secretRef: {name: login} # envFrom?
           env:
             - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: CPU, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}
@@ -94,6 +96,11 @@ func TestNoApplyWaitsForARemoval(t *testing.T) {
 		for i, line := range lines {
 			if _, field, dropped := strings.Cut(line, " # "); dropped {
 				pushed := ns.Write("pushed.yaml", strings.Join(slices.Concat(lines[:i], lines[i+1:]), "\n"))
+				field, doubtful := strings.CutSuffix(field, "?")
+				if doubtful && flag == "--server-side" {
+					ns.Run("-f", pushed, "--no-apply").WantExit(0).WantStderr(field + ", which the manifest lacks")
+					continue
+				}
 				ns.Start("-f", pushed, "--no-apply").WaitFor(regexp.QuoteMeta(field + " is still there")).Signal(syscall.SIGINT).Wait().WantExit(130)
 			}
 		}
