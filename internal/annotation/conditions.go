@@ -22,11 +22,15 @@ func Conditions(object *unstructured.Unstructured) []Condition {
 	for _, item := range items {
 		fields, _ := item.(map[string]any)
 		text := func(name string) string {
-			if value, ok := fields[name].(bool); ok {
-				return map[bool]string{true: "True", false: "False"}[value]
+			switch value := fields[name]; value {
+			case true:
+				return "True"
+			case false:
+				return "False"
+			default:
+				text, _ := value.(string)
+				return text
 			}
-			value, _ := fields[name].(string)
-			return value
 		}
 		generation, dated := ObservedGeneration(fields, object)
 		if text("type") != "" {

@@ -3,7 +3,6 @@ package annotation
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,8 +76,13 @@ func (e *Expression) test(object *unstructured.Unstructured, oneIsEnough bool) (
 	if len(values) == 0 {
 		return false, e.path + " is not set"
 	}
-	passes = e.want == "" || slices.Contains(values, e.want) &&
-		(oneIsEnough || !slices.ContainsFunc(values, func(value string) bool { return value != e.want }))
+	matches := 0
+	for _, value := range values {
+		if e.want == "" || value == e.want {
+			matches++
+		}
+	}
+	passes = matches == len(values) || oneIsEnough && matches > 0
 	// Anything outside the status could be confidential.
 	found = e.path + " has another value"
 	switch {
