@@ -8,11 +8,12 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/charmbracelet/x/vt"
-	"github.com/creack/pty"
+	"github.com/containerd/console"
 )
 
 const patience = 90 * time.Second
@@ -23,7 +24,7 @@ type Terminal struct {
 	TTY *os.File
 
 	t       testing.TB
-	control *os.File
+	control console.Console
 	drained chan struct{}
 
 	mutex  sync.Mutex
@@ -34,7 +35,12 @@ type Terminal struct {
 // New opens a terminal, which the test's end closes.
 func New(t testing.TB, width, height int) *Terminal {
 	t.Helper()
-	control, tty, err := pty.Open()
+	// Not creack/pty, whose Open can return someone else's terminal if the stack moves during its ioctl.
+	control, name, err := console.NewPty()
+	if err != nil {
+		t.Fatal(err)
+	}
+	tty, err := os.OpenFile(name, os.O_RDWR|syscall.O_NOCTTY, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +72,7 @@ func (t *Terminal) Resize(width, height int) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.screen.Resize(width, height)
-	if err := pty.Setsize(t.control, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}); err != nil {
+	if err := t.control.Resize(console.WinSize{Width: uint16(width), Height: uint16(height)}); err != nil {
 		t.t.Fatal(err)
 	}
 }
@@ -74,7 +80,7 @@ func (t *Terminal) Resize(width, height int) {
 // Type presses keys.
 func (t *Terminal) Type(keys string) {
 	t.t.Helper()
-	if _, err := t.control.WriteString(keys); err != nil {
+	if _, err := io.WriteString(t.control, keys); err != nil {
 		t.t.Fatal(err)
 	}
 }
@@ -108,7 +114,11 @@ func (t *Terminal) WaitFor(texts ...string) string {
 func (t *Terminal) Finish() (text, raw string) {
 	t.t.Helper()
 	_ = t.TTY.Close()
-	<-t.drained
+	select {
+	case <-t.drained:
+	case <-time.After(patience):
+		t.t.Fatalf("something still has the terminal open:\n%s", t.Screen())
+	}
 	if t.screen.CursorHidden() || t.screen.IsAltScreen() {
 		t.t.Error("the terminal was left with a hidden cursor, or on its alternate screen")
 	}
