@@ -47,10 +47,7 @@ func LeftoversOf(manifest, live *unstructured.Unstructured) Leftovers {
 		return leftovers
 	}
 	for _, entry := range live.GetManagedFields() {
-		var fields map[string]any
-		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) != nil {
-			continue
-		}
+		fields := ManagedBy(entry)
 		owned := mapAt(fields, "f:spec", "f:template")
 		if mapAt(owned, "f:spec", "f:containers", `k:{"name":"`+nameOf(containers[0])+`"}`, "f:image") != nil {
 			present, verbatim := appliedBy(fields, live)

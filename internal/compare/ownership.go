@@ -1,6 +1,11 @@
 package compare
 
-import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
 
 // ScaledByAutoscaler reports whether a HorizontalPodAutoscaler was the last to set the replica count.
 func ScaledByAutoscaler(live *unstructured.Unstructured) bool {
@@ -10,4 +15,12 @@ func ScaledByAutoscaler(live *unstructured.Unstructured) bool {
 		}
 	}
 	return false
+}
+
+// ManagedBy is a set of fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list. It is nil if there is none.
+func ManagedBy(entry metav1.ManagedFieldsEntry) (managed map[string]any) {
+	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managed) != nil {
+		return nil
+	}
+	return managed
 }

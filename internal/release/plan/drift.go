@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compare"
 )
 
 // Undrifted reports whether it is plain, without asking the server, that writing a manifest again would change
@@ -19,7 +20,7 @@ func Undrifted(live, manifest *unstructured.Unstructured) bool {
 		return false
 	}
 	for _, entry := range live.GetManagedFields() {
-		if !ByHelm(entry) && entry.Subresource == "" && reachesInto(manifest.Object, managedBy(entry)) {
+		if !ByHelm(entry) && entry.Subresource == "" && reachesInto(manifest.Object, compare.ManagedBy(entry)) {
 			return false
 		}
 	}
@@ -31,14 +32,6 @@ func Undrifted(live, manifest *unstructured.Unstructured) bool {
 
 // ByHelm also recognises programs built on Helm's SDK, which write under names such as helm-controller.
 func ByHelm(entry metav1.ManagedFieldsEntry) bool { return strings.Contains(entry.Manager, "helm") }
-
-// managedBy is a set of fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list. It is nil if there is none.
-func managedBy(entry metav1.ManagedFieldsEntry) (managed map[string]any) {
-	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managed) != nil {
-		return nil
-	}
-	return managed
-}
 
 // reachesInto reports whether a set of managed fields has a part of a wanted list, a wanted map as a whole,
 // or a field that is wanted to be null.

@@ -33,7 +33,7 @@ func Overridden(live, manifest *unstructured.Unstructured) string {
 	var rest any = map[string]any{"spec": map[string]any{"template": template}}
 	byHelm := false
 	for _, entry := range live.GetManagedFields() {
-		if managed := managedBy(entry); ByHelm(entry) && managed != nil {
+		if managed := compare.ManagedBy(entry); ByHelm(entry) && managed != nil {
 			rest, byHelm = without(rest, managed), true
 		}
 	}
