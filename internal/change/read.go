@@ -4,8 +4,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 const (
@@ -30,7 +28,7 @@ func (p *pipeline) read(items []*Item) []failure {
 	for _, item := range items {
 		item.rehearsed = nil
 		// Other people's configuration is large, and their Secrets are none of our business.
-		if item.kind() != kinds.Secret && item.kind() != kinds.ConfigMap {
+		if !item.isConfig() {
 			places[item.place()] = append(places[item.place()], item)
 		}
 	}
