@@ -66,7 +66,7 @@ func (s *subject) livenessDoubt(p *pod, i int) time.Time {
 	if c.Liveness == "" || valueOr(s.settings.Settle, defaultSettle) == 0 {
 		return time.Time{}
 	}
-	e, failed := s.world.events.latestWhere(p.UID, func(e *fact.Event) bool { return e.Container == c.Name && probeOf(e) == "Liveness" })
+	e, failed := s.probeFailure(p, c, "liveness")
 	if !failed || !e.Fresh || e.Last.Before(c.Started) || c.Readiness != "" && (!p.Ready || !e.Last.After(p.ReadySince)) {
 		return time.Time{}
 	}

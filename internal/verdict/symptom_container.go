@@ -121,10 +121,15 @@ func (s *subject) probeSymptom(p *pod, c *fact.Container) *Symptom {
 	return symptom
 }
 
-func (s *subject) probeAnswer(p *pod, c *fact.Container, probe string) string {
-	e, ok := s.world.events.latestWhere(p.UID, func(e *fact.Event) bool {
+// probeFailure is the latest one of a container's probe.
+func (s *subject) probeFailure(p *pod, c *fact.Container, probe string) (event, bool) {
+	return s.world.events.latestWhere(p.UID, func(e *fact.Event) bool {
 		return e.Container == c.Name && strings.EqualFold(probeOf(e), probe)
 	})
+}
+
+func (s *subject) probeAnswer(p *pod, c *fact.Container, probe string) string {
+	e, ok := s.probeFailure(p, c, probe)
 	if !ok {
 		return ""
 	}
