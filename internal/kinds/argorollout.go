@@ -357,7 +357,8 @@ func argoStatusIsOfPin(in *Input, r *Rollout) bool {
 	return !hasNewRevision || first.Delivery == nil || first.Delivery.Current != d.Current
 }
 
-// rejectArgoSpec makes a symptom of an invalid spec. Only what it refers to may still be on its way.
+// rejectArgoSpec makes a symptom of an invalid spec. Only what it refers to may still be on its way,
+// so a missing Service or template gets an operator's usual time to heal, and any other mistake a few seconds.
 func rejectArgoSpec(in *Input, r *Rollout) {
 	r.Wait = WaitTo(in.Object.Ref, "become valid").OnAvailability()
 	r.OperatorError = &fact.Health{State: fact.Retrying, Message: in.Object.Delivery.Message}

@@ -115,6 +115,7 @@ func (u *upgrader) noteRemains(client *objects.Client, own helmkube.ResourceList
 			u.Session.Notef("%s is kept: %s", ref, reason)
 		}
 	}
+	// Helm does not record subcharts, so their CRDs stay without being named.
 	for _, crd := range latest.Chart.CRDObjects() {
 		noteExisting(string(crd.File.Data), "it is from the chart's crds folder")
 	}
