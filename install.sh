@@ -13,6 +13,7 @@ Usage: install.sh [OPTION]...
   --version TAG     install this release, such as v1.2.3 (default: the latest, or this checkout)
   --repository URL  the repository that has the releases, or a mirror (or set ROLLOUT_WATCH_REPOSITORY)
   --from-source     build with Go, without looking for a release
+  --from-release    download a release, the latest by default, and fail rather than build
   --uninstall       remove what this script installed under the prefix
   --helm            install into the plugin's own folder, as Helm's install and update hook
 USAGE
@@ -24,13 +25,13 @@ have() { command -v "$1" >/dev/null 2>&1; }
 without_credentials() { printf '%s\n' "$1" | sed 's|://[^/]*@|://|'; }
 
 read_options() {
-  prefix='' version='' repository=${ROLLOUT_WATCH_REPOSITORY:-$released_from} from_source='' uninstall='' helm=''
+  prefix='' version='' repository=${ROLLOUT_WATCH_REPOSITORY:-$released_from} from_source='' from_release='' uninstall='' helm=''
   while [ $# -gt 0 ]; do
     option=${1%%=*}
     case $1 in
       --prefix=* | --version=* | --repository=*) value=${1#*=} ;;
       --prefix | --version | --repository) value=${2:-}; [ $# -eq 1 ] || shift ;;
-      --from-source | --uninstall | --helm) value=yes ;;
+      --from-source | --from-release | --uninstall | --helm) value=yes ;;
       -h | --help) usage; exit ;;
       *) say "unknown option $option"; usage >&2; exit 2 ;;
     esac
@@ -41,10 +42,12 @@ read_options() {
       --version) version=v${value#v} ;;
       --repository) repository=$value ;;
       --from-source) from_source=yes ;;
+      --from-release) from_release=yes ;;
       --uninstall) uninstall=yes ;;
       --helm) helm=yes ;;
     esac
   done
+  [ -z "$from_source" ] || [ -z "$from_release" ] || { say "give either --from-source or --from-release"; exit 2; }
 }
 
 detect_platform() {
@@ -75,9 +78,9 @@ find_checkout() {
 # A checkout gets its own code: as a release if it is one, else built. Only without Go is the latest release better
 # than nothing. Releases are looked for only where the checkout came from, so a fork never gets another's binary.
 choose_release() {
-  version=${version:-$checkout_tag}
+  [ -n "$from_release" ] || version=${version:-$checkout_tag}
   [ -z "$repository" ] && [ -e "$checkout/.git" ] && have git || return 0
-  [ -n "$version" ] || ! have go || return 0
+  [ -n "$version$from_release" ] || ! have go || return 0
   origin=$(git -C "$checkout" config --get remote.origin.url) || return 0
   case $origin in
     http://* | https://*) repository=$origin ;;
@@ -155,7 +158,15 @@ install_binary() {
   trap 'rm -rf "$stage"' EXIT
   trap 'exit 130' INT
   trap 'exit 143' HUP TERM
-  if [ -z "$from_source" ] && [ -n "$repository" ] && find_release; then download; else build; fi
+  if [ -z "$from_source" ] && [ -n "$repository" ] && find_release; then
+    download
+  elif [ -z "$from_release" ]; then
+    build
+  elif [ -n "$repository" ]; then
+    die "a release was asked for, so nothing is built instead"
+  else
+    die "a release was asked for, but no repository is known; give its URL"
+  fi
   chmod 755 "$stage/$binary"
   installed=$("$stage/$binary" version) || die "the new binary does not run on this machine"
   mv -f "$stage/$binary" "$folder/$binary"
