@@ -22,6 +22,8 @@ type file struct {
 	content []byte
 	// generated says that its line numbers would mean nothing to the user.
 	generated bool
+	// origins, if set, say where each generated document comes from.
+	origins []progress.Source
 }
 
 // loader gathers the bytes of the input. The builder could open the sources itself, but it would parse them before

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"sync/atomic"
 
@@ -12,24 +13,40 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// kustomize builds a directory as the builder does, but on a disk that applies the limits.
+// kustomize builds a directory as the builder does, but on a disk that applies the limits, and with the origin of each object.
 func (l *loader) kustomize(directory string) error {
-	name := redact.URLs(directory)
+	tracer := newOriginTracer(directory)
+	built, err := buildKustomization(directory, tracer)
+	if err == nil && tracer.leakedInto(built.content) {
+		built, err = buildKustomization(directory, &originTracer{kustomization: tracer.kustomization})
+	}
+	if err != nil {
+		return err
+	}
+	return l.keep(built)
+}
+
+func buildKustomization(directory string, tracer *originTracer) (file, error) {
+	built := file{name: redact.URLs(directory), generated: true}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy
 	disk := &limitedDisk{FileSystem: filesys.MakeFsOnDisk()}
-	resources, err := krusty.MakeKustomizer(options).Run(disk, directory)
+	tracer.FileSystem = disk
+	resources, err := krusty.MakeKustomizer(options).Run(tracer, directory)
 	if disk.refusal != nil {
-		return disk.refusal
+		return file{}, disk.refusal
 	}
-	var content []byte
 	if err == nil {
-		content, err = resources.AsYaml()
+		built.origins, err = tracer.takeOrigins(resources)
+	}
+	if err == nil {
+		built.content, err = resources.AsYaml()
 	}
 	if err != nil {
-		return invalid(progress.Source{File: name}, "kustomize: %s", redact.Kustomize(err.Error()))
+		at := progress.Source{File: cmp.Or(tracer.kustomization, built.name)}
+		return file{}, invalid(at, "kustomize: %s", redact.Kustomize(err.Error()))
 	}
-	return l.keep(file{name: name, content: content, generated: true})
+	return built, nil
 }
 
 // limitedDisk applies the limits to the files that Kustomize reads, before it expands them.

@@ -214,7 +214,7 @@ func TestKustomize(t *testing.T) {
 		"none/a.yaml":                configMap("a"),
 	})
 	objects := mustRead(t, Input{Kustomize: "prod"})
-	if got := names(objects) + " " + where(objects[1].Source); got != "ns prod-a prod (document 2)" {
+	if got := names(objects) + " " + where(objects[1].Source); got != "ns prod-a "+filepath.FromSlash("base/a.yaml")+":1 (document 1)" {
 		t.Errorf("got %q", got)
 	}
 	for directory, want := range map[string]string{

@@ -33,6 +33,9 @@ func split(loaded file, count *int) ([]*document, error) {
 				source:    progress.Source{File: loaded.name, Document: number},
 				generated: loaded.generated,
 			}
+			if number <= len(loaded.origins) {
+				found.source = loaded.origins[number-1]
+			}
 			found.items = found.countItems()
 			if *count += max(1, found.items); *count > maxObjects {
 				return nil, tooMany(loaded.name)

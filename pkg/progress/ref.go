@@ -30,6 +30,6 @@ type Source struct {
 	File string `json:"file"`
 	// Document counts the file's YAML documents from 1.
 	Document int `json:"document,omitempty"`
-	// Line counts from 1. It is 0 when unknown, as for the output of Kustomize.
+	// Line counts from 1. It is 0 when unknown, as for what Kustomize generates.
 	Line int `json:"line,omitempty"`
 }
