@@ -375,14 +375,7 @@ func countArgoPods(in *Input, r *Rollout) {
 		// Old pods that are kept for a while may be left out of the count of available ones.
 		r.Available = min(status.Updated, status.Available)
 	}
-	for _, set := range in.Revisions() {
-		if set == r.Revision {
-			r.Pods = in.Snapshot.PodsOf(set.UID)
-			r.Available = set.Status.Available
-		} else {
-			r.OldPods = append(r.OldPods, in.Snapshot.PodsOf(set.UID)...)
-		}
-	}
+	in.divideReplicaSets(r)
 	switch {
 	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
 		r.ShortOfPods = r.Revision

@@ -77,14 +77,7 @@ func deploymentRollout(in *Input) Rollout {
 	in.await(&r, deploymentWait(in))
 	r.Updated = d.Status.Updated
 	r.Available = surelyUpdated(d.Status)
-	for _, set := range in.Revisions() {
-		if set == r.Revision {
-			r.Pods = in.Snapshot.PodsOf(set.UID)
-			r.Available = set.Status.Available
-		} else {
-			r.OldPods = append(r.OldPods, in.Snapshot.PodsOf(set.UID)...)
-		}
-	}
+	in.divideReplicaSets(&r)
 	switch {
 	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
 		r.ShortOfPods = r.Revision

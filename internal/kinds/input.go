@@ -105,6 +105,19 @@ func (in *Input) dividePods(r *Rollout, isTarget func(*snapshot.Pod) bool) {
 	}
 }
 
+// divideReplicaSets is dividePods for a workload whose pods belong to ReplicaSets. If that of the target revision is
+// known, its count of available pods is taken.
+func (in *Input) divideReplicaSets(r *Rollout) {
+	for _, set := range in.Revisions() {
+		if set == r.Revision {
+			r.Pods = in.Snapshot.PodsOf(set.UID)
+			r.Available = set.Status.Available
+		} else {
+			r.OldPods = append(r.OldPods, in.Snapshot.PodsOf(set.UID)...)
+		}
+	}
+}
+
 // keepsOldPods reports whether an OnDelete workload is done without replacing its pods.
 func (in *Input) keepsOldPods() bool {
 	w := in.Object
