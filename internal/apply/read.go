@@ -22,6 +22,9 @@ import (
 
 // Get reads the live state of an object. It is nil if the object does not exist.
 func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
+	if live, known := w.ahead.take(object); known {
+		return live, nil
+	}
 	client := w.cluster.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
 	err = w.read(object.Mapping.Resource, func(ctx context.Context) (err error) {
 		live, err = get(ctx, client, object.GetName())

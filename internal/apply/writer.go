@@ -69,6 +69,8 @@ type Writer struct {
 	reportsUnreadable bool
 	// impatient gives up on a request that the server answers with an internal error.
 	impatient bool
+	// ahead is nil unless the writer has read ahead.
+	ahead *readAhead
 }
 
 type shared struct {

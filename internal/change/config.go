@@ -11,9 +11,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-func (item *Item) isConfig() bool {
-	return item.kind() == kinds.ConfigMap || item.kind() == kinds.Secret
-}
+func (item *Item) isConfig() bool { return kinds.IsConfig(item.kind()) }
 
 func (item *Item) configChanged() bool {
 	return item.isConfig() && item.result.ChangedContent()

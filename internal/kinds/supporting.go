@@ -10,3 +10,6 @@ var (
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
+
+// IsConfig reports whether a kind is ConfigMap or Secret.
+func IsConfig(kind schema.GroupKind) bool { return kind == ConfigMap || kind == Secret }

@@ -218,8 +218,7 @@ func (s *Session) Warnf(format string, args ...any) {
 // Changed emits a change, and adds it to the result.
 func (s *Session) Changed(change progress.Change) {
 	kind := schema.GroupKind{Group: change.Object.Group, Kind: change.Object.Kind}
-	isConfig := kind == kinds.ConfigMap || kind == kinds.Secret
-	if isConfig && change.Action != "created" && change.Action != "unchanged" {
+	if kinds.IsConfig(kind) && change.Action != "created" && change.Action != "unchanged" {
 		s.mu.Lock()
 		s.changedConfig.Insert(change.Object)
 		s.mu.Unlock()

@@ -249,6 +249,14 @@ func manifestOf(info *resource.Info) manifest.Object {
 	return manifest.Object{Unstructured: objectOf(info), Mapping: info.Mapping}
 }
 
+func manifestsOf(list helmkube.ResourceList) []manifest.Object {
+	objects := make([]manifest.Object, len(list))
+	for i, info := range list {
+		objects[i] = manifestOf(info)
+	}
+	return objects
+}
+
 func refOf(info *resource.Info) progress.Ref { return kube.RefOf(objectOf(info)) }
 
 // Judged reports whether the session judges an object: by its kind, or because an annotation says how.

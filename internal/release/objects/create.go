@@ -37,23 +37,23 @@ func (c *Client) creating(info *resource.Info) write {
 	switch {
 	case c.Preparing:
 		// It does not matter who has created these.
-		return write{info, apply.Writer.Create}
+		return write{info: info, send: apply.Writer.Create}
 	case c.ServerSide && isHook:
 		return applyingHook(info)
 	case c.ServerSide:
-		return write{info, func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
+		return write{info: info, send: func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
 			return writer.ServerSideApply(object, nil)
 		}}
 	case free:
-		return write{info, apply.Writer.Create}
+		return write{info: info, send: apply.Writer.Create}
 	}
-	return write{info, apply.Writer.CreateIfAbsent}
+	return write{info: info, send: apply.Writer.CreateIfAbsent}
 }
 
 // applyingHook refuses a Job or Pod that exists. A server-side apply would not mind, and so would pass off an
 // earlier run as this one.
 func applyingHook(info *resource.Info) write {
-	return write{info, func(writer apply.Writer, hook manifest.Object) (apply.Result, error) {
+	return write{info: info, send: func(writer apply.Writer, hook manifest.Object) (apply.Result, error) {
 		live, err := writer.Get(hook)
 		if err != nil {
 			return apply.Result{}, err

@@ -53,8 +53,9 @@ func dryRunAsNew(writer apply.Writer, object manifest.Object) (apply.Result, err
 // dryRun leaves other errors than refusals, such as a namespace that is yet to be created, to the real writes.
 func (c *Client) dryRun(writes []write, excused func(refusal error) bool) error {
 	errs := make([]error, len(writes))
+	writer := c.writerFor(writes).WithDryRun()
 	inParallel(len(writes), func(i int) {
-		if _, err := writes[i].through(c.writer().WithDryRun()); apply.Unacceptable(err) && !excused(err) {
+		if _, err := writes[i].through(writer); apply.Unacceptable(err) && !excused(err) {
 			errs[i] = c.explain("apply", writes[i].info, err)
 		}
 	})
@@ -80,11 +81,12 @@ func (c *Client) Preflight(original, changed helmkube.ResourceList, replace, hoo
 	earlier := slices.Concat(original, c.leftovers())
 	known := sets.New(Refs(earlier)...)
 	writes := upgradingAll(earlier, withoutRedefined(changed), replace)
-	writer := c.writer().ForPreflight()
+	isNew := func(w write) bool { return !known.Has(refOf(w.info)) }
+	writer := c.writerFor(slices.DeleteFunc(slices.Clone(writes), isNew)).ForPreflight()
 	errs := make([]error, len(writes))
 	inParallel(len(writes), func(i int) {
 		info := writes[i].info
-		if !known.Has(refOf(info)) {
+		if isNew(writes[i]) {
 			// An object that is new to the release is seldom there, so it is not read unless the server objects.
 			if _, err := writer.Upgrade(manifestOf(info), nil, apply.Upgrade{}); !apply.Incurable(err) {
 				return

@@ -27,9 +27,10 @@ type Edit struct {
 func (c *Client) Inspect(list helmkube.ResourceList) (missing []progress.Ref, edited []Edit) {
 	live := make([]*unstructured.Unstructured, len(list))
 	errs := make([]error, len(list))
+	reader := c.scope.Writer.ReadingAhead(manifestsOf(list))
 	inParallel(len(list), func(i int) {
 		if list[i].Name != "" {
-			live[i], errs[i] = c.scope.Writer.Get(manifestOf(list[i]))
+			live[i], errs[i] = reader.Get(manifestOf(list[i]))
 		}
 	})
 	for i, info := range list {

@@ -35,6 +35,7 @@ func (c *Client) LiveBeforeWriting(list kube.ResourceList) ([]*unstructured.Unst
 func (c *Client) read(reader apply.Writer, list kube.ResourceList) ([]*unstructured.Unstructured, error) {
 	live := make([]*unstructured.Unstructured, len(list))
 	errs := make([]error, len(list))
+	reader = reader.ReadingAhead(manifestsOf(list))
 	inParallel(len(list), func(i int) {
 		if list[i].Name == "" {
 			return

@@ -11,7 +11,7 @@ import (
 
 // reportingUnreadable keeps a write from waiting for a kind that the server cannot read. What mends that may be in the release.
 func (w write) reportingUnreadable() write {
-	return write{w.info, func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
+	return write{info: w.info, reads: w.reads, send: func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
 		return w.send(writer.ReportingUnreadable(), object)
 	}}
 }

@@ -28,9 +28,10 @@ func (c *Client) Steps(original, target helmkube.ResourceList, replace bool, del
 	writes := upgradingAll(earlier, target, replace)
 	steps := make([]*preview.Step, len(writes))
 	results := make([]apply.Result, len(writes))
+	writer := c.writerFor(writes).ForPreflight()
 	inParallel(len(writes), func(i int) {
 		ref := refOf(writes[i].info)
-		steps[i], results[i] = c.try(writes[i], deletedFirst)
+		steps[i], results[i] = c.try(writer, writes[i], deletedFirst)
 		steps[i].Applied = applied[ref]
 		if steps[i].Err != nil && !checkable.Has(ref) {
 			steps[i].Awaits = "the new definition of its kind"
@@ -45,8 +46,7 @@ func (c *Client) Steps(original, target helmkube.ResourceList, replace bool, del
 	return append(steps, c.droppingSteps(dropped, target)...)
 }
 
-func (c *Client) try(w write, deletedFirst Replacing) (*preview.Step, apply.Result) {
-	writer := c.writer().ForPreflight()
+func (c *Client) try(writer apply.Writer, w write, deletedFirst Replacing) (*preview.Step, apply.Result) {
 	step := &preview.Step{Object: manifestOf(w.info)}
 	result, err := w.through(writer)
 	step.Live = result.Before

@@ -10,8 +10,8 @@ import (
 )
 
 // writeAndRestart makes a write, and then restarts the object if it is a workload that the client's scope picks.
-func (c *Client) writeAndRestart(w write) (apply.Result, error) {
-	result, err := w.through(c.writer())
+func (c *Client) writeAndRestart(writer apply.Writer, w write) (apply.Result, error) {
+	result, err := w.through(writer)
 	if err != nil {
 		return result, err
 	}

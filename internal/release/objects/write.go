@@ -33,6 +33,8 @@ func inParallel(count int, do func(int)) {
 type write struct {
 	info *resource.Info
 	send func(apply.Writer, manifest.Object) (apply.Result, error)
+	// reads says that it begins by reading the object.
+	reads bool
 }
 
 func (w write) through(writer apply.Writer) (apply.Result, error) {
@@ -47,9 +49,20 @@ func (c *Client) writer() apply.Writer {
 	return writer
 }
 
+// writerFor is writer, with the objects read ahead that these writes will ask for.
+func (c *Client) writerFor(writes []write) apply.Writer {
+	var objects []manifest.Object
+	for _, w := range writes {
+		if w.reads {
+			objects = append(objects, manifestOf(w.info))
+		}
+	}
+	return c.writer().ReadingAhead(objects)
+}
+
 // upgrading reads an object, and brings it to its rendered state.
 func upgrading(info *resource.Info, how apply.Upgrade) write {
-	return write{info, func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
+	return write{info: info, reads: true, send: func(writer apply.Writer, object manifest.Object) (apply.Result, error) {
 		live, err := writer.Get(object)
 		if err != nil {
 			return apply.Result{}, err
@@ -121,7 +134,8 @@ func sameKind(writes []write) int {
 func (c *Client) writeBatch(writes []write) (failure error) {
 	results := make([]apply.Result, len(writes))
 	errs := make([]error, len(writes))
-	inParallel(len(writes), func(i int) { results[i], errs[i] = c.writeAndRestart(writes[i]) })
+	writer := c.writerFor(writes)
+	inParallel(len(writes), func(i int) { results[i], errs[i] = c.writeAndRestart(writer, writes[i]) })
 	for i, w := range writes {
 		switch err := errs[i]; {
 		case err == nil:

@@ -6,6 +6,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -85,6 +86,4 @@ func (c *Client) Created(ref progress.Ref) bool {
 func (c *Client) Adopted(ref progress.Ref) bool { return slices.Contains(c.adopted, ref) }
 
 // IsConfig reports whether an object is a ConfigMap or a Secret.
-func IsConfig(ref progress.Ref) bool {
-	return ref.Group == "" && slices.Contains([]string{"ConfigMap", "Secret"}, ref.Kind)
-}
+func IsConfig(ref progress.Ref) bool { return kinds.IsConfig(kinds.OfRef(ref).GroupKind) }
