@@ -38,6 +38,8 @@ type batch struct {
 	aside    bool
 	gates    []*verdict.Gate
 	nextBeat time.Time
+	// wake is the Wake of the latest assessment.
+	wake time.Duration
 }
 
 // Step is what the engine needs from its caller after an entry.
@@ -139,6 +141,11 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	if e.batch == nil {
 		return Step{}
 	}
+	// Log lines come without bound, and tell the rules nothing.
+	onlyLog := entry.Said != nil && entry.Said.Type == progress.EventLog && len(entry.News) == 0
+	if onlyLog && entry.At < e.batch.wake {
+		return Step{Wake: e.batch.wake}
+	}
 	return e.assess()
 }
 
@@ -162,6 +169,7 @@ func (e *Engine) assess() Step {
 	if !a.Wake.IsZero() {
 		step.Wake = min(step.Wake, e.offset(a.Wake))
 	}
+	e.batch.wake = step.Wake
 	return step
 }
 

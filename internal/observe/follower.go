@@ -3,6 +3,8 @@ package observe
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +41,8 @@ type containerKey struct {
 
 // followed is one container's log.
 type followed struct {
+	// title names the container as its lines do.
+	title string
 	// seen is the latest run that is known of, and read the latest whose log has been read to its end.
 	seen, read int
 	running    bool
@@ -66,7 +70,7 @@ func (f *Follower) Follow(pod *fact.Pod, old bool, each func(container, line str
 		}
 		key := containerKey{pod.UID, c.Name}
 		if f.containers[key] == nil {
-			f.containers[key] = &followed{read: -1}
+			f.containers[key] = &followed{title: "pod/" + pod.Ref.Name + "/" + c.Name, read: -1}
 		}
 		log := f.containers[key]
 		log.seen, log.running = c.Restarts, c.Running
@@ -131,26 +135,41 @@ func (f *Follower) next(log *followed, err error) bool {
 	return false
 }
 
-// Close waits a moment for the last lines of containers that have ended, then ends all streams.
-func (f *Follower) Close() {
-	var draining []chan struct{}
+// Close waits a moment for the last lines of containers that have ended, then ends all streams. It names the
+// containers whose last lines it did not get.
+func (f *Follower) Close() (cutShort []string) {
+	draining := map[string]chan struct{}{}
 	f.mu.Lock()
 	for _, log := range f.containers {
 		if log.done != nil && !log.running {
-			draining = append(draining, log.done)
+			draining[log.title] = log.done
 		}
 	}
 	f.mu.Unlock()
 	patience, cancel := context.WithTimeout(f.ctx, drainLimit)
 	defer cancel()
-	for _, done := range draining {
-		select {
-		case <-done:
-		case <-patience.Done():
+	for _, title := range slices.Sorted(maps.Keys(draining)) {
+		if !isClosedBy(patience, draining[title]) {
+			cutShort = append(cutShort, title)
 		}
 	}
 	f.mu.Lock()
 	f.stop()
 	f.mu.Unlock()
 	f.streams.Wait()
+	return cutShort
+}
+
+// isClosedBy waits for done until ctx ends. One that is closed already counts, even if ctx has ended too.
+func isClosedBy(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
 }

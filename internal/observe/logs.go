@@ -86,6 +86,10 @@ func (o *Observer) readLog(ctx context.Context, namespace, pod string, options *
 	}
 	defer func() { _ = body.Close() }() // nothing is written to it
 	for reader := bufio.NewReaderSize(body, maxLineLength); ; {
+		// The transport holds megabytes of a busy log, and would hand them all out before it reports the end.
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		line, err := readLine(reader)
 		// A line without a time is the kubelet's own, such as "unable to retrieve container logs".
 		stamp, text, _ := strings.Cut(line, " ")

@@ -10,7 +10,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -103,10 +102,8 @@ func (s *Session) judge(targets []Target, batch recording.Batch, late func(conte
 // context ends with the batch, and its error stops the batch.
 func (s *Session) runBatch(batch recording.Batch, meanwhile func(context.Context) error) ([]progress.Workload, error) {
 	if s.config.Logs && !batch.AtOnce {
-		follower := s.observer.NewFollower()
-		s.setFollower(follower)
-		defer follower.Close()
-		defer s.setFollower(nil)
+		s.startLogs()
+		defer s.stopLogs()
 	}
 	s.submit(recording.Entry{Begin: &batch})
 
@@ -165,10 +162,4 @@ func (s *Session) awaitEnd(lateFailure <-chan error) ([]progress.Workload, error
 		return end.Workloads, end.Err
 	}
 	return end.Workloads, nil
-}
-
-func (s *Session) setFollower(follower *observe.Follower) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.follower = follower
 }

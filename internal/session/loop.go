@@ -7,7 +7,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -28,6 +27,9 @@ func (s *Session) run() {
 			interrupted = nil
 		case <-beat.C:
 			s.breakSilence()
+			continue
+		case <-s.logMail:
+			s.showLogs()
 			continue
 		case <-s.mail:
 		case <-s.timer.C:
@@ -65,6 +67,11 @@ func (s *Session) takeNews() (news []fact.Observation) {
 func (s *Session) submit(entry recording.Entry) engine.Step {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.step(entry)
+}
+
+// step is submit for a caller that holds the lock.
+func (s *Session) step(entry recording.Entry) engine.Step {
 	if s.finished {
 		return engine.Step{}
 	}
@@ -135,23 +142,5 @@ func (s *Session) stopRecording(err error) {
 	s.recorder = nil
 	if s.config.OnEvent != nil {
 		s.config.OnEvent(progress.Event{Type: progress.EventWarning, Time: time.Now(), Message: "the recording stops here: " + err.Error()})
-	}
-}
-
-func (s *Session) followLogs(changed []*verdict.Status) {
-	if s.follower == nil {
-		return
-	}
-	for _, status := range changed {
-		for _, p := range status.Pods {
-			// Pods that were healthy before the run are not its business.
-			if p.Found && p.Step == progress.PodReady {
-				continue
-			}
-			object, name := status.Workload.Ref, p.Ref.Name
-			s.follower.Follow(p.Pod, p.Found, func(container, line string) {
-				s.Emit(progress.Event{Type: progress.EventLog, Object: object, Message: line, Pod: &progress.Pod{Name: name, Container: container}})
-			})
-		}
 	}
 }

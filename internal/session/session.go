@@ -76,6 +76,9 @@ type Session struct {
 	inboxMu sync.Mutex
 	inbox   []fact.Observation
 	mail    chan struct{}
+	// logLines wait to be shown, and logMail wakes the loop for them. They are only taken out under mu.
+	logLines chan *progress.Event
+	logMail  chan struct{}
 
 	// mu guards the engine, and what follows from its steps.
 	mu       sync.Mutex
@@ -104,6 +107,7 @@ func Start(ctx context.Context, config Config) *Session {
 		// client-go would log what we report in our own words.
 		parent: logr.NewContext(ctx, logr.Discard()),
 		denied: make(chan error, 1), mail: make(chan struct{}, 1), ended: make(chan *engine.End, 1),
+		logLines: make(chan *progress.Event, logBacklog), logMail: make(chan struct{}, 1),
 		timer: time.NewTimer(0), changedConfig: sets.New[progress.Ref](),
 	}
 	s.alive, s.die = context.WithCancel(context.WithoutCancel(s.parent))
