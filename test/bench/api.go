@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/scenario"
-	"github.com/rollout-watch/kubectl-rollout-watch/test/workspace"
 )
 
 const waitLimit = 15 * time.Minute
@@ -22,21 +21,32 @@ const waitLimit = 15 * time.Minute
 // errRefused marks an answer with an error status.
 var errRefused = errors.New("refused")
 
-// api is a bare client of the test cluster, whose requests are not audited. With client-go, the stopwatch would
-// start at about the memory that it is to measure.
+// These variables tell the floor's process how to reach the cluster.
+const (
+	serverVariable = "BENCH_SERVER"
+	caVariable     = "BENCH_CA"
+	tokenVariable  = "BENCH_TOKEN"
+)
+
+// api is a bare client of the test cluster. With client-go, the stopwatch would start at about the memory that it is
+// to measure.
 type api struct {
 	client *http.Client
 	server string
 	token  string
 }
 
-// object has the few fields that the benchmark reads, of Deployments, pods and nodes.
+// object has the few fields that the benchmark reads, of Deployments, Widgets, pods and nodes.
 type object struct {
+	Kind     string
 	Metadata struct {
-		Name       string
-		Generation int
+		Name        string
+		UID         string
+		Generation  int
+		Annotations map[string]string
 	}
 	Spec struct {
+		Image    string
 		Replicas int
 		Taints   []struct{}
 	}
@@ -55,16 +65,15 @@ func (o object) rolledOut() bool {
 	return observed && onlyUpdated && o.Status.AvailableReplicas == wanted
 }
 
-func newAPI(cluster *workspace.Cluster) (*api, error) {
-	certificate, err := os.ReadFile(cluster.CAFile)
+func connect(server, caFile, token string) (*api, error) {
+	certificate, err := os.ReadFile(caFile)
 	if err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: writers}
-	client := &http.Client{Transport: transport, Timeout: 5 * time.Minute}
-	return &api{client: client, server: cluster.Server, token: cluster.Token(workspace.Admin)}, nil
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
+	return &api{client: &http.Client{Transport: transport, Timeout: waitLimit}, server: server, token: token}, nil
 }
 
 // call makes a request, and has read consume the answer.

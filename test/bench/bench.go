@@ -7,13 +7,15 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/test/workspace"
 )
 
-var ours = workspace.RolloutWatch
+var ours, oursForHelm = workspace.RolloutWatch, workspace.RolloutWatchHelm
 
 // size says how much is deployed, and beside how many unrelated pods.
 type size struct {
 	deployments int
 	replicas    int
 	unrelated   int
+	// owned deploys a custom resource for each Deployment, which an operator then makes.
+	owned bool
 }
 
 func deploymentsOfTwo(count int) size { return size{deployments: count, replicas: 2} }
@@ -59,7 +61,7 @@ func (b *bench) measure(ctx context.Context, size size, tools ...workspace.Tool)
 	rounds := map[*trial][]steps{}
 	for range b.repeats {
 		for _, t := range trials {
-			round, err := t.deployThrice(ctx, size)
+			round, err := t.round(ctx, size)
 			if err != nil {
 				return err
 			}

@@ -52,8 +52,7 @@ func (t *trial) prepareDiff(ctx context.Context, deployments int) error {
 			if i < changed {
 				image = secondImage
 			}
-			fields := scenario.Fields{"container": scenario.Fields{"image": image}, "pod": onFakeNodes(), "spec": scenario.Fields{"replicas": 2}}
-			deployment, err := scenario.NewObject("Deployment", fmt.Sprintf("app-%d", i), fields)
+			deployment, err := scenario.NewObject("Deployment", fmt.Sprintf("app-%d", i), deploymentFields(image, 2, onFakeNodes()))
 			if err != nil {
 				return err
 			}

@@ -31,6 +31,8 @@ type sample struct {
 
 type steps map[step]sample
 
+func (s steps) peak() float64 { return max(s[install].mib, s[update].mib, s[unchanged].mib) }
+
 func wallTime(s sample) float64 { return s.seconds }
 func cpuTime(s sample) float64  { return s.cpu }
 func memory(s sample) float64   { return s.mib }
@@ -69,10 +71,14 @@ func printSampleHeader() {
 }
 
 func printSamples(of measurement, samples steps) {
+	owned := ""
+	if of.size.owned {
+		owned = ", owned"
+	}
 	for _, step := range stepOrder {
 		s := samples[step]
-		fmt.Printf("| %s | %d x %d | %d | %s | %.2f | %.2f | %.0f | %.0f | %.0f | %.0f |\n",
-			of.tool, of.size.deployments, of.size.replicas, of.size.unrelated, step, s.seconds, s.cpu, s.mib, s.requests, s.watches, s.left)
+		fmt.Printf("| %s | %d x %d%s | %d | %s | %.2f | %.2f | %.0f | %.0f | %.0f | %.0f |\n",
+			of.tool, of.size.deployments, of.size.replicas, owned, of.size.unrelated, step, s.seconds, s.cpu, s.mib, s.requests, s.watches, s.left)
 	}
 }
 

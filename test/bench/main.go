@@ -55,6 +55,9 @@ func dispatch() error {
 	if len(os.Args) == 3 && os.Args[1] == stopwatchCommand {
 		return stopwatch(os.Args[2])
 	}
+	if len(os.Args) == 2 && os.Args[1] == floorCommand {
+		return deployBare(context.Background())
+	}
 	var o options
 	pflag.StringSliceVar(&o.only, "only", partNames(), "the parts to run")
 	pflag.StringSliceVar(&o.peers, "peers", []string{"kubectl", "helm3", "helm4"}, "the tools to compare with")
@@ -85,8 +88,8 @@ func (o options) validate(args []string) error {
 		return fmt.Errorf("unexpected argument %q; choose parts with --only", args[0])
 	case len(o.only) == 0:
 		return errors.New("--only names no part")
-	case slices.Contains(o.peers, ours.Name):
-		return fmt.Errorf("%s is always measured, and is no peer", ours.Name)
+	case slices.Contains(o.peers, ours.Name), slices.Contains(o.peers, oursForHelm.Name):
+		return fmt.Errorf("both forms of %s are always measured, and are no peers", ours.Name)
 	case min(o.repeats, o.deployments, o.unrelated, o.nodes) < 1:
 		return errors.New("--repeats, --deployments, --noise and --nodes must be at least 1")
 	case o.replicas < 10:
@@ -129,7 +132,7 @@ func (o options) newBench(ctx context.Context) (*bench, error) {
 	if b.cluster, err = workspace.FindCluster(ctx); err != nil {
 		return nil, err
 	}
-	if b.api, err = newAPI(b.cluster); err != nil {
+	if b.api, err = connect(b.cluster.Server, b.cluster.CAFile, b.cluster.Token(workspace.Admin)); err != nil {
 		return nil, err
 	}
 	if b.out, err = os.MkdirTemp("", "bench-"); err != nil {

@@ -18,6 +18,8 @@ type part struct {
 var parts = []part{
 	{"peers", (*bench).againstPeers},
 	{"reaction", (*bench).reaction},
+	{"logs", (*bench).logs},
+	{"owners", (*bench).owners},
 	{"startup", (*bench).startup},
 	{"watches", (*bench).watches},
 	{"noise", (*bench).noise},
@@ -31,55 +33,6 @@ func partNames() []string {
 		names = append(names, p.name)
 	}
 	return names
-}
-
-func (b *bench) againstPeers(ctx context.Context) error {
-	size := deploymentsOfTwo(b.deployments)
-	if err := b.measure(ctx, size, append([]workspace.Tool{ours}, b.rivals...)...); err != nil {
-		return err
-	}
-	our := b.measured[measurement{ours.Name, size}]
-	count := float64(b.deployments)
-
-	for _, rival := range b.rivals {
-		their := b.measured[measurement{rival.Name, size}]
-		lead := 3.0
-		if rival.Name == "kubectl" {
-			lead = 10
-		}
-		b.targets.add("unchanged: times faster than "+rival.Name, their[unchanged].seconds/our[unchanged].seconds, atLeast, lead)
-	}
-	b.targets.add("unchanged: requests", our[unchanged].requests, atMost, count+30)
-
-	for _, step := range []step{install, update} {
-		for _, rival := range b.rivals {
-			their := b.measured[measurement{rival.Name, size}]
-			// A tool that returned before the rollouts had ended did less work.
-			if their[step].left == 0 {
-				b.targets.add(fmt.Sprintf("%s: times faster than %s", step, rival.Name), their[step].seconds/our[step].seconds, above, 1)
-			}
-			b.targets.add(fmt.Sprintf("%s: CPU relative to %s", step, rival.Name), our[step].cpu/their[step].cpu, below, 1)
-		}
-		b.targets.add(fmt.Sprintf("%s: requests", step), our[step].requests, atMost, 2*count+30)
-	}
-	b.targets.add("Deployments left unfinished", our[install].left+our[update].left+our[unchanged].left, atMost, 0)
-	b.targets.add("peak MiB", max(our[install].mib, our[update].mib, our[unchanged].mib), below, 100)
-	return nil
-}
-
-func (b *bench) reaction(ctx context.Context) error {
-	return b.withTrial(ctx, func(t *trial) error {
-		var milliseconds []float64
-		for range 5 * b.repeats {
-			delay, err := t.reaction(ctx)
-			if err != nil {
-				return err
-			}
-			milliseconds = append(milliseconds, 1000*delay.Seconds())
-		}
-		b.targets.add("ms from the deciding status to the exit", median(milliseconds), below, 50)
-		return nil
-	})
 }
 
 func (b *bench) startup(ctx context.Context) error {
@@ -163,6 +116,7 @@ func (b *bench) growth(ctx context.Context) error {
 		}
 		b.targets.addWorstRatio(c.what+", against a tenth: CPU", cpuTime, large, small, 12)
 		b.targets.addWorstRatio(c.what+", against a tenth: memory", memory, large, small, 12)
+		b.targets.add(c.what+": peak MiB", large.peak(), below, 200)
 	}
 	return nil
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,7 +50,8 @@ func (b *bench) newTrial(tool workspace.Tool) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	space.Env = append(space.Env, "T=900s")
+	space.Env = append(space.Env, "T=900s",
+		serverVariable+"="+b.cluster.Server, caVariable+"="+b.cluster.CAFile, tokenVariable+"="+b.cluster.Token(workspace.Audited))
 	if strings.HasPrefix(tool.Name, "helm") {
 		// Helm is measured at its best, without its client-side rate limit.
 		space.Env = append(space.Env, "HELM_QPS=1000", "HELM_BURST_LIMIT=2000")
@@ -78,6 +78,26 @@ func (t *trial) close(ctx context.Context) error {
 	return t.space.Run(context.WithoutCancel(ctx), "kubectl delete ns $NS --ignore-not-found --timeout=900s")
 }
 
+// round measures the three steps, and leaves the namespace as it was.
+func (t *trial) round(ctx context.Context, size size) (steps, error) {
+	deploying, stop := context.WithCancelCause(ctx)
+	var operator sync.WaitGroup
+	if size.owned {
+		operator.Go(func() { stop(t.operate(deploying)) })
+	}
+	samples, err := t.deployThrice(deploying, size)
+	err = cmp.Or(context.Cause(deploying), err)
+	stop(nil)
+	operator.Wait()
+	if err == nil && size.owned {
+		err = t.api.purge(ctx, t.widgets())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return samples, t.clear(ctx)
+}
+
 // deployThrice installs, updates, and deploys again unchanged.
 func (t *trial) deployThrice(ctx context.Context, size size) (steps, error) {
 	samples := steps{}
@@ -94,7 +114,7 @@ func (t *trial) deployThrice(ctx context.Context, size size) (steps, error) {
 			return nil, err
 		}
 	}
-	return samples, t.clear(ctx)
+	return samples, nil
 }
 
 // time measures a script that must succeed.
@@ -148,100 +168,31 @@ func (t *trial) runStopwatch(ctx context.Context, script string) (reading, error
 	return used, nil
 }
 
-// reaction is the time from the status that completes a rollout, as another watcher sees it, to the tool's exit.
-func (t *trial) reaction(ctx context.Context) (time.Duration, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	tool, pod, err := t.startHeld(ctx)
-	if err != nil {
-		return 0, err
-	}
-	var completed time.Time
-	var watcher errgroup.Group
-	watcher.Go(func() (err error) {
-		completed, err = t.api.watchUntil(ctx, t.apps("deployments"), object.rolledOut)
-		return err
-	})
-	// The pod is let go at any phase of a tool that polls.
-	if err := sleep(ctx, time.Second+rand.N(2*time.Second)); err != nil {
-		return 0, err
-	}
-	letGo := scenario.Fields{"spec": scenario.Fields{"schedulingGates": nil}}
-	if err := t.api.send(ctx, http.MethodPatch, t.core("pods/"+pod), letGo); err != nil {
-		return 0, err
-	}
-	if err := tool.Wait(); err != nil {
-		return 0, t.failure(err.Error())
-	}
-	ended := time.Now()
-	if err := watcher.Wait(); err != nil {
-		return 0, err
-	}
-	return ended.Sub(completed), t.clear(ctx)
-}
-
-// idleRequests counts the requests that the tool makes while a rollout stands still.
-func (t *trial) idleRequests(ctx context.Context, during time.Duration) (int, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	tool, _, err := t.startHeld(ctx)
-	if err != nil {
-		return 0, err
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- tool.Wait() }()
-	if err := sleep(ctx, 3*time.Second); err != nil {
-		return 0, err
-	}
-	mark, err := markAuditLog(t.cluster)
-	if err != nil {
-		return 0, err
-	}
-	select {
-	case <-exited:
-		return 0, t.failure("it did not wait")
-	case <-time.After(during):
-	}
-	requests, _, err := mark.count()
-	if err != nil {
-		return 0, err
-	}
-	if err := tool.Process.Signal(os.Interrupt); err != nil {
-		return 0, err
-	}
-	<-exited
-	return requests, t.clear(ctx)
-}
-
-// startHeld starts a deploy of one gated pod, and waits until that pod exists.
-func (t *trial) startHeld(ctx context.Context) (tool *exec.Cmd, pod string, err error) {
-	if err := t.write(size{deployments: 1, replicas: 1}, firstImage, gated(onFakeNodes())); err != nil {
-		return nil, "", err
-	}
-	if tool, err = t.space.Start(ctx, t.tool.Deploy, outputLog); err != nil {
-		return nil, "", err
-	}
-	err = waitUntil(ctx, "the pod exists", func() (bool, error) {
-		pods, err := t.api.list(ctx, t.deployedPods())
-		if len(pods) > 0 {
-			pod = pods[0].Metadata.Name
-		}
-		return pod != "", err
-	})
-	return tool, pod, err
-}
-
 func (t *trial) write(size size, image string, pod scenario.Fields) error {
-	fields := scenario.Fields{"container": scenario.Fields{"image": image}, "pod": pod, "spec": scenario.Fields{"replicas": size.replicas}}
+	newObject := func(name string) (scenario.Object, error) {
+		if size.owned {
+			return newWidget(name, image, size.replicas)
+		}
+		return scenario.NewObject("Deployment", name, deploymentFields(image, size.replicas, pod))
+	}
 	var app scenario.Manifest
 	for i := range size.deployments {
-		deployment, err := scenario.NewObject("Deployment", fmt.Sprintf("app-%d", i), fields)
+		object, err := newObject(fmt.Sprintf("app-%d", i))
 		if err != nil {
 			return err
 		}
-		app = append(app, deployment)
+		app = append(app, object)
 	}
 	return t.space.WriteApp(app)
+}
+
+// deploymentFields gives a pod that has no containers one of the image.
+func deploymentFields(image string, replicas int, pod scenario.Fields) scenario.Fields {
+	fields := scenario.Fields{"pod": pod, "spec": scenario.Fields{"replicas": replicas}}
+	if pod["containers"] == nil {
+		fields["container"] = scenario.Fields{"image": image}
+	}
+	return fields
 }
 
 func (t *trial) unfinished(ctx context.Context) (int, error) {

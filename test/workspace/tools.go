@@ -41,13 +41,16 @@ kubedog multitrack --timeout=${T%s}`
 // RolloutWatch is the plugin's kubectl form.
 var RolloutWatch = Tool{Name: "rollout-watch", Ours: true, Seed: Apply, Deploy: "kubectl rollout-watch -f app.yaml --timeout=$T"}
 
+// RolloutWatchHelm is its Helm form.
+var RolloutWatchHelm = Tool{Name: "rollout-watch-helm", Ours: true, Seed: "helm3" + upgrade, Deploy: "kubectl rollout-watch helm" + upgrade + " --timeout=$T"}
+
 // inNode runs the plugin where the test cluster's registries have their names, with trust in their certificate.
 const inNode = `"$CLUSTER" exec env -i -C "$PWD" HOME="$PWD" KUBECONFIG="$KUBECONFIG" SSL_CERT_FILE="$("$CLUSTER" state)/tls.crt" \
     "$(command -v kubectl-rollout_watch)"`
 
 var tools = []Tool{
 	RolloutWatch,
-	{Name: "rollout-watch-helm", Ours: true, Seed: "helm3" + upgrade, Deploy: "kubectl rollout-watch helm" + upgrade + " --timeout=$T"},
+	RolloutWatchHelm,
 	{Name: "diff", Ours: true, Previews: true, Seed: Apply, Deploy: inNode + " diff -f app.yaml --check-images"},
 	{Name: "diff-helm", Ours: true, Previews: true, Seed: "helm3" + upgrade, Deploy: inNode + " helm diff --install app ./chart --check-images"},
 	{Name: "kubectl", Seed: Apply, Deploy: rolloutStatus},
