@@ -47,15 +47,15 @@ func printHelp(cmd *cobra.Command, _ []string) {
 		fmt.Fprintf(&commands, "  %-*s %s\n", sub.NamePadding(), sub.Name(), sub.Short)
 	}
 	add("Commands", commands.String())
-	for _, group := range flagGroups(cmd) {
-		switch {
-		case group.heading != groupConnection:
+	if all, _ := cmd.Flags().GetBool(helpAllFlag); all {
+		for _, group := range flagGroups(cmd) {
 			add(group.heading, listFlags(group.flags))
-		case group.flags.Lookup("kube-context") != nil:
-			add(group.heading, `  -n, --kube-context, --kubeconfig and the other global flags that "helm --help" lists.`)
-		default:
-			add(group.heading, `  -n, --context, --kubeconfig, --as and the others that "kubectl options" lists.`)
 		}
+	} else if common, others := commonFlags(cmd); others == 0 {
+		add("Flags", listFlags(common))
+	} else {
+		add("Common flags", listFlags(common))
+		sections = append(sections, fmt.Sprintf("Use %q for these and the %d other flags.", cmd.CommandPath()+" --"+helpAllFlag, others))
 	}
 	if commands.Len() > 0 {
 		sections = append(sections, fmt.Sprintf("Use %q for a command's own examples and flags.", cmd.CommandPath()+" COMMAND --help"))

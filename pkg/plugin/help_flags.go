@@ -19,7 +19,7 @@ type flagGroup struct {
 func flagGroups(cmd *cobra.Command) []flagGroup {
 	var groups []flagGroup
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || flag.Name == "help" {
+		if flag.Hidden || flag.Name == "help" || flag.Name == helpAllFlag {
 			return
 		}
 		heading := "Flags"

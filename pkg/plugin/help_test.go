@@ -1,9 +1,12 @@
 package plugin
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 )
 
 func TestEveryHelpStartsWithExamplesAsTyped(t *testing.T) {
@@ -15,6 +18,42 @@ func TestEveryHelpStartsWithExamplesAsTyped(t *testing.T) {
 		if code != 0 || firstHeading.FindString(help) != "Examples:" || !strings.Contains(help, "Usage:\n  "+cmd.CommandPath()+" ") ||
 			strings.Contains(help, helmName) || strings.Contains(help, "tls-server-name") {
 			t.Errorf("%s: exit %d\n%s", args, code, help)
+		}
+	}
+}
+
+var listedFlag = regexp.MustCompile(`(?m)^  (?:-\w, |    )--[\w-]+`)
+
+func TestHelpShowsADozenFlagsAndHelpAllShowsEveryOne(t *testing.T) {
+	for _, pluginName := range []string{"", "rollout-watch"} {
+		withoutCluster(t)
+		t.Setenv("HELM_PLUGIN_NAME", pluginName)
+		for _, cmd := range allCommands(newRootCommand(&app{})) {
+			path := subcommandPath(cmd)
+			_, short, _ := runLine(t, strings.Fields(path+" --help")...)
+			code, full, _ := runLine(t, strings.Fields(path+" --help-all")...)
+			shown, all := len(listedFlag.FindAllString(short, -1)), len(listedFlag.FindAllString(full, -1))
+			pointer := fmt.Sprintf(`Use "%s --help-all" for these and the %d other flags.`, typedPath(cmd), all-shown)
+			if code != 0 || shown < 1 || shown > 12 || strings.Contains(short, pointer) != (shown < all) {
+				t.Errorf("%q: exit %d, and %d of %d flags:\n%s", path, code, shown, all, short)
+			}
+			unwrapped := strings.Join(strings.Fields(full), " ")
+			cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+				syntax, meaning := describeFlag(flag)
+				if !flag.Hidden && flag.Name != helpAllFlag && !strings.Contains(unwrapped, syntax+" "+meaning) {
+					t.Errorf("%q: --help-all lacks %s", path, syntax)
+				}
+			})
+		}
+	}
+}
+
+func TestHelpAllShowsNoToken(t *testing.T) {
+	withoutCluster(t)
+	t.Setenv("HELM_KUBETOKEN", "marker")
+	for _, line := range []string{"--token=marker --help-all", "helm upgrade --password=marker --help-all"} {
+		if code, help, _ := runLine(t, strings.Fields(line)...); code != 0 || !strings.Contains(help, "token STRING") || strings.Contains(help, "marker") {
+			t.Errorf("%s: exit %d\n%s", line, code, help)
 		}
 	}
 }
@@ -34,6 +73,7 @@ func TestCompletionWithoutACluster(t *testing.T) {
 		"stat":                  "status\t",
 		"dep":                   "deployment/\n:6\n",
 		"status --stall":        "--stall-timeout\t",
+		"undo --help-a":         "--help-all\t",
 		"-o j":                  "json\n:4\n",
 		"-f a.yaml --dry-run=s": "server\n:4\n",
 		"restart d":             "deployment/\ndaemonset/\n:6\n",

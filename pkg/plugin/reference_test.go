@@ -14,11 +14,18 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/flags.md and testdata/commands.txt")
 
-const regenerate = "go test ./pkg/plugin -run TestFlagReference -update"
+const (
+	regenerate         = "go test ./pkg/plugin -run TestFlagReference -update"
+	mostReferenceWords = 1500
+)
 
 func TestFlagReference(t *testing.T) {
 	t.Setenv("HELM_PLUGIN_NAME", "rollout-watch")
-	wantCurrent(t, "../../docs/flags.md", asTyped(reference(newRootCommand(&app{}))))
+	page := reference(newRootCommand(&app{}))
+	wantCurrent(t, "../../docs/flags.md", page)
+	if words := len(strings.Fields(page)); words > mostReferenceWords {
+		t.Errorf("the page has %d words, and should have at most %d", words, mostReferenceWords)
+	}
 }
 
 // The inventory is what test/released holds to the commands and flags that have been released.
@@ -78,45 +85,4 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 		commands = append(commands, allCommands(sub)...)
 	}
 	return commands
-}
-
-// reference prints each table once. A command that has the same table as an earlier one links to it.
-func reference(root *cobra.Command) string {
-	var page strings.Builder
-	fmt.Fprintf(&page, "# Commands and flags\n\nThis page is generated from the commands, by `%s`.\n\n| Command | What it does |\n|---|---|\n", regenerate)
-	for _, cmd := range allCommands(root) {
-		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), anchor(cmd), cmd.Short)
-	}
-	firstWith := map[string]*cobra.Command{}
-	for _, cmd := range allCommands(root) {
-		fmt.Fprintf(&page, "\n## %s\n\n%s.\n\n```\n%s\n```\n", cmd.CommandPath(), cmd.Short, usageLine(cmd))
-		if details := detailsOf(cmd); details != "" {
-			fmt.Fprintf(&page, "\n%s\n", details)
-		}
-		var same []string
-		for _, group := range flagGroups(cmd) {
-			table := flagTable(group.flags)
-			if first := firstWith[table]; first != nil {
-				same = append(same, fmt.Sprintf("- %s: as for [`%s`](#%s).\n", group.heading, first.CommandPath(), anchor(first)))
-				continue
-			}
-			firstWith[table] = cmd
-			fmt.Fprintf(&page, "\n| %s | |\n|---|---|\n%s", group.heading, table)
-		}
-		if len(same) > 0 {
-			page.WriteString("\n" + strings.Join(same, ""))
-		}
-	}
-	return page.String()
-}
-
-func anchor(cmd *cobra.Command) string { return strings.ReplaceAll(typedPath(cmd), " ", "-") }
-
-func flagTable(flags *pflag.FlagSet) string {
-	var table strings.Builder
-	flags.VisitAll(func(flag *pflag.Flag) {
-		syntax, meaning := describeFlag(flag)
-		fmt.Fprintf(&table, "| `%s` | %s |\n", syntax, strings.NewReplacer("|", `\|`, "<", `\<`, "\n", " ").Replace(meaning))
-	})
-	return table.String()
 }

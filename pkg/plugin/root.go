@@ -60,6 +60,7 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 	cmd.CompletionOptions.DisableDefaultCmd = true // the shell completes kubectl and helm, which ask us
 	cmd.SetHelpFunc(printHelp)
 	cmd.SetFlagErrorFunc(explainFlagError)
+	addHelpAllFlag(cmd)
 	completeFlagValues(cmd)
 	return cmd
 }
