@@ -27,6 +27,7 @@ type connectionFlags struct {
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
 	f.config = genericclioptions.NewConfigFlags(true)
 	addFlagGroup(cmd, groupConnection, f.config.AddFlags)
+	rememberContexts(cmd, "context")
 	f.complete(cmd)
 }
 

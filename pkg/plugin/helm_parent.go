@@ -2,9 +2,11 @@ package plugin
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -17,6 +19,18 @@ func parentHelm() string {
 		return ""
 	}
 	return os.Getenv("HELM_BIN")
+}
+
+// parentHelmArgs is the command line of that Helm, which keeps its global flags from a plugin. Only Linux shows it.
+func parentHelmArgs() []string {
+	if parentHelm() == "" {
+		return nil
+	}
+	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", os.Getppid()))
+	if err != nil {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")[1:]
 }
 
 // whileAttended ends the context when the terminal hangs up, or when the helm that started us dies. Helm forwards

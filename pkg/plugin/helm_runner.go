@@ -50,6 +50,7 @@ func (f *helmFlags) addTo(cmd *cobra.Command) {
 			flags.Lookup(name).Hidden = true
 		}
 	})
+	rememberContexts(cmd, "kube-context")
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.connection.namesOf(ctx, "namespaces") })
 	completeFlag(cmd, "kube-context", func(context.Context) []string {
 		kubeconfig, _ := f.connection.config.ToRawKubeConfigLoader().RawConfig()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -50,6 +50,9 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Conte
 	a.output.limit(flags.tolerance.given.Timeout)
 	if err := a.output.open(flags.output); err != nil {
 		return err
+	}
+	if warning := repeatedContextWarning(cmd); warning != "" {
+		a.output.emit(progress.Event{Type: progress.EventWarning, Time: time.Now(), Message: warning})
 	}
 	options := rollout.Options{Tolerance: flags.tolerance.toTolerance(), Gates: flags.gates, Skip: flags.skip, Tail: flags.tail, Logs: flags.logs, OnEvent: a.output.emit}
 	for _, name := range flags.healthRules {
@@ -106,7 +109,7 @@ func (a *app) runOnCluster(cmd *cobra.Command, flags *clusterFlags, do func(cont
 // actionOf names a command as results do.
 func actionOf(cmd *cobra.Command) string {
 	if cmd.HasParent() {
-		return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().CommandPath()+" ")
+		return subcommandPath(cmd)
 	}
 	flags := cmd.Flags()
 	noApply, _ := flags.GetBool("no-apply")
