@@ -8,6 +8,8 @@ endif
 
 ON_CLUSTER = PATH="$(CURDIR)/bin:$$PATH" test/cluster run
 LINTERS = $(shell test/tools path lint)
+# actionlint checks action.yml, and the inputs and outputs that a workflow names, only where it is used as "./".
+WITH_LOCAL_ACTION = sed 's|uses: OWNER/rollout-watch@.*|uses: ./|'
 SOURCES = git ls-files --cached --others --exclude-standard
 
 .PHONY: help
@@ -50,7 +52,7 @@ lint: ## Check formatting, and run the linters
 	CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath" "$(LINTERS)/golangci-lint" run
 	"$(LINTERS)/shellcheck" $$($(SOURCES) | xargs awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME }')
 	$(if $(wildcard .github/workflows/*),PATH="$(LINTERS):$$PATH" actionlint)
-	PATH="$(LINTERS):$$PATH" actionlint examples/ci/github-actions.yml
+	$(WITH_LOCAL_ACTION) examples/ci/github-actions.yml | PATH="$(LINTERS):$$PATH" actionlint -stdin-filename examples/ci/github-actions.yml -
 
 .PHONY: demo
 demo: build ## Roll out a good version and then a broken one, on a cluster started for it

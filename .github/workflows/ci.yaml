@@ -40,6 +40,29 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: make test-api
 
+  action:
+    name: Use the Action
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: gunzip <test/released/testdata/recordings/crash.jsonl.gz >crash.jsonl
+      - name: Replay a crash, which needs no cluster
+        id: replay
+        uses: ./
+        continue-on-error: true
+        with:
+          args: replay crash.jsonl
+      - name: Check the outputs
+        env:
+          GOT: ${{ steps.replay.outputs.outcome }} ${{ steps.replay.outputs.cause }} ${{ steps.replay.outputs.exit-code }}
+        run: test "$GOT" = "failed CrashLoop 1"
+
   unit:
     name: Unit tests
     strategy:

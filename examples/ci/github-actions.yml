@@ -1,5 +1,5 @@
 # Deploys k8s/ on every push to main. A failure is annotated on its manifest and explained in the job summary.
-# It needs the secret KUBECONFIG, and the variable ROLLOUT_WATCH_REPOSITORY (OWNER/NAME of rollout-watch's source).
+# It needs the secret KUBECONFIG. Replace OWNER/rollout-watch with the repository that has rollout-watch's source.
 name: Deploy
 
 on:
@@ -18,26 +18,30 @@ jobs:
     steps:
       - uses: actions/checkout@v5
 
-      - uses: actions/checkout@v5
-        with:
-          repository: ${{ vars.ROLLOUT_WATCH_REPOSITORY }}
-          path: .rollout-watch
+      # Go is needed only while "uses" below names no release.
       - uses: actions/setup-go@v6
         with:
-          go-version-file: .rollout-watch/go.mod
-          cache-dependency-path: .rollout-watch/go.sum
-      - name: Install rollout-watch
-        run: |
-          go build -C .rollout-watch -o "$RUNNER_TEMP/bin/kubectl-rollout_watch" ./cmd/kubectl-rollout-watch
-          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+          go-version: "1.26"
+          cache: false
 
-      - name: Roll out
+      - name: Log in to the cluster
         env:
-          KUBECONFIG: ${{ runner.temp }}/kubeconfig
           KUBECONFIG_DATA: ${{ secrets.KUBECONFIG }}
         run: |
-          (umask 077 && printenv KUBECONFIG_DATA > "$KUBECONFIG")
-          kubectl rollout-watch -f k8s/ --timeout 10m --report junit=rollout.xml
+          (umask 077 && printenv KUBECONFIG_DATA > "$RUNNER_TEMP/kubeconfig")
+          echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
+
+      - name: Roll out
+        id: rollout
+        uses: OWNER/rollout-watch@main
+        with:
+          args: -f k8s/ --timeout 10m --report junit=rollout.xml
+
+      - name: Say why it failed
+        if: ${{ failure() && steps.rollout.outputs.cause != '' }}
+        env:
+          CAUSE: ${{ steps.rollout.outputs.cause }}
+        run: echo "The deploy failed with $CAUSE"
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

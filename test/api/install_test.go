@@ -19,6 +19,7 @@ func TestInstall(t *testing.T) {
 	t.Run("krew", p.krew)
 	t.Run("script", p.script)
 	t.Run("script without a release", p.scriptWithoutRelease)
+	t.Run("action", p.action)
 	t.Run("make", p.makeInstall)
 	t.Run("go", p.goInstall)
 	for helm, flags := range map[string]string{"helm3": "", "helm": "--verify=false"} {
