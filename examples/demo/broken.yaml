@@ -42,3 +42,4 @@ spec:
             httpGet:
               port: 8080
             periodSeconds: 1
+            timeoutSeconds: 5

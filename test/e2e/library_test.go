@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -18,23 +17,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
-
-// codeBlocks returns the fenced blocks of one language in a page of the manual.
-func codeBlocks(t *testing.T, page, language string) []string {
-	t.Helper()
-	content, err := os.ReadFile(lab.Path("docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var blocks []string
-	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```$").FindAllStringSubmatch(string(content), -1) {
-		blocks = append(blocks, match[1])
-	}
-	if len(blocks) == 0 {
-		t.Fatalf("%s has no %s block", page, language)
-	}
-	return blocks
-}
 
 func TestLibraryFromAnotherModule(t *testing.T) {
 	const ours = "github.com/rollout-watch/kubectl-rollout-watch"

@@ -44,8 +44,9 @@ func (ns *Namespace) InstallHelmPlugin() {
 	ns.t.Helper()
 	folder := filepath.Join(ns.home(), ".local/share/helm/plugins/rollout-watch")
 	ns.must(os.MkdirAll(filepath.Join(folder, "bin"), 0o700))
-	ns.must(os.Symlink(Path("plugin.yaml"), filepath.Join(folder, "plugin.yaml")))
-	ns.must(os.Symlink(Path("plugin.complete"), filepath.Join(folder, "plugin.complete")))
+	for _, name := range []string{"plugin.yaml", "plugin.complete", "helmfile-helm"} {
+		ns.must(os.Symlink(Path(name), filepath.Join(folder, name)))
+	}
 	ns.must(os.Symlink(Binary(), filepath.Join(folder, "bin", filepath.Base(Binary()))))
 }
 

@@ -1,0 +1,38 @@
+# A release that needs a Secret which nobody has created. `diff` sees that before anything is written.
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+spec:
+  selector:
+    app: web
+  ports:
+    - port: 80
+      targetPort: 8080
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3
+  selector:
+    matchLabels:
+      app: web
+  template:
+    metadata:
+      labels:
+        app: web
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: app
+          image: registry.lab/app:v3
+          envFrom:
+            - secretRef:
+                name: db-login
+          readinessProbe:
+            httpGet:
+              port: 8080
+            periodSeconds: 1
+            timeoutSeconds: 5

@@ -1,0 +1,1 @@
+image: registry.lab/app:v1

@@ -1,0 +1,143 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
+)
+
+func readPage(t *testing.T, page string) string {
+	t.Helper()
+	content, err := os.ReadFile(lab.Path("docs", page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+// codeBlocks returns the fenced blocks of one language in a page of the manual.
+func codeBlocks(t *testing.T, page, language string) []string {
+	t.Helper()
+	var blocks []string
+	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```$").FindAllStringSubmatch(readPage(t, page), -1) {
+		blocks = append(blocks, match[1])
+	}
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no %s block", page, language)
+	}
+	return blocks
+}
+
+// A section is what stands under one second-level heading.
+type section struct {
+	title string
+	steps []step
+}
+
+// A step is an sh block, with the text block that follows it directly, if there is one.
+type step struct{ script, shownOutput string }
+
+var stepPattern = regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?")
+
+// sections leaves out the page's introduction, which is where a reader sets up what the harness provides.
+func sections(t *testing.T, page string) []section {
+	t.Helper()
+	var all []section
+	for _, text := range strings.Split(readPage(t, page), "\n## ")[1:] {
+		title, body, _ := strings.Cut(text, "\n")
+		current := section{title: title}
+		for _, match := range stepPattern.FindAllStringSubmatch(body, -1) {
+			current.steps = append(current.steps, step{script: match[1], shownOutput: match[2]})
+		}
+		all = append(all, current)
+	}
+	return all
+}
+
+// A reader follows steps of the manual, in a namespace that has a copy of a folder of examples.
+type reader struct {
+	*lab.Namespace
+	t       *testing.T
+	steps   []step
+	started []bool
+}
+
+// newReader fails the test at its end if it has left out a step.
+func newReader(t *testing.T, examples string, steps []step) reader {
+	t.Helper()
+	r := reader{Namespace: lab.New(t), t: t, steps: steps, started: make([]bool, len(steps))}
+	r.Command("cp", "-R", lab.Path("examples", examples)+"/.", r.Dir).Run().WantExit(0)
+	t.Cleanup(func() {
+		if missed := slices.Index(r.started, false); missed >= 0 && !t.Failed() {
+			t.Errorf("the test never ran:\n%s", steps[missed].script)
+		}
+	})
+	return r
+}
+
+// start starts a step, counted from 1. The shell has no -e, since a reader's has none.
+func (r reader) start(number int, variables ...string) *lab.Process {
+	r.t.Helper()
+	r.started[number-1] = true
+	return r.Command("bash", "-u", "-c", r.steps[number-1].script).Env(variables...).Start()
+}
+
+// run runs a step to its end, and checks that it prints each line that the page shows.
+func (r reader) run(number int, variables ...string) *lab.Result {
+	r.t.Helper()
+	result := r.start(number, variables...).Wait()
+	printed := stableLines(strings.ReplaceAll(result.Output, r.Name, "shop"))
+	for _, line := range stableLines(r.steps[number-1].shownOutput) {
+		if line != "" && line != "..." && !slices.Contains(printed, line) {
+			result.Fatalf("the page shows a line that was not printed: %s", line)
+		}
+	}
+	return result
+}
+
+// varying matches the generated part of a pod's name, a duration, and the name of the context.
+var varying = regexp.MustCompile(`-[a-z0-9]{6,10}-[a-z0-9]{5}\b|\b(\d+m)?[\d.]+m?s\b|context \S+`)
+
+// stableLines drops what differs from one run to the next, and the padding that depends on it.
+func stableLines(output string) []string {
+	var lines []string
+	for line := range strings.Lines(varying.ReplaceAllString(output, "*")) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	return lines
+}
+
+// edit replaces text in one of the examples, and returns a function that puts the file back.
+func (r reader) edit(file, old, replacement string) (undo func()) {
+	r.t.Helper()
+	before := r.Read(file)
+	if !strings.Contains(before, old) {
+		r.t.Fatalf("%s lacks %q", file, old)
+	}
+	r.Write(file, strings.Replace(before, old, replacement, 1))
+	return func() { r.Write(file, before) }
+}
+
+// want checks part of an object. That of a missing object is "".
+func (r reader) want(object, jsonPath, want string) {
+	r.t.Helper()
+	if got := r.Get(object, jsonPath); got != want {
+		r.t.Fatalf("%s of %s is %q, want %q", jsonPath, object, got, want)
+	}
+}
+
+func (r reader) wantImage(deployment, image string) {
+	r.t.Helper()
+	r.want("deploy/"+deployment, "{.spec.template.spec.containers[0].image}", image)
+}
+
+func (r reader) wantAbsent(object string) {
+	r.t.Helper()
+	r.want(object, "{.metadata.name}", "")
+}
