@@ -58,6 +58,10 @@ lint: ## Check formatting, and run the linters
 demo: build ## Roll out a good version and then a broken one, on a cluster started for it
 	@$(ON_CLUSTER) examples/demo/run
 
+.PHONY: picture
+picture: build ## Take the README's picture of the live view anew; needs tmux
+	@$(ON_CLUSTER) examples/demo/picture
+
 # Built rather than started with `go run`, which hides the exit code and passes on no signal.
 .PHONY: bin/scoreboard bin/bench
 bin/scoreboard bin/bench:
