@@ -92,6 +92,13 @@ func (a *api) call(ctx context.Context, method, path string, body []byte, read f
 		return err
 	}
 	defer response.Body.Close()
+	// A new kind's cache takes a moment to fill.
+	if response.StatusCode == http.StatusTooManyRequests {
+		if err := sleep(ctx, time.Second); err != nil {
+			return err
+		}
+		return a.call(ctx, method, path, body, read)
+	}
 	if response.StatusCode >= http.StatusBadRequest {
 		message, _ := io.ReadAll(response.Body)
 		return fmt.Errorf("%s %s was %w: %s", method, path, errRefused, message)
