@@ -15,15 +15,17 @@ import (
 	"k8s.io/client-go/dynamic"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
-// Get reads the live state of an object. It is nil if the object does not exist.
+// Get reads the live state of an object. It is nil if the object does not exist. It must not be changed, since it
+// may share parts with others.
 func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
 	if live, known := w.ahead.take(object); known {
-		return live, nil
+		return compact.Unpack(live), nil
 	}
 	client := w.cluster.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
 	err = w.read(object.Mapping.Resource, func(ctx context.Context) (err error) {

@@ -6,7 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
@@ -16,6 +18,8 @@ const (
 	worthListing = 8
 	// listSlack bounds such a list, as a multiple of the objects wanted, however full the namespace is.
 	listSlack = 2
+	// maxPageSize is kubectl's.
+	maxPageSize = 500
 )
 
 // place is one resource in one namespace.
@@ -33,7 +37,7 @@ func addressOf(object manifest.Object) address {
 	return address{place{object.Mapping.Resource, object.GetNamespace()}, object.GetName()}
 }
 
-// readAhead holds live objects that a list has brought. One that is known not to exist is nil.
+// readAhead holds live objects that a list has brought, in compact form. One that is known not to exist is nil.
 type readAhead struct {
 	mu   sync.Mutex
 	live map[address]*unstructured.Unstructured
@@ -42,37 +46,62 @@ type readAhead struct {
 // ReadingAhead lists the resources of which there are many objects, and returns a writer whose first [Writer.Get]
 // of each of them is answered from that list. Whatever goes wrong here is left for the single reads to report.
 func (w Writer) ReadingAhead(objects []manifest.Object) Writer {
-	names := map[place][]string{}
+	places := map[place][]manifest.Object{}
 	for _, object := range objects {
 		// Other people's configuration is large, and their Secrets are none of our business.
 		if at := addressOf(object); !kinds.IsConfig(object.GroupVersionKind().GroupKind()) {
-			names[at.place] = append(names[at.place], at.name)
+			places[at.place] = append(places[at.place], object)
 		}
 	}
 	w.ahead = &readAhead{live: map[address]*unstructured.Unstructured{}}
-	for at, wanted := range names {
-		if len(wanted) < worthListing {
-			continue
-		}
-		limit := metav1.ListOptions{Limit: int64(listSlack * len(wanted))}
-		if list, err := w.ReportingUnreadable().List(at.resource, at.namespace, limit); err == nil {
-			w.ahead.add(at, wanted, list)
+	for at, wanted := range places {
+		if len(wanted) >= worthListing {
+			w.ahead.list(w.ReportingUnreadable(), at, wanted)
 		}
 	}
 	return w
 }
 
-func (r *readAhead) add(at place, wanted []string, list *unstructured.UnstructuredList) {
-	byName := make(map[string]*unstructured.Unstructured, len(list.Items))
-	for _, live := range list.Items {
-		byName[live.GetName()] = &live
+func (r *readAhead) list(w Writer, at place, wanted []manifest.Object) {
+	pageSize := pageSizeFor(wanted)
+	if pageSize < worthListing {
+		return
 	}
-	isWhole := list.GetContinue() == ""
-	for _, name := range wanted {
-		if live := byName[name]; live != nil || isWhole {
-			r.live[address{at, name}] = live
+	unseen := sets.New[string]()
+	for _, object := range wanted {
+		unseen.Insert(object.GetName())
+	}
+	var listed compact.Series
+	var options metav1.ListOptions
+	for left := listSlack * len(wanted); left > 0 && len(unseen) > 0; left -= pageSize {
+		options.Limit = int64(min(left, pageSize))
+		page, err := w.List(at.resource, at.namespace, options)
+		if err != nil {
+			return
+		}
+		for _, live := range page.Items {
+			if name := live.GetName(); unseen.Has(name) {
+				r.live[address{at, name}] = listed.Add(&live)
+				unseen.Delete(name)
+			}
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			for absent := range unseen {
+				r.live[address{at, absent}] = nil
+			}
+			return
 		}
 	}
+}
+
+// pageSizeFor is smaller for heavy objects, since a page is decoded as a whole.
+func pageSizeFor(objects []manifest.Object) int {
+	var total compact.Weight
+	for _, object := range objects {
+		total += compact.WeightOf(object.Unstructured)
+	}
+	average := total / compact.Weight(len(objects))
+	return min(maxPageSize, int(compact.MaxWeight/average))
 }
 
 // take gives each answer once, so that whoever reads an object again gets its present state.

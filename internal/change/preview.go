@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/preview"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -82,7 +83,7 @@ func (p *pipeline) tryStep(item *Item, step *preview.Step) {
 		// The takeover removes the fields that have left the manifest. Only a client-side dry run shows that.
 		clientSide := p.writer.ForPreflight()
 		clientSide.ServerSide = false
-		if migrated, err := item.write(clientSide, item.live); err == nil {
+		if migrated, err := p.send(clientSide, item); err == nil {
 			result = migrated
 		}
 	}
@@ -96,7 +97,7 @@ func (p *pipeline) tryStep(item *Item, step *preview.Step) {
 		step.Reply = result.After
 	}
 	if item.live != nil && step.Reply != item.live {
-		step.Applied = apply.LastApplied(item.live)
+		step.Applied = compact.Of(apply.LastApplied(item.live), item.Unstructured)
 	}
 }
 
@@ -126,7 +127,7 @@ func (p *pipeline) pruningSteps(applied []*preview.Step) (steps []*preview.Step)
 			step.Action = progress.DiffKept
 			step.Reason = reason.Error()
 		} else {
-			_, step.Err = p.writer.ForPreflight().Delete(item.Object, item.live)
+			_, step.Err = p.writer.ForPreflight().Delete(item.Unpacked(), compact.Unpack(item.live))
 		}
 		return nil
 	}, nil)

@@ -16,13 +16,15 @@ func (p *pipeline) read(items []*Item) []failure {
 	}
 	reader := p.writer.ReadingAhead(objects)
 	mayPostpone := !p.dryRun() && !deleting(p.items)
-	return p.each(items, func(item *Item) (err error) {
+	return p.each(items, func(item *Item) error {
 		item.dryRunResult = nil
 		if !item.declared || !mayPostpone {
-			item.live, err = reader.Get(item.Object)
+			live, err := reader.Get(item.Object)
+			p.setLive(item, live)
 			return err
 		}
-		item.live, err = reader.ReportingUnreadable().Get(item.Object)
+		live, err := reader.ReportingUnreadable().Get(item.Object)
+		p.setLive(item, live)
 		item.unreadable = nil
 		if errors.Is(err, apply.ErrUnreadable) {
 			item.unreadable = err

@@ -40,6 +40,7 @@ func (p *pipeline) write(step []*Item) error {
 	}
 	return p.stopped(p.each(step, func(item *Item) (err error) {
 		item.result, err = write(item)
+		item.dryRunResult = nil
 		item.written = err == nil
 		item.inDoubt = errors.Is(err, apply.ErrInDoubt)
 		return err
@@ -69,7 +70,7 @@ func (p *pipeline) writeForReal(item *Item) (result apply.Result, err error) {
 	}
 	// If the run ends between two tries, the last refusal says more than the run's end does.
 	_ = kube.Retry(p.run.Context(), retriable, func(context.Context) error {
-		result, err = item.write(p.writer, item.live)
+		result, err = p.send(p.writer, item)
 		return err
 	})
 	return result, err

@@ -6,17 +6,19 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Changes lists, in order, the fields that differ between two states of an object. A list is one field. It leaves
 // out what the server and the controllers keep for themselves.
 func Changes(before, after *unstructured.Unstructured) []Path {
-	return changesUnder(nil, before.Object, after.Object)
+	return changesUnder(nil, compact.Unpack(before).Object, compact.Unpack(after).Object)
 }
 
 // SameAt reports whether two states of an object are equal in one field and all that is under it.
 func SameAt(field Path, a, b *unstructured.Unstructured) bool {
-	return reflect.DeepEqual(field.In(a), field.In(b))
+	return a == b || reflect.DeepEqual(field.In(a), field.In(b))
 }
 
 func changesUnder(at Path, before, after any) (changed []Path) {

@@ -35,7 +35,8 @@ func WrittenOver(previous, live, manifest *unstructured.Unstructured) bool {
 // HasDataKey reports whether a ConfigMap or Secret, or its manifest, has a key.
 func HasDataKey(object *unstructured.Unstructured, key string) bool {
 	return slices.ContainsFunc(dataFields, func(field string) bool {
-		_, found, _ := unstructured.NestedFieldNoCopy(object.Object, field, key)
+		entries, _ := Path{field}.In(object).(map[string]any)
+		_, found := entries[key]
 		return found
 	})
 }

@@ -130,6 +130,10 @@ func (w walker) inItems(at Path, index int, wanted any, live []any) string {
 	} else {
 		at = at.with("[" + name + "]")
 	}
+	// Most lists keep their order, and searching a long one for each of its items takes quadratic time.
+	if index < len(live) && w.in(at, wanted, live[index]) == "" {
+		return ""
+	}
 	closest := at.String()
 	for _, item := range live {
 		difference := w.in(at, wanted, item)

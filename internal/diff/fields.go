@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Field is one difference between two states of an object. Its values may be secret.
@@ -41,11 +43,11 @@ func Fields(before, after, manifest *unstructured.Unstructured) []Field {
 	return c.fields
 }
 
-// asStored folds a Secret's stringData into its data.
+// asStored unpacks an object, and folds a Secret's stringData into its data.
 func asStored(object *unstructured.Unstructured) map[string]any {
 	isSecret := object.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
 	if !isSecret {
-		return object.Object
+		return compact.Unpack(object).Object
 	}
 	stored := maps.Clone(object.Object)
 	storeSecretData(stored)
@@ -64,12 +66,14 @@ func (c *comparison) compare(f Field, declared any) {
 	newFields, nowMap := fieldsOf(f.Path, f.New)
 	oldItems, _ := f.Old.([]any)
 	newItems, nowList := f.New.([]any)
+	stillListOrRemoved := nowList || f.New == nil
+	losesStructuredItems := hasStructure(oldItems) && stillListOrRemoved
 	switch {
 	case wasMap && nowMap:
 		c.compareMaps(f, oldFields, newFields, declared)
 	case isMap(f.New) && len(newFields) > 0:
 		c.compareMaps(f, nil, newFields, declared)
-	case hasStructure(newItems), hasStructure(oldItems) && (nowList || f.New == nil):
+	case hasStructure(newItems), losesStructuredItems:
 		c.compareLists(f, oldItems, newItems, declared)
 	case f.Path.holdsQuantity() && sameQuantity(fmt.Sprint(f.Old), fmt.Sprint(f.New)):
 	default:

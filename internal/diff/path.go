@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Path leads to a field. A list item is a step such as "[app]" or "[0]".
@@ -12,8 +14,7 @@ type Path []string
 
 // In returns the field's value without copying it, or nil. The path must lead through maps only.
 func (p Path) In(object *unstructured.Unstructured) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, p...)
-	return value
+	return compact.Field(object, p...)
 }
 
 // Under reports whether the path starts with these steps.

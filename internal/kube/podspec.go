@@ -91,35 +91,33 @@ func ConfigUsed(object *unstructured.Unstructured, config sets.Set[progress.Ref]
 // [ConfigUsed]: a program can be given a name to read through the API, and an operator's resource can name one
 // in any field.
 func MayRead(object *unstructured.Unstructured, config sets.Set[progress.Ref]) bool {
-	names := sets.New[string]()
-	for ref := range config {
-		if ref.Namespace == object.GetNamespace() {
-			names.Insert(ref.Name)
-		}
-	}
-	if len(names) == 0 {
+	if len(config) == 0 {
 		return false
+	}
+	namespace := object.GetNamespace()
+	isConfig := func(name string) bool {
+		return config.HasAny(progress.Ref{Kind: "ConfigMap", Namespace: namespace, Name: name}, progress.Ref{Kind: "Secret", Namespace: namespace, Name: name})
 	}
 	spec, found := PodSpecOf(object)
 	if !found {
-		return mentionsAny(object.Object["spec"], names)
+		return mentionsAny(object.Object["spec"], isConfig)
 	}
 	isGivenAName := func(container corev1.Container) bool {
-		return names.HasAny(container.Command...) || names.HasAny(container.Args...) ||
-			slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return names.Has(variable.Value) })
+		return slices.ContainsFunc(container.Command, isConfig) || slices.ContainsFunc(container.Args, isConfig) ||
+			slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return isConfig(variable.Value) })
 	}
 	return len(ConfigUsed(object, config)) > 0 || slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), isGivenAName)
 }
 
-func mentionsAny(tree any, names sets.Set[string]) bool {
-	mentions := func(child any) bool { return mentionsAny(child, names) }
+func mentionsAny(tree any, isName func(string) bool) bool {
+	mentions := func(child any) bool { return mentionsAny(child, isName) }
 	switch node := tree.(type) {
 	case map[string]any:
 		return slices.ContainsFunc(slices.Collect(maps.Values(node)), mentions)
 	case []any:
 		return slices.ContainsFunc(node, mentions)
 	case string:
-		return names.Has(node)
+		return isName(node)
 	}
 	return false
 }

@@ -11,12 +11,16 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/resource"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // decode has kubectl's builder read the document and flatten its Lists, and tells each object where it came from.
 // The root is nil for the rare JSON that YAML cannot express, whose lines are then lost.
 func (d *document) decode(root *yaml.Node) ([]Object, error) {
 	places, nested := placesOf(root, nil)
+	// With this last use of it, the tree is freed before the builder makes its own.
+	hasLines := root != nil
 	text := d.validText()
 	if nested {
 		var err error
@@ -31,10 +35,10 @@ func (d *document) decode(root *yaml.Node) ([]Object, error) {
 		ContinueOnError(). // Otherwise it starts a goroutine for each document, whose stack is slow to grow.
 		Do().
 		Infos()
-	if root == nil {
+	if !hasLines {
 		places = slices.Repeat([]place{{line: 1}}, max(1, len(infos)))
 	}
-	dropped := root != nil && len(infos) != len(places)
+	dropped := hasLines && len(infos) != len(places)
 	if err != nil || dropped {
 		// The builder's error has no line, and it quotes the object, which may be a Secret.
 		return nil, d.explainRefusal(places)
@@ -44,12 +48,13 @@ func (d *document) decode(root *yaml.Node) ([]Object, error) {
 	for i, info := range infos {
 		objects[i] = d.object(info.Object.(*unstructured.Unstructured), places[i])
 		check := objects[i].checkIdentity
-		if isItem := len(places[i].within) > 0; isItem || root == nil {
+		if isItem := len(places[i].within) > 0; isItem || !hasLines {
 			check = objects[i].checkTypesAndIdentity // The builder checks the types only at the root.
 		}
 		if err := check(); err != nil {
 			return nil, err
 		}
+		objects[i].Unstructured = compact.Pack(objects[i].Unstructured)
 	}
 	return objects, nil
 }

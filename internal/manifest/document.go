@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"unicode/utf8"
+	"weak"
 
 	yaml "go.yaml.in/yaml/v3"
 
@@ -26,9 +26,9 @@ type document struct {
 	conflicts []error
 	warnings  []error
 
-	// The tree is many times larger than the text, so it is kept only once a problem has needed it.
-	keep sync.Once
-	kept *yaml.Node
+	// lastTree saves parsing again for each of a document's problems. It is weak, since a tree is many times larger
+	// than its text, and every document may have a problem.
+	lastTree weak.Pointer[yaml.Node]
 }
 
 var errTrailingText = errors.New("text after the end of the document")
@@ -90,13 +90,14 @@ func (d *document) at(line int) progress.Source {
 
 // lineOf is the line, in the file, of a field, or else of the nearest thing around it.
 func (d *document) lineOf(field path) int {
-	d.keep.Do(func() {
-		if d.kept, _ = d.tree(); d.kept == nil {
-			d.kept = &yaml.Node{Line: 1}
+	node := d.lastTree.Value()
+	if node == nil {
+		if node, _ = d.tree(); node == nil {
+			node = &yaml.Node{Line: 1}
 		}
-	})
-	node := d.kept
-	line := d.kept.Line
+		d.lastTree = weak.Make(node)
+	}
+	line := node.Line
 	for _, step := range field {
 		label, value := child(node, step)
 		if value == nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -45,11 +46,7 @@ func (d *document) checkSize() error {
 	if len(d.text) > maxObjectBytes && !bytes.Contains(d.text, []byte("items")) {
 		return invalid(d.source, "the document is larger than the limit of %d MiB for one object", maxObjectBytes/mebibyte)
 	}
-	marks := 0
-	for _, mark := range []string{"\n", ",", "[", "{", "- "} {
-		marks += bytes.Count(d.text, []byte(mark))
-	}
-	if limit := maxMarks + maxMarksPerItem*d.items; marks > limit {
+	if limit := maxMarks + maxMarksPerItem*d.items; compact.Marks(d.text) > limit {
 		return invalid(d.source, "the document has more than the limit of %d lines, commas and brackets", limit)
 	}
 	return nil

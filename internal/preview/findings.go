@@ -94,7 +94,9 @@ func (r *review) doubtAboutRefusal(step *Step, refusal error) string {
 		}
 	}
 	byPolicy := apply.DeniedByPolicy(refusal)
-	if namespace := r.changedNamespace(step); namespace != nil && (byPolicy || apply.Mentions(refusal, "violates PodSecurity")) {
+	byPodSecurity := apply.Mentions(refusal, "violates PodSecurity")
+	goesByNamespaceLabels := byPolicy || byPodSecurity
+	if namespace := r.changedNamespace(step); namespace != nil && goesByNamespaceLabels {
 		others = append(others, namespace)
 	}
 	if byPolicy {

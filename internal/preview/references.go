@@ -245,5 +245,5 @@ func (s *Step) asksForCertificate(secret string) bool {
 }
 
 func (s *Step) mentions(name string) bool {
-	return strings.Contains(fmt.Sprint(s.Object.Object["spec"]), name)
+	return strings.Contains(fmt.Sprint(diff.Path{"spec"}.In(s.Unstructured)), name)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -29,7 +30,8 @@ const (
 
 // Target is one object to judge.
 type Target struct {
-	// Object is the server's reply to the write, or to a read. It pins UID, generation and pod template.
+	// Object is the server's reply to the write, or to a read. It pins UID, generation and pod template. It may
+	// be compact.
 	Object *unstructured.Unstructured
 	// Manifest is what the user asked for, if there is one. It tells whether a pause is wanted.
 	Manifest *unstructured.Unstructured
@@ -90,6 +92,8 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		if t.Goal != Vanish && !judged(t.Object) {
 			continue
 		}
+		watched := t.Object
+		t.Object = compact.Unpack(t.Object)
 		if err := s.checkLive(t); err != nil {
 			return nil, nil, err
 		}
@@ -125,7 +129,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 			}
 		}
 		if pinned = append(pinned, target); !target.Skip {
-			objects = append(objects, t.Object)
+			objects = append(objects, watched)
 		}
 	}
 	return pinned, objects, nil

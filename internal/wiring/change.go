@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -61,29 +62,37 @@ func (c Change) mayBringPods() bool {
 // applied is the manifest that was applied last, or an empty object. Only labels, selectors, ports and replica counts
 // are meant to be right.
 func Applying(live, applied, manifest *unstructured.Unstructured) Change {
-	change := Change{Before: live, After: manifest}
 	if live == nil {
-		return change
+		return Change{After: manifest}
 	}
-	change.After = manifest.DeepCopy()
-	labelsPath := labelsPathOf(change.kind())
+	after, changes := estimate(compact.Unpack(live), compact.Unpack(applied), compact.Unpack(manifest))
+	if !changes {
+		return Change{Before: live, After: live}
+	}
+	return Change{Before: live, After: compact.Of(after, manifest, live)}
+}
+
+func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstructured.Unstructured, changes bool) {
+	after = manifest.DeepCopy()
+	kind := manifest.GroupVersionKind().GroupKind()
+	labelsPath := labelsPathOf(kind)
 	sameLabels := true
 	if labelsPath != nil {
 		merged := mergedLabels(labelsPath, live, applied, manifest)
 		sameLabels = maps.Equal(merged, stringsAt(labelsPath, live))
 		// What is malformed here is for the server to refuse.
-		_ = unstructured.SetNestedStringMap(change.After.Object, merged, labelsPath...)
+		_ = unstructured.SetNestedStringMap(after.Object, merged, labelsPath...)
 	}
 	if sameLabels && keeps(diff.Path{"spec"}, live, applied, manifest) {
-		return Change{Before: live, After: live}
+		return nil, false
 	}
-	if sameLabels && serves(change.kind()) && keeps(templatePath, live, applied, manifest) {
-		copyField(templatePath, live, change.After)
+	if sameLabels && serves(kind) && keeps(templatePath, live, applied, manifest) {
+		copyField(templatePath, live, after)
 	}
 	if replicasPath.In(manifest) == nil && replicasPath.In(applied) == nil {
-		copyField(replicasPath, live, change.After)
+		copyField(replicasPath, live, after)
 	}
-	return change
+	return after, true
 }
 
 // labelsPathOf is where a kind has its side of the match between Services and pods, or nil.
