@@ -54,20 +54,16 @@ type forecast struct {
 }
 
 func (r *review) forecast(s *service) {
-	f := forecast{review: r, service: s, serving: r.state.endpoints(s.ref.Name, nil)}
+	f := forecast{review: r, service: s, serving: r.index.endpoints(s.ref.Name, nil)}
 	if f.serving.Len() == 0 {
 		return
 	}
-	for _, w := range r.workloads {
-		if f.backedBy(w) && w.dropsPods() {
-			f.losses = append(f.losses, w)
-		}
-	}
-	needs, retargeted := s.needs(r.state)
+	f.losses = where(f.backers(), (*workload).dropsPods)
+	needs, retargeted := s.needs(r.index)
 	if len(f.losses) == 0 && !s.reselected() && !retargeted {
 		return
 	}
-	outlook := Outlook{Service: s.ref}
+	outlook := Outlook{Service: s.ref, removed: r.index.removed}
 	for _, n := range needs {
 		prospect := f.prospectOf(n)
 		if prospect == excused && n.port == nil {
@@ -82,33 +78,37 @@ func (r *review) forecast(s *service) {
 		outlook.Prospect = max(outlook.Prospect, prospect)
 	}
 	outlook.RestsOn = []progress.Ref{s.ref}
-	for _, w := range r.workloads {
-		if w.removed() {
-			outlook.removed = append(outlook.removed, w.ref)
-		} else if w.isNew() || slices.Contains(f.losses, w) {
+	// Any new workload may turn out to have the labels, which matters only to a Service that is broken without it.
+	deciding := f.losses
+	if outlook.Prospect == Broken {
+		deciding = inOrder(slices.Concat(f.losses, r.workloadsWhere((*workload).isNew)))
+	}
+	for _, w := range deciding {
+		if !w.removed() {
 			outlook.RestsOn = append(outlook.RestsOn, w.ref)
 		}
+	}
+	if outlook.Prospect >= Doubtful {
+		r.doubted.Insert(s.ref)
 	}
 	r.Outlooks = append(r.Outlooks, outlook)
 }
 
-// backedBy reports whether one of the Service's endpoints is a pod of the workload. Without the pods, it errs
-// towards yes.
-func (f forecast) backedBy(w *workload) bool {
+// backers lists the workloads that have a pod among the Service's endpoints. Without the pods, it errs towards more.
+func (f forecast) backers() (backers []*workload) {
 	for name := range f.serving {
-		if !w.mayOwn(name) {
-			continue
-		}
-		i := slices.IndexFunc(f.state.Pods, func(pod corev1.Pod) bool { return pod.Name == name })
-		if i < 0 || owns(w.ref, &f.state.Pods[i]) {
-			return true
+		pod := f.index.pods[name]
+		for _, w := range f.index.mayOwn(name) {
+			if pod == nil || owns(w.ref, pod) {
+				backers = append(backers, w)
+			}
 		}
 	}
-	return false
+	return inOrder(backers)
 }
 
 func (f forecast) prospectOf(n need) Prospect {
-	backers := f.workloadsWhere(func(w *workload) bool { return w.runs() && n.metBy(w.after.Labels, &w.after.Spec) })
+	backers := where(f.index.candidatesFor(n.selector), func(w *workload) bool { return w.runs() && n.metBy(w.after.Labels, &w.after.Spec) })
 	awaited := func(w *workload) bool { return !w.skip && !w.after.paused() }
 	switch {
 	case slices.ContainsFunc(backers, awaited):
@@ -139,14 +139,18 @@ func (f forecast) prospectOf(n need) Prospect {
 }
 
 func (r *review) workloadsWhere(holds func(*workload) bool) []*workload {
-	return slices.DeleteFunc(slices.Clone(r.workloads), func(w *workload) bool { return !holds(w) })
+	return where(r.workloads, holds)
+}
+
+func where(workloads []*workload, holds func(*workload) bool) []*workload {
+	return slices.DeleteFunc(slices.Clone(workloads), func(w *workload) bool { return !holds(w) })
 }
 
 // askedToStop reports whether the manifest scales the Service's pods to zero, or points it at a workload that has none
 // or that ends.
 func (f forecast) askedToStop(n need) bool {
 	if f.service.reselected() {
-		return slices.ContainsFunc(f.workloads, func(w *workload) bool { return !w.removed() && n.metBy(w.after.Labels, &w.after.Spec) })
+		return slices.ContainsFunc(f.index.candidatesFor(n.selector), func(w *workload) bool { return n.metBy(w.after.Labels, &w.after.Spec) })
 	}
 	goesOn := func(w *workload) bool { return !w.idle() }
 	return len(f.losses) > 0 && !slices.ContainsFunc(f.losses, goesOn)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -39,7 +40,8 @@ func (r *review) lint(change Change) {
 }
 
 func (r *review) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, warning) {
+	if warning := fmt.Sprintf(format, args...); !r.warned.Has(warning) {
+		r.warned.Insert(warning)
 		r.Warnings = append(r.Warnings, warning)
 	}
 }
@@ -48,10 +50,10 @@ func (r *review) lintService(s *service) {
 	if s == nil || !s.judged() {
 		return
 	}
-	if slices.ContainsFunc(r.Outlooks, func(o Outlook) bool { return o.Service == s.ref && o.Prospect >= Doubtful }) {
+	if r.doubted.Has(s.ref) {
 		return // its outlook says more
 	}
-	selected := r.workloadsWhere(func(w *workload) bool { return !w.removed() && mayMatch(s.Selector, w.after) })
+	selected := where(r.index.candidatesFor(s.Selector), func(w *workload) bool { return mayMatch(s.Selector, w.after) })
 	if len(selected) > 0 {
 		r.lintTargetPorts(s, selected)
 		return
@@ -83,7 +85,7 @@ func (r *review) lintTargetPorts(s *service, selected []*workload) {
 
 func (r *review) keepsServing(s *service, port corev1.ServicePort) bool {
 	old, existed := s.earlier(port)
-	return existed && old.TargetPort == port.TargetPort && r.state.endpoints(s.ref.Name, &old).Len() > 0
+	return existed && old.TargetPort == port.TargetPort && r.index.endpoints(s.ref.Name, &old).Len() > 0
 }
 
 // scaleTargetOf is the workload that an autoscaler scales. Every version of the kind has it in the same place.
@@ -102,7 +104,7 @@ func (r *review) lintAutoscaler(autoscaler *unstructured.Unstructured) {
 	if !named || !kinds.Of(kind).Rolls() {
 		return
 	}
-	if w := r.workload(target); w != nil {
+	if w := r.index.byRef[target]; w != nil {
 		if w.removed() {
 			r.warnf("%s scales %s, which is no longer in the manifest", refOf(autoscaler).Title(), target.Title())
 		}
@@ -128,14 +130,14 @@ func (r *review) lintBudget(budget *unstructured.Unstructured) {
 	}
 	wanted := int64(spec.MinAvailable.IntVal)
 	var most int64
-	for _, w := range r.workloads {
+	for _, w := range r.index.candidatesFor(ptr.Deref(spec.Selector, metav1.LabelSelector{}).MatchLabels) {
 		if !w.runs() || !selector.Matches(labels.Set(w.after.Labels)) {
 			continue
 		}
 		if kinds.Of(w.after.kind()).CountFollowsNodes {
 			return
 		}
-		most += r.mostReplicas(w)
+		most += max(w.after.replicas, r.index.maxReplicas[w.ref])
 	}
 	if most == 0 || most >= wanted || !r.detailed() {
 		return
@@ -151,21 +153,6 @@ func (r *review) lintBudget(budget *unstructured.Unstructured) {
 		r.warnf("%s can never be met, and so blocks every eviction: minAvailable is %d, but the replicas that it selects come to %d",
 			refOf(budget).Title(), wanted, most)
 	}
-}
-
-// mostReplicas is a workload's count, or what an autoscaler among the changes may raise it to.
-func (r *review) mostReplicas(w *workload) int64 {
-	most := w.after.replicas
-	for _, change := range r.changes {
-		if change.After == nil || change.kind() != autoscalerKind {
-			continue
-		}
-		if target, _ := scaleTargetOf(change.After); target == w.ref {
-			limit, _, _ := unstructured.NestedInt64(change.After.Object, "spec", "maxReplicas")
-			most = max(most, limit)
-		}
-	}
-	return most
 }
 
 // lintImages is for a CronJob, whose pods come long after the run.

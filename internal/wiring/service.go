@@ -83,11 +83,11 @@ type need struct {
 
 // needs lists what must be met for the Service to go on serving as it does, and reports whether it asks for a port
 // under another name than before.
-func (s *service) needs(state State) (needs []need, retargeted bool) {
+func (s *service) needs(known index) (needs []need, retargeted bool) {
 	needs = []need{{selector: s.Selector}}
 	for _, port := range s.Ports {
 		old, existed := s.earlier(port)
-		if existed && byName(port) && state.endpoints(s.ref.Name, &old).Len() > 0 {
+		if existed && byName(port) && known.endpoints(s.ref.Name, &old).Len() > 0 {
 			needs = append(needs, need{selector: s.Selector, port: &port})
 			retargeted = retargeted || old.TargetPort != port.TargetPort
 		}

@@ -5,11 +5,13 @@ package wiring
 
 import (
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -44,18 +46,27 @@ type review struct {
 	changes   []Change
 	state     State
 	workloads []*workload
+	index     index
 	// services are those that exist once the changes are made.
 	services map[string]*service
+	// others lists the pod templates of the workloads that the changes do not hold.
+	others func() []*template
+	// doubted holds the Services whose outlook is doubtful or worse.
+	doubted sets.Set[progress.Ref]
+	warned  sets.Set[string]
 }
 
 // Review says what the changes to one namespace will do to it. They include the objects that stay as they are.
 func Review(changes []Change, state State) Report {
-	r := &review{changes: changes, state: state, services: servicesAfter(changes, state)}
+	r := &review{changes: changes, state: state, services: servicesAfter(changes, state), doubted: sets.New[progress.Ref](), warned: sets.New[string]()}
 	for _, change := range changes {
 		if w := workloadOf(change); w != nil {
+			w.position = len(r.workloads)
 			r.workloads = append(r.workloads, w)
 		}
 	}
+	r.index = newIndex(r.workloads, changes, state)
+	r.others = sync.OnceValue(r.findOthers)
 	for i := range state.Services {
 		if after := r.services[state.Services[i].Name]; after != nil && after.judged() {
 			r.forecast(after)
@@ -91,22 +102,14 @@ func (r *review) detailed() bool {
 	return r.state.Detailed
 }
 
-// others lists the pod templates of the workloads that the changes do not hold.
-func (r *review) others() []*template {
+func (r *review) findOthers() []*template {
 	var others []*template
 	for _, other := range r.state.templates() {
-		if r.workload(other.ref) == nil {
+		if r.index.byRef[other.ref] == nil {
 			others = append(others, other)
 		}
 	}
 	return others
-}
-
-func (r *review) workload(ref progress.Ref) *workload {
-	if i := slices.IndexFunc(r.workloads, func(w *workload) bool { return w.ref == ref }); i >= 0 {
-		return r.workloads[i]
-	}
-	return nil
 }
 
 func (s State) templates() []*template {

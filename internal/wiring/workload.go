@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,9 +15,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
-
-// longestPodPrefix is how much of a workload's name is sure to be in the names of its pods.
-const longestPodPrefix = 58
 
 // serves reports whether a kind runs pods that are meant to stay.
 func serves(kind schema.GroupKind) bool {
@@ -73,7 +69,9 @@ func (t *template) keepsOldPods() bool {
 
 // workload is a change to an object that has a pod template.
 type workload struct {
-	ref           progress.Ref
+	ref progress.Ref
+	// position is its place among the workloads of the changes.
+	position      int
 	before, after *template
 	skip, serves  bool
 	// newTemplate says that the workload is new, or that its template changes.
@@ -124,11 +122,6 @@ func (w *workload) dropsPods() bool {
 		return w.shrinks()
 	}
 	return w.newTemplate && !w.after.keepsOldPods()
-}
-
-// mayOwn goes by a pod's name alone, which is all that an EndpointSlice has.
-func (w *workload) mayOwn(pod string) bool {
-	return strings.HasPrefix(pod, w.ref.Name[:min(len(w.ref.Name), longestPodPrefix)])
 }
 
 func owns(workload progress.Ref, pod *corev1.Pod) bool {
