@@ -41,6 +41,7 @@ func (g Guard) Sift(w Writer, candidates []*unstructured.Unstructured) map[types
 		workloads: map[string][]*unstructured.Unstructured{}, claims: map[string]listing{},
 	}
 	s.Kept = slices.Clone(g.Kept)
+	s.owned = slices.DeleteFunc(slices.Clone(g.Manifest), func(object *unstructured.Unstructured) bool { return len(object.GetOwnerReferences()) == 0 })
 	for _, candidate := range candidates {
 		s.going.Insert(candidate.GetUID())
 	}
@@ -69,6 +70,8 @@ type sifting struct {
 	Guard
 	writer Writer
 	going  sets.Set[types.UID]
+	// owned are the few objects of the manifest that have an owner.
+	owned []*unstructured.Unstructured
 	// workloads and claims hold what has been listed, and users what follows from it, by namespace.
 	workloads map[string][]*unstructured.Unstructured
 	claims    map[string]listing
@@ -88,8 +91,12 @@ func (s *sifting) reasonToKeep(live *unstructured.Unstructured) error {
 	if reason := own(live); reason != nil {
 		return reason
 	}
-	if i := slices.IndexFunc(s.Manifest, goesWith(live)); i >= 0 {
-		return fmt.Errorf("%s of the manifest would go with it", kube.RefOf(s.Manifest[i]))
+	atRisk := s.owned
+	if holdsOthers := kindOf(live) == kinds.Namespace || kindOf(live) == kinds.CRD; holdsOthers {
+		atRisk = s.Manifest
+	}
+	if i := slices.IndexFunc(atRisk, goesWith(live)); i >= 0 {
+		return fmt.Errorf("%s of the manifest would go with it", kube.RefOf(atRisk[i]))
 	}
 	if i := slices.IndexFunc(s.Kept, goesWith(live)); i >= 0 {
 		return fmt.Errorf("%s, which is kept, would go with it", kube.RefOf(s.Kept[i]))

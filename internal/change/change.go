@@ -45,6 +45,7 @@ type pipeline struct {
 	run    *session.Session
 	writer apply.Writer
 	items  []*Item
+	index  nameIndex
 	// touched says that the cluster is no longer as the run found it.
 	touched bool
 	// explained says that a verdict has told why the run fails.

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
@@ -17,9 +18,11 @@ import (
 // preflight has the server check every write, and with it our permission to make it. It reports all refusals
 // together with those of the items that could not be read.
 func (p *pipeline) preflight(unread []failure) error {
-	readable := filter(p.items, func(item *Item) bool {
-		return item.readable() && !slices.ContainsFunc(unread, func(f failure) bool { return f.item == item })
-	})
+	failed := sets.New[*Item]()
+	for _, f := range unread {
+		failed.Insert(f.item)
+	}
+	readable := filter(p.items, func(item *Item) bool { return item.readable() && !failed.Has(item) })
 	failures := slices.Concat(unread, p.each(readable, p.try, nil))
 	if len(failures) == 0 {
 		return nil
@@ -131,7 +134,7 @@ func (p *pipeline) prerequisite(w apply.Writer, item *Item, refusal error) *Item
 // missed finds the new item that the server says it lacks for another.
 func (p *pipeline) missed(item *Item, refusal error) *Item {
 	message := strings.ToLower(refusal.Error())
-	for _, other := range p.items {
+	for _, other := range p.namedAsMissing(refusal) {
 		if other.live != nil || other == item {
 			continue
 		}

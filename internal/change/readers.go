@@ -42,12 +42,13 @@ func (p *pipeline) readersOf(config []*Item) readers {
 		for _, ref := range refs {
 			found[ref] = map[types.UID]*corev1.Pod{}
 		}
+		wanted := sets.New(refs...)
 		for _, live := range list.Items {
 			pod := typed[corev1.Pod](&live)
 			if pod.DeletionTimestamp != nil {
 				continue
 			}
-			for ref := range kube.ConfigUsed(&live, sets.New(refs...)) {
+			for ref := range kube.ConfigUsed(&live, wanted) {
 				found[ref][pod.UID] = &pod
 			}
 		}

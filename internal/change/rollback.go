@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
@@ -25,6 +26,7 @@ func lasting(kind schema.GroupKind) bool {
 type rollback struct {
 	*pipeline
 	restored, removed []*Item
+	restoredConfig    sets.Set[progress.Ref]
 	watched           []session.Target
 	failures          []failure
 }
@@ -40,7 +42,7 @@ func (p *pipeline) goBack(reason error) {
 		p.run.Warnf("going back: %v", reason)
 	}
 	p.run.BeginRollback()
-	p.run.EndRollback((&rollback{pipeline: p}).carryOut())
+	p.run.EndRollback((&rollback{pipeline: p, restoredConfig: sets.New[progress.Ref]()}).carryOut())
 }
 
 func (r *rollback) carryOut() (message string, err error) {
@@ -127,9 +129,12 @@ func (r *rollback) restore(item *Item) {
 		Object:        result.After,
 		Manifest:      item.result.Before,
 		Source:        item.Source,
-		ConfigChanged: kube.MayRead(result.After, refsOf(filter(r.restored, (*Item).isConfig))),
+		ConfigChanged: kube.MayRead(result.After, r.restoredConfig),
 	})
 	r.restored = append(r.restored, item)
+	if item.isConfig() {
+		r.restoredConfig.Insert(item.ref())
+	}
 	if kinds.Of(item.kind()).KeepsIdentity && result.ChangedAt("spec", "template") && result.Before != nil {
 		pods, err := r.writer.FreeStatefulSet(item.Object, result)
 		for _, pod := range pods {
@@ -175,10 +180,10 @@ func (r *rollback) reasonToKeep(item *Item) error {
 
 // conclude watches what was restored, and says how going back went.
 func (r *rollback) conclude() (message string, err error) {
-	restoredConfig := refsOf(filter(r.restored, (*Item).configChanged))
+	changedBack := refsOf(filter(r.restored, (*Item).configChanged))
 	for _, item := range r.items {
 		// A workload that the run left alone is affected too, if it uses configuration that was restored.
-		if item.written && !item.result.Changed() && kinds.Restartable(item.kind()) && len(kube.ConfigUsed(item.result.After, restoredConfig)) > 0 {
+		if item.written && !item.result.Changed() && kinds.Restartable(item.kind()) && len(kube.ConfigUsed(item.result.After, changedBack)) > 0 {
 			r.watched = append(r.watched, session.Target{Object: item.result.After, Manifest: item.Unstructured, Source: item.Source, ConfigChanged: true})
 		}
 	}

@@ -45,7 +45,7 @@ func (p *pipeline) wiringChanges() []wiring.Change {
 }
 
 func (p *pipeline) dryRunByRef(ref progress.Ref) *apply.Result {
-	for _, item := range p.items {
+	for _, item := range p.named(ref.Name) {
 		if item.ref() != ref {
 			continue
 		}

@@ -3,7 +3,6 @@ package change
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -91,8 +90,10 @@ func (p *pipeline) definitionOf(item *Item) *Item {
 		return nil // the group of every CRD has a dot
 	}
 	name := item.Mapping.Resource.GroupResource().String()
-	if i := slices.IndexFunc(p.items, func(other *Item) bool { return other.GetName() == name && other.kind() == kinds.CRD }); i >= 0 {
-		return p.items[i]
+	for _, other := range p.named(name) {
+		if other.kind() == kinds.CRD {
+			return other
+		}
 	}
 	return nil
 }

@@ -131,9 +131,14 @@ func (r *resolver) explain(ctx context.Context, kind schema.GroupVersionKind) mi
 func (r *resolver) mapKinds(ctx context.Context, objects []Object) ([]Object, error) {
 	var mapped []Object
 	mistakes := map[schema.GroupVersionKind]mistake{}
+	servedAs := map[schema.GroupVersionKind]*meta.RESTMapping{}
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
-		served, err := r.catalog.served(kind)
+		var err error
+		if servedAs[kind] == nil {
+			servedAs[kind], err = r.catalog.served(kind)
+		}
+		served := servedAs[kind]
 		promised := r.catalog.promised(kind)
 		if err != nil && promised == nil {
 			return nil, progress.Errorf(progress.Errored, "%s: %w", where(object.Source), err)
