@@ -25,6 +25,8 @@ var parts = []part{
 	{"noise", (*bench).noise},
 	{"growth", (*bench).growth},
 	{"diff", (*bench).diff},
+	{"input", (*bench).input},
+	{"objects", (*bench).objects},
 }
 
 func partNames() []string {
