@@ -18,8 +18,8 @@ const (
 	worthListing = 8
 	// listSlack bounds such a list, as a multiple of the objects wanted, however full the namespace is.
 	listSlack = 2
-	// maxPageSize is kubectl's.
-	maxPageSize = 500
+	// maxPageSize bounds what is decoded at once. Live objects are several times as heavy as their manifests.
+	maxPageSize = 250
 )
 
 // place is one resource in one namespace.
