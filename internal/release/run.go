@@ -40,7 +40,10 @@ type run struct {
 // perform starts a run, calls do, and reports the result.
 func perform(ctx context.Context, options Options, do func(*run) error) (*progress.Result, error) {
 	r := &run{options: options}
-	r.Scope = objects.Scope{Session: session.Start(ctx, options.Watch), Redactor: redact.ForHelm(), Release: options.Name, Namespace: options.Watch.Run.Namespace}
+	r.Scope = objects.Scope{
+		Session: session.Start(ctx, options.Watch), Redactor: redact.ForHelm(), Parsed: &objects.Parsed{},
+		Release: options.Name, Namespace: options.Watch.Run.Namespace,
+	}
 	r.Redactor.AddSecrets(options.Config.BearerToken, options.Config.Password, options.SQLConnection)
 	r.ending.Release = &progress.Release{Name: r.Release, Namespace: r.Namespace}
 	restore := func() {}

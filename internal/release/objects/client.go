@@ -3,20 +3,14 @@
 package objects
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	helmkube "helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/release"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -38,6 +32,7 @@ type Scope struct {
 	Writer   apply.Writer
 	Getter   genericclioptions.RESTClientGetter
 	Redactor *redact.Redactor
+	Parsed   *Parsed
 	// Release and Namespace name the release.
 	Release, Namespace string
 }
@@ -145,54 +140,6 @@ func (c *Client) fail(err error) error {
 		c.failure = err
 	}
 	return err
-}
-
-// Build never validates on the client. Helm would download the OpenAPI documents, only to learn from them that
-// the server validates fields itself. It waits for a kind whose CRD is not established yet.
-func (c *Client) Build(reader io.Reader, _ bool) (helmkube.ResourceList, error) {
-	text, err := io.ReadAll(reader)
-	if err != nil {
-		return nil, err
-	}
-	awaited := sets.New[schema.GroupVersionKind]()
-	for {
-		list, err := c.Parse(string(text))
-		kind, unknown := unknownKind(err)
-		if !unknown || awaited.Has(kind) {
-			return list, err
-		}
-		awaited.Insert(kind)
-		served, waitErr := c.scope.Cluster.AwaitDefinition(c.scope.Session.Context(), kind, func(note string) { c.scope.Session.Notef("%s", note) })
-		if !served {
-			return list, cmp.Or(waitErr, err)
-		}
-	}
-}
-
-// unknownKind finds the first kind for which a manifest could not be built.
-func unknownKind(err error) (schema.GroupVersionKind, bool) {
-	all := []error{err}
-	if aggregate, several := errors.AsType[utilerrors.Aggregate](err); several {
-		all = utilerrors.Flatten(aggregate).Errors()
-	}
-	for _, err := range all {
-		if unknown, found := errors.AsType[*meta.NoKindMatchError](err); found && len(unknown.SearchedVersions) > 0 {
-			return unknown.GroupKind.WithVersion(unknown.SearchedVersions[0]), true
-		}
-	}
-	return schema.GroupVersionKind{}, false
-}
-
-// Parse builds the objects of a manifest.
-func (c *Client) Parse(text string) (helmkube.ResourceList, error) {
-	list, err := c.Client.Build(strings.NewReader(text), false)
-	for _, info := range list {
-		c.scope.Redactor.AddObject(objectOf(info))
-	}
-	if c.SkipUnknownKinds {
-		err = utilerrors.FilterOut(err, meta.IsNoMatchError)
-	}
-	return list, err
 }
 
 // explain names the object that a request was about. An error of the run's own, such as its end, passes as it is.
