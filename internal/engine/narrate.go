@@ -95,13 +95,13 @@ func (e *Engine) narrate(status *verdict.Status) {
 }
 
 func (e *Engine) narrateHold(told *story, status *verdict.Status, say func(progress.Event)) {
-	title, hold := status.Workload.Ref.Title(), status.Hold
+	object, hold := status.Workload.Ref, status.Hold
 	switch {
 	case hold == nil && told.hold.For == "":
 	case hold == nil:
 		told.hold = progress.Hold{}
 		if status.Outcome == progress.Unfinished {
-			say(progress.Event{Type: progress.EventHolding, Message: title + " is moving again"})
+			say(progress.Event{Type: progress.EventHolding, Message: object.Title() + " is moving again"})
 		}
 	case hold.For != told.hold.For || hold.Cause != told.hold.Cause:
 		told.hold = *hold
@@ -109,7 +109,7 @@ func (e *Engine) narrateHold(told *story, status *verdict.Status, say func(progr
 		if !hold.Until.IsZero() {
 			limit = " up to " + e.left(hold.Until)
 		}
-		say(progress.Event{Type: progress.EventHolding, Hold: hold, Message: fmt.Sprintf("Before failing %s, waiting%s for %s...", title, limit, hold.For)})
+		say(progress.Event{Type: progress.EventHolding, Hold: hold, Message: fmt.Sprintf("Before failing %s, waiting%s for %s...", object.Title(), limit, hold.For)})
 	}
 }
 

@@ -12,20 +12,33 @@ import (
 // The cost of one pod's news should not depend on how many other workloads there are.
 func BenchmarkNewsOfOnePod(b *testing.B) {
 	for _, size := range []int{200, 2000} {
-		b.Run(fmt.Sprintf("among %d", size), func(b *testing.B) {
-			st := newStage(b, tolerance.Settings{})
-			var news []fact.Observation
-			for i := range size {
-				news = append(news, st.deployment(fmt.Sprint("app", i), 1, 0)...)
-			}
-			st.begin(news)
-			for i := 0; b.Loop(); i++ {
-				st.elapsed += time.Microsecond
-				st.see(st.pod(fmt.Sprintf("app%d-a", i%size), starting))
-			}
-			if st.end != nil {
-				b.Fatalf("the batch ended: %+v", st.end.Outcome)
-			}
-		})
+		for _, owned := range []bool{false, true} {
+			b.Run(fmt.Sprintf("among %d, owned %t", size, owned), func(b *testing.B) { benchmarkNews(b, size, owned) })
+		}
+	}
+}
+
+func benchmarkNews(b *testing.B, size int, owned bool) {
+	st := newStage(b, tolerance.Settings{})
+	var news []fact.Observation
+	for i := range size {
+		owner := ""
+		if owned {
+			owner = fmt.Sprint("widget", i)
+			news = append(news, st.reporting(owner, fact.Health{State: fact.Pending}))
+		}
+		news = append(news, st.deployment(fmt.Sprint("app", i), 1, 0, func(d, _ *fact.Workload) { d.Owner = fact.UID(owner) })...)
+	}
+	if owned {
+		st.begin(news, judgesChildren)
+	} else {
+		st.begin(news)
+	}
+	for i := 0; b.Loop(); i++ {
+		st.elapsed += time.Microsecond
+		st.see(st.pod(fmt.Sprintf("app%d-a", i%size), starting))
+	}
+	if st.end != nil {
+		b.Fatalf("the batch ended: %+v", st.end.Outcome)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // dirtySet holds the trackers that an assessment has to consider, so that news of one costs the same among thousands.
 type dirtySet struct {
-	// members are the dirty trackers, and those that wait for a log or depend on other workloads.
+	// members are the dirty trackers, those that wait for a log or depend on other workloads, and their parents.
 	members []*tracker
 	// alarm is no later than the recheck of any tracker.
 	alarm time.Time
@@ -18,9 +18,10 @@ type dirtySet struct {
 
 func (d *dirtySet) add(t *tracker) {
 	t.dirty = true
-	if !t.inDirtySet {
-		t.inDirtySet = true
-		d.members = append(d.members, t)
+	// A parent's verdict follows from those of its children.
+	for member := t; member != nil && !member.inDirtySet; member = member.parent {
+		member.inDirtySet = true
+		d.members = append(d.members, member)
 	}
 }
 
@@ -36,10 +37,14 @@ func (d *dirtySet) prune() {
 		if !t.final {
 			d.alarm = clock.Sooner(d.alarm, t.recheckAt)
 		}
-		waitsForPeers := t.dependsOnPeers && !t.final
-		t.inDirtySet = t.dirty || t.awaitsEvidence || waitsForPeers
+		t.inDirtySet = t.needsAnotherLook() || slices.ContainsFunc(t.children, (*tracker).needsAnotherLook)
 		return !t.inDirtySet
 	})
+}
+
+func (t *tracker) needsAnotherLook() bool {
+	waitsForPeers := t.dependsOnPeers && !t.final
+	return t.dirty || t.awaitsEvidence || waitsForPeers
 }
 
 // markDue makes the trackers dirty whose time has come.

@@ -91,8 +91,9 @@ func (j *Judge) Resume(at time.Time, missing string) {
 	for _, t := range j.rolledOut {
 		latest[t.Object.Ref] = t
 	}
+	runsOn := func(t *tracker) bool { return latest[t.Object.Ref] == t && !t.final }
 	for _, t := range j.rolledOut {
-		if latest[t.Object.Ref] == t && !t.final {
+		if runsOn(t) && (t.parent == nil || runsOn(t.parent)) {
 			t.bookkeeping = bookkeeping{began: t.began}
 			j.batch.add(t)
 		}

@@ -100,7 +100,7 @@ func (t *tracker) refresh() {
 	t.Findings = symptom.Find(t.State)
 
 	t.recheckAt = clock.Sooner(clock.Sooner(t.RecheckAt, t.ChangeAt), clock.Upcoming(t.replacesPodsBy, now))
-	t.dependsOnPeers = t.DependsOnPeers() || len(t.children) > 0
+	t.dependsOnPeers = t.DependsOnPeers()
 	t.waitedUntil = clock.Later(t.waitedUntil, t.WaitedUntil)
 	t.everAvailable = t.everAvailable || t.Replicas.Available > 0
 	t.trackSymptoms()
