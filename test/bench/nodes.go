@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/scenario"
 )
@@ -42,10 +43,12 @@ func (b *bench) withFakeNodes(ctx context.Context, use func() error) (err error)
 	}()
 
 	room := scenario.Fields{"cpu": "64", "memory": "256Gi", "pods": "1000"}
+	// The node controller may go on taking a node for unready that it first saw so, and then marks its pods likewise.
+	ready := []scenario.Fields{{"type": "Ready", "status": "True", "lastHeartbeatTime": time.Now().UTC().Format(time.RFC3339)}}
 	node := scenario.Fields{
 		"metadata": scenario.Fields{"labels": scenario.Fields{"fake": "yes"}},
 		"spec":     scenario.Fields{"taints": []scenario.Fields{{"key": "fake", "effect": "NoSchedule"}}},
-		"status":   scenario.Fields{"allocatable": room, "capacity": room},
+		"status":   scenario.Fields{"allocatable": room, "capacity": room, "conditions": ready},
 	}
 	for i := range b.nodes {
 		if err := b.api.create(ctx, "/api/v1/nodes", "Node", fmt.Sprintf("fake-%d", i), node); err != nil {
