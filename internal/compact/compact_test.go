@@ -47,8 +47,9 @@ func TestACompactObjectMeansTheSame(t *testing.T) {
 	}
 }
 
-func TestWhatIsLookedIntoIsNotPacked(t *testing.T) {
+func TestOnlyContentThatIsMerelySentIsPacked(t *testing.T) {
 	for _, object := range []*unstructured.Unstructured{
+		parse(t, "v1", "ConfigMap", "empty", `"immutable": true`),
 		parse(t, "v1", "Secret", "a", `"data": {"key": "aGk="}`),
 		parse(t, "example.com/v1", "Pool", "a", `"spec": {"template": {"spec": {"containers": [{"name": "app"}]}}}`),
 		parse(t, "argoproj.io/v1alpha1", "Rollout", "a", `"spec": {"workloadRef": {"name": "web"}}`),

@@ -14,15 +14,18 @@ import (
 
 // Pack keeps the content of a ConfigMap or a custom resource as JSON. It returns any other object as it is.
 func Pack(object *unstructured.Unstructured) *unstructured.Unstructured {
-	if !isCargo(object) {
+	if isPacked(object) || !isCargo(object) {
 		return object
 	}
-	return withContent(object, encode)
+	if packed := withContent(object, encode); isPacked(packed) {
+		return packed
+	}
+	return object // It has no content.
 }
 
-// Unpack undoes [Pack]. The object may be nil, or not packed at all.
+// Unpack undoes [Pack]. It returns an object that is not packed, or nil, as it is.
 func Unpack(object *unstructured.Unstructured) *unstructured.Unstructured {
-	if object == nil || !isCargo(object) {
+	if object == nil || !isPacked(object) {
 		return object
 	}
 	return withContent(object, decode)
@@ -36,6 +39,15 @@ func Field(object *unstructured.Unstructured, path ...string) any {
 		value = decode(fields[key])
 	}
 	return value
+}
+
+func isPacked(object *unstructured.Unstructured) bool {
+	for _, value := range object.Object {
+		if _, packed := value.(json.RawMessage); packed {
+			return true
+		}
+	}
+	return false
 }
 
 // isCargo reports whether a run does little more with an object's content than to send it. That is not so of a
