@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ spec:
 	blobYAML      = "---\napiVersion: bench.example.com/v1\nkind: Blob\nmetadata: {name: b-%d}\nspec:\n  values:"
 	blobJSON      = `{"apiVersion":"bench.example.com/v1","kind":"Blob","metadata":{"name":"b-%d"},"spec":{"values":`
 	configMapYAML = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c-%d}\ndata:\n"
+	tinyConfigMap = configMapYAML + "  key: value\n"
 )
 
 // invocation is one way to run the plugin on app.yaml.
@@ -45,10 +47,12 @@ var (
 // shape is a kind of input that takes much memory for its size.
 type shape struct {
 	name string
-	// head comes once, and then object, with a number for its %d, as often as it fits.
+	// head comes once, and then object, with a number for its %d, again and again.
 	head, object string
-	// isWritten says that it is applied too. The others differ from these only until they are parsed.
+	// isWritten says that it is really applied, which takes the server long. The others get a client dry run.
 	isWritten bool
+	// count is how many objects there are. Zero is as many as fit into inputBytes.
+	count int
 }
 
 func shapes() []shape {
@@ -65,6 +69,8 @@ func shapes() []shape {
 		{name: "long strings", object: configMapYAML + "  text: " + filled("word ") + "\n", isWritten: true},
 		{name: "one List", head: "apiVersion: v1\nkind: List\nitems:\n",
 			object: "- apiVersion: bench.example.com/v1\n  kind: Blob\n  metadata: {name: b-%d}\n  spec: [" + strings.Repeat("7,", 2000) + "]\n"},
+		{name: "tiny documents", object: tinyConfigMap, count: 5000},
+		{name: "one dense document", object: blobYAML + " [" + strings.Repeat("7,", 500_000) + "]\n", count: 1},
 	}
 }
 
@@ -103,13 +109,13 @@ func (b *bench) input(ctx context.Context) error {
 }
 
 func (b *bench) measureShape(ctx context.Context, t *trial, s shape, startUp reading) error {
-	size, err := t.writeRepeated(s.head, s.object, inputBytes/len(s.object))
+	size, err := t.writeRepeated(s.head, s.object, cmp.Or(s.count, inputBytes/len(s.object)))
 	if err != nil {
 		return err
 	}
 	invocations := []invocation{clientDryRun}
 	if s.isWritten {
-		invocations = append(invocations, lifeOfAManifest...)
+		invocations = lifeOfAManifest
 	}
 	var worst int64
 	for _, run := range invocations {

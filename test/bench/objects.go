@@ -31,7 +31,7 @@ func (b *bench) objects(ctx context.Context) error {
 // measureConfigMaps gives a reading for each run in the life of a manifest.
 func (b *bench) measureConfigMaps(ctx context.Context, count int) (readings []reading, err error) {
 	err = b.withTrial(ctx, func(t *trial) error {
-		if _, err := t.writeRepeated("", configMapYAML+"  key: value\n", count); err != nil {
+		if _, err := t.writeRepeated("", tinyConfigMap, count); err != nil {
 			return err
 		}
 		for _, run := range lifeOfAManifest {
