@@ -38,6 +38,7 @@ func deleteWithPods(w apply.Writer, object manifest.Object, live *unstructured.U
 
 // findJobs notes the Jobs of the CronJobs that are about to be deleted, so that they are watched too. Deleting in the
 // foreground does not wait for one made by kubectl create job --from.
+// Without permission to list Jobs, it only warns.
 func (p *pipeline) findJobs(step []*Item) {
 	cronJobs := map[string][]*Item{}
 	for _, item := range step {

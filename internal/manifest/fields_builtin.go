@@ -102,6 +102,7 @@ func emptied(value any) any {
 }
 
 // unrenderedImages finds a template in a container's image, which the server accepts and only the kubelet refuses.
+// In any string but an image, a name or a namespace, "{{ }}" is left alone: it may be meant for another program.
 func (d strictDecoder) unrenderedImages(value any, at path) (complaints []complaint) {
 	fields, _ := value.(map[string]any)
 	image, _ := fields["image"].(string)

@@ -61,6 +61,7 @@ func (r *review) checkQuotas(workloads []*workload) {
 		demand := demandOf(workloads, pods)
 		settled := sets.New[string]()
 		for _, quota := range quotas {
+			// A scoped quota is not added up, so only the dry run of one pod checks it.
 			isScoped := len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil
 			if isScoped {
 				r.uncheckedForAll("whether the scoped quota %q of namespace %q holds more than the first pod", quota.Name, namespace)

@@ -59,6 +59,7 @@ func (t *tracker) canJudge(child *snapshot.Object) bool {
 	})
 }
 
+// adopt judges a child with its parent's tolerances. The child's own rollout-watch/ annotations are not read.
 func (j *Judge) adopt(parent *tracker, object *snapshot.Object) {
 	limits := *parent.Limits
 	// Whether a child runs at all is for its operator to say.

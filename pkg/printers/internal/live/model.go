@@ -10,6 +10,7 @@ import (
 const (
 	frameInterval = 100 * time.Millisecond
 	// repaintEvery is the number of frames after which all is drawn afresh, since echoed keys move the cursor.
+	// They can still leave a stale row in the scrollback.
 	repaintEvery = 10
 )
 
