@@ -144,5 +144,12 @@ func cutYAMLList(text []byte) (list listText, isList bool) {
 	}
 	after := text[offset:]
 	list.head = slices.Concat(before, []byte("\n"), after, []byte(key))
-	return list, len(list.items) > 0 && !bytes.HasPrefix(after, []byte(" "))
+	return list, len(list.items) > 0 && holdsOnlyFields(after)
+}
+
+// holdsOnlyFields reports whether what follows the items can be moved. Anything else, such as an item that is indented
+// less than the others, could pass for a part of the field above it there, and be lost.
+func holdsOnlyFields(after []byte) bool {
+	isIndented := bytes.HasPrefix(after, []byte(" "))
+	return !isIndented && len(after) <= maxFrameBytes && yaml.Unmarshal(after, new(map[string]yaml.Node)) == nil
 }

@@ -60,6 +60,7 @@ func TestALongListMeansTheSameInPortions(t *testing.T) {
 		"items in a string":      {"a: 'a\nitems:\n" + plain + "b'\napiVersion: v1\nkind: List\n", false},
 		"items twice":            {head + plain + "items:\n" + item(settings), false},
 		"a mistake":              {head + plain + item("kind: ConfigMap"), false},
+		"an item further left":   {"apiVersion: v1\nkind: List\nnote:\nitems:\n  " + strings.ReplaceAll(plain, "\n", "\n  ") + "\n" + item(settings), false},
 		"a stray line":           {"apiVersion: v1\nkind: List\nnote: a\nitems:\n  " + strings.ReplaceAll(plain, "\n", "\n  ") + "\n stray\n", false},
 	} {
 		t.Run(name, func(t *testing.T) {
