@@ -53,7 +53,11 @@ func (b *bench) owners(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		b.targets.add(fmt.Sprintf("watches for %d custom resources, against one", b.deployments), owned[install].watches, atMost, one[install].watches)
+		// A read that confirms a verdict opens every watch anew, and timing decides how many of those a rollout needs.
+		// An unchanged deploy needs none, so it shows how many watches there are.
+		what = fmt.Sprintf("watches for %d custom resources, against one", b.deployments)
+		b.targets.add(what, owned[unchanged].watches, atMost, one[unchanged].watches)
+		b.targets.add(what+" and one more read", owned[install].watches, atMost, one[install].watches+one[unchanged].watches)
 		return nil
 	})
 }
