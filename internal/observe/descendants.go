@@ -14,9 +14,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 )
 
-// descendantPageSize keeps memory flat however many objects a namespace has.
-const descendantPageSize = 250
-
 // descendantSink turns a feed of a whole namespace into observations of the objects that are in the family.
 type descendantSink struct {
 	*Observer
@@ -30,11 +27,7 @@ type descendantSink struct {
 
 func (s *descendantSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, widened bool, err error) {
 	missing := maps.Clone(s.known)
-	for options := (metav1.ListOptions{Limit: descendantPageSize}); ; {
-		page, err := listPage(ctx, s.feed.source, options)
-		if err != nil {
-			return watchFrom, false, err
-		}
+	watchFrom.ResourceVersion, err = listAll(ctx, s.feed.source, metav1.ListOptions{}, func(page listing) {
 		s.baseline = cmp.Or(s.baseline, extract.Version(page.version))
 		var news []fact.Observation
 		for _, item := range page.items {
@@ -42,11 +35,11 @@ func (s *descendantSink) relist(ctx context.Context) (watchFrom metav1.ListOptio
 			news = append(news, s.observe(item)...)
 		}
 		s.listener.News(news...)
-		if options.Continue = page.next; page.next == "" {
-			s.listener.News(forget(s.known, missing)...)
-			return metav1.ListOptions{ResourceVersion: page.version}, false, nil
-		}
+	})
+	if err == nil {
+		s.listener.News(forget(s.known, missing)...)
 	}
+	return watchFrom, false, err
 }
 
 func (s *descendantSink) changed(object runtime.Object, deleted bool) {

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	eventPageSize = 500
 	maxEventPages = 10
 	// notRoutine spares both ends most of a rollout's events, which no rule reads.
 	notRoutine = "reason!=Scheduled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
@@ -46,7 +45,7 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 		watchFrom.ResourceVersion = first.version
 		return watchFrom, false, err
 	}
-	options := metav1.ListOptions{Limit: eventPageSize, FieldSelector: notRoutine}
+	options := metav1.ListOptions{Limit: pageSize, FieldSelector: notRoutine}
 	for range maxEventPages {
 		page, err := listPage(ctx, s.source, options)
 		if err != nil {

@@ -58,15 +58,28 @@ func (s *objectSink) withStatus() (uids []fact.UID) {
 func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, error) {
 	s.state.Lock()
 	options, names, widenings := s.scope.options(), s.scope.sorted(), s.widenings
+	widened := widenings > s.listed
 	// Only what was known before the list began can be missed in it.
 	missing := maps.Clone(s.known)
 	s.state.Unlock()
 
-	found, err := listPage(ctx, s.feed.source, options)
+	// The news is passed on together, and also if a later page fails, since it counts as delivered.
+	var news []fact.Observation
+	defer func() { s.listener.News(news...) }()
+	take := func(page listing) {
+		s.state.Lock()
+		defer s.state.Unlock()
+		for _, item := range page.items {
+			delete(missing, uidOf(item))
+			news = append(news, s.observe(item, widened)...)
+		}
+	}
+	version, err := listAll(ctx, s.feed.source, options, take)
 	if apierrors.IsForbidden(err) && s.key.role == targets && len(names) > 0 {
 		if each, failure := getEach(ctx, s.feed.source, names); !apierrors.IsForbidden(failure) {
 			s.feed.startPolling(err)
-			found, err = each, failure
+			take(each)
+			err = failure
 		}
 	}
 	if err != nil {
@@ -74,17 +87,10 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	}
 
 	s.state.Lock()
-	widened := widenings > s.listed
+	defer s.state.Unlock()
 	s.listed = widenings
-	var news []fact.Observation
-	for _, item := range found.items {
-		delete(missing, uidOf(item))
-		news = append(news, s.observe(item, widened)...)
-	}
 	news = append(news, forget(s.known, missing)...)
-	s.state.Unlock()
-	s.listener.News(news...)
-	options.ResourceVersion = found.version
+	options.ResourceVersion = version
 	return options, widened, nil
 }
 

@@ -14,6 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// pageSize is kubectl's.
+const pageSize = 500
+
 // source reads one resource in one namespace.
 type source interface {
 	get(ctx context.Context, name string) (runtime.Object, error)
@@ -114,6 +117,21 @@ func listPage(ctx context.Context, s source, options metav1.ListOptions) (listin
 	}
 	items, err := meta.ExtractList(list)
 	return listing{items, header.GetResourceVersion(), header.GetContinue()}, err
+}
+
+// listAll passes on a resource's objects page by page, which keeps memory flat however many there are. It gives the
+// version that all pages are of.
+func listAll(ctx context.Context, s source, options metav1.ListOptions, each func(page listing)) (version string, err error) {
+	for options.Limit = pageSize; ; {
+		page, err := listPage(ctx, s, options)
+		if err != nil {
+			return "", err
+		}
+		each(page)
+		if options.Continue = page.next; page.next == "" {
+			return page.version, nil
+		}
+	}
 }
 
 // getEach stands in for a list, for a user who may only get. It gives no version to watch from.
