@@ -111,8 +111,9 @@ scenarios:
         container:
           run: trap exit TERM; head -c 8m /dev/zero >/tmp/cache; sleep 120 & wait; $SERVE
           resources: {limits: {ephemeral-storage: 1Mi}}
-        spec: {progressDeadlineSeconds: 50}
-    want: {outcome: stalled, within: 65s, blames: "(?i)ephemeral"}
+    # The third eviction decides, and the kubelet may take half a minute to notice each pod's disk use.
+    timeout: 120s
+    want: {outcome: failed, within: 100s, blames: "(?i)ephemeral"}
 
   # infinitydon/5gcore-sctp-loadbalancer#1: the postStart hook fails, so the kubelet kills a healthy container.
   - name: post-start-fails
