@@ -86,6 +86,17 @@ func (b *bench) measurePair(ctx context.Context, first, second size) (steps, ste
 	return b.measured[measurement{ours.Name, first}], b.measured[measurement{ours.Name, second}], nil
 }
 
+// withCRD is withTrial, with a CustomResourceDefinition in the cluster meanwhile.
+func (b *bench) withCRD(ctx context.Context, crd string, use func(*trial) error) error {
+	return b.withTrial(ctx, func(t *trial) error {
+		const define = `kubectl apply -f - <<<"$CRD" && kubectl wait --for=condition=Established -f - <<<"$CRD"`
+		if err := t.space.Run(ctx, define, "CRD="+crd); err != nil {
+			return err
+		}
+		return errors.Join(use(t), t.space.Run(context.WithoutCancel(ctx), `kubectl delete -f - <<<"$CRD"`, "CRD="+crd))
+	})
+}
+
 // withTrial gives use a trial of our own tool, in a new namespace.
 func (b *bench) withTrial(ctx context.Context, use func(*trial) error) error {
 	t, err := b.newTrial(ours)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -86,14 +85,7 @@ func shortKeys() string {
 
 // input measures the memory that dense input takes, as a multiple of its size.
 func (b *bench) input(ctx context.Context) error {
-	return b.withTrial(ctx, func(t *trial) (err error) {
-		const define = `kubectl apply -f - <<<"$CRD" && kubectl wait --for=condition=Established -f - <<<"$CRD"`
-		if err := t.space.Run(ctx, define, "CRD="+blobCRD); err != nil {
-			return err
-		}
-		defer func() {
-			err = errors.Join(err, t.space.Run(context.WithoutCancel(ctx), `kubectl delete -f - <<<"$CRD"`, "CRD="+blobCRD))
-		}()
+	return b.withCRD(ctx, blobCRD, func(t *trial) error {
 		startUp, err := t.runStopwatch(ctx, "kubectl-rollout_watch version")
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/http"
@@ -32,15 +31,7 @@ spec:
 
 // owners compares custom resources that each own a Deployment with those Deployments alone.
 func (b *bench) owners(ctx context.Context) error {
-	return b.withTrial(ctx, func(t *trial) (err error) {
-		const define = `kubectl apply -f - <<<"$CRD" && kubectl wait --for=condition=Established -f - <<<"$CRD"`
-		if err := t.space.Run(ctx, define, "CRD="+widgetCRD); err != nil {
-			return err
-		}
-		defer func() {
-			err = errors.Join(err, t.space.Run(context.WithoutCancel(ctx), `kubectl delete -f - <<<"$CRD"`, "CRD="+widgetCRD))
-		}()
-
+	return b.withCRD(ctx, widgetCRD, func(*trial) error {
 		alone, owned, err := b.measurePair(ctx, deploymentsOfTwo(b.deployments), widgetsOfTwo(b.deployments))
 		if err != nil {
 			return err
