@@ -71,7 +71,7 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 		defer s.state.Unlock()
 		for _, item := range page.items {
 			delete(missing, uidOf(item))
-			news = append(news, s.observe(item, widened)...)
+			news = append(news, s.observe(unpacked(item), widened)...)
 		}
 	}
 	version, err := listAll(ctx, s.feed.source, options, take)
