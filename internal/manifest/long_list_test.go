@@ -11,11 +11,11 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// manyItems are heavy enough for several portions.
+// manyItems are heavy enough for several portions. Commas count as values even in a string, which is quick to parse.
 func manyItems(more string) string {
 	var items strings.Builder
 	for i := range 12 {
-		items.WriteString(item(configMap(fmt.Sprint("c", i))+"numbers: ["+strings.Repeat("1,", int(portionWeight)/4)+"]") + more)
+		items.WriteString(item(configMap(fmt.Sprint("c", i))+"numbers: [1, 2]\ncommas: a"+strings.Repeat(",", int(portionWeight)/4)) + more)
 	}
 	return items.String()
 }
