@@ -147,6 +147,10 @@ func (a *api) watchUntil(ctx context.Context, collection string, matches func(ob
 			}
 		}
 	})
+	// The server ends a watch that falls behind. The next one begins with the present state.
+	if errors.Is(err, io.EOF) {
+		return a.watchUntil(ctx, collection, matches)
+	}
 	return seen, err
 }
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/workspace"
 )
@@ -66,6 +68,8 @@ func (b *bench) measure(ctx context.Context, size size, tools ...workspace.Tool)
 				return err
 			}
 			rounds[t] = append(rounds[t], round)
+			fmt.Fprintf(os.Stderr, "bench: %s took %.2f, %.2f and %.2f s\n",
+				t.tool.Name, round[install].seconds, round[update].seconds, round[unchanged].seconds)
 		}
 	}
 	for _, t := range trials {
