@@ -31,7 +31,7 @@ func TestLinksResolve(t *testing.T) {
 	for _, page := range pages(t) {
 		prose := codeSpan.ReplaceAllString(withoutCodeBlocks(t, page), "")
 		for _, match := range link.FindAllStringSubmatch(prose, -1) {
-			if strings.Contains(match[1], "://") || match[1] == "docs/comparison.md" {
+			if strings.Contains(match[1], "://") {
 				continue
 			}
 			file, anchor, _ := strings.Cut(match[1], "#")
