@@ -402,7 +402,8 @@ scenarios:
   - name: found-without-its-image
     previous:
       - Deployment/web: {container: *no-such-tag}
-    before: sleep 5
+    # A missing image fails at its second pull.
+    before: until kubectl get events --field-selector reason=Failed -o jsonpath='{.items[?(@.count>1)].message}' | grep 'Failed to pull'; do sleep 1; done
     deploy:
       Deployment/web: {container: *no-such-tag}
     want: {outcome: failed, within: 6s, says: not found}
@@ -423,7 +424,7 @@ scenarios:
     deploy:
       Deployment/web: {container: *needs-secret}
       Secret/db-login: {stringData: {user: x}}
-    want: {outcome: failed, earliest: 30s, within: 42s, says: key "password" of secret}
+    want: {outcome: failed, earliest: 15s, within: 27s, says: key "password" of secret}
 
   - name: missing-pull-secret
     deploy:
@@ -436,7 +437,7 @@ scenarios:
       Deployment/web:
         container: *mounts-c
         pod: {volumes: [{name: c, configMap: {name: site, items: [{key: a, path: a}]}}]}
-    want: {outcome: failed, earliest: 30s, within: 42s, says: key "a" of configmap "site"}
+    want: {outcome: failed, earliest: 15s, within: 27s, says: key "a" of configmap "site"}
 
   - name: missing-claim
     deploy:
@@ -449,7 +450,7 @@ scenarios:
       Deployment/web:
         container: *mounts-c
         pod: {volumes: [{name: c, projected: {sources: [{configMap: {name: site, items: [{key: a, path: a}]}}]}}]}
-    want: {outcome: failed, earliest: 30s, within: 42s, says: key "a" of configmap "site"}
+    want: {outcome: failed, earliest: 15s, within: 27s, says: key "a" of configmap "site"}
 
   - name: found-without-its-volume
     previous:
