@@ -12,7 +12,7 @@ import (
 
 // admitWiring stops a change that would disconnect a Service. A dry run only warns of it.
 func (p *pipeline) admitWiring() (err error) {
-	if p.wiring, err = serving.Survey(p.run, p.writer, p.wiringChanges()); err != nil {
+	if p.wiring, err = serving.NewGuard(p.run, p.writer, p.wiringChanges()); err != nil {
 		return err
 	}
 	if p.dryRun() {

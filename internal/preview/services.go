@@ -25,7 +25,7 @@ func (r *review) checkServices() {
 		isEstimate := step.Action == progress.DiffChanged && step.Reply == nil
 		certain = certain && !isEstimate && step.Hook != "pre-upgrade"
 	}
-	forecast, err := serving.Foresee(r.run, r.writer, changes)
+	forecast, err := serving.Predict(r.run, r.writer, changes)
 	if err != nil {
 		r.uncheckedForAll("whether the Services keep their endpoints: %v", err)
 	}

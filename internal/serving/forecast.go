@@ -9,15 +9,15 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Forecast is what a set of changes is foreseen to do to the Services.
-type Forecast struct {
+// Prediction is what a set of changes is foreseen to do to the Services.
+type Prediction struct {
 	// Failures are certain, if the changes hold the server's replies. NotChecked names what could not be read.
 	Failures, Warnings, NotChecked []progress.Finding
 }
 
-// Foresee is [Survey] and [Guard.Admit] for changes that will not be made: it returns what those would say.
-func Foresee(run *session.Session, writer apply.Writer, changes []wiring.Change) (Forecast, error) {
-	var forecast Forecast
+// Predict is [NewGuard] and [Guard.Admit] for changes that will not be made: it returns what those would say.
+func Predict(run *session.Session, writer apply.Writer, changes []wiring.Change) (Prediction, error) {
+	var forecast Prediction
 	g := newGuard(run, writer)
 	g.warnOfAccess = func(format string, args ...any) {
 		forecast.NotChecked = append(forecast.NotChecked, progress.Finding{Message: fmt.Sprintf(format, args...)})

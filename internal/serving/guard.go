@@ -21,7 +21,7 @@ import (
 // the server refuses it.
 type DryRun func(progress.Ref) *apply.Result
 
-// Guard follows one set of changes. Call Survey and Admit before the first write, Written after each write, Recheck
+// Guard follows one set of changes. Call NewGuard and Admit before the first write, Written after each write, Recheck
 // after the last, and Confirm after the rollout. A nil Guard does nothing.
 type Guard struct {
 	run    *session.Session
@@ -44,9 +44,9 @@ type namespace struct {
 	report  wiring.Report
 }
 
-// Survey reads what the changes could disconnect, and warns of what is suspicious. It makes no request if
+// NewGuard reads what the changes could disconnect, and warns of what is suspicious. It makes no request if
 // they leave everything as it is.
-func Survey(run *session.Session, writer apply.Writer, changes []wiring.Change) (*Guard, error) {
+func NewGuard(run *session.Session, writer apply.Writer, changes []wiring.Change) (*Guard, error) {
 	g := newGuard(run, writer)
 	if err := g.survey(changes); err != nil {
 		return nil, err

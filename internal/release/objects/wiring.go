@@ -33,7 +33,7 @@ func (c *Client) SurveyWiring(current, target, hooks helmkube.ResourceList) (err
 			changes = append(changes, wiring.Change{Before: live})
 		}
 	}
-	c.Wiring, err = serving.Survey(c.scope.Session, c.scope.Writer, changes)
+	c.Wiring, err = serving.NewGuard(c.scope.Session, c.scope.Writer, changes)
 	return err
 }
 
