@@ -242,3 +242,55 @@ func TestEveryRunEndsByItsDeadline(t *testing.T) {
 		}
 	})
 }
+
+// Anything can be deleted at any moment, also a pod of a workload that has its verdict while others run on.
+func TestObjectsMayGoAtAnyMoment(t *testing.T) {
+	for name, keepGoing := range map[string]bool{"by default": false, "with keep-going": true} {
+		t.Run(name, func(t *testing.T) {
+			forAll(t, hasBatch, func(t *rapid.T, r run) {
+				r.header.Limits.Set.KeepGoing = keepGoing
+				if rapid.Bool().Draw(t, "beside a slow workload") {
+					r = besideSlowWorkload(r)
+				}
+				for range rapid.IntRange(1, 5).Draw(t, "removals") {
+					at := rapid.IntRange(0, len(r.entries)-1).Draw(t, "entry")
+					if uids := objectsIn(r.entries[:at+1]); len(uids) > 0 {
+						gone := fact.Observation{Gone: rapid.SampledFrom(uids).Draw(t, "object")}
+						r.entries = slices.Insert(r.entries, at+1, recording.Entry{At: r.entries[at].At, News: []fact.Observation{gone}})
+					}
+				}
+				end, _ := drive(t, r, true)
+				for _, w := range end.Workloads {
+					if w.Message == "" {
+						t.Fatalf("%s has no explanation", w.Object)
+					}
+				}
+			})
+		})
+	}
+}
+
+// besideSlowWorkload adds a Deployment that no controller takes up, so that the batch outlasts the other verdicts.
+func besideSlowWorkload(r run) run {
+	begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Aside })
+	batch := *r.entries[begin].Begin
+	ref := progress.Ref{Group: "apps", Kind: "Deployment", Namespace: r.header.Run.Namespace, Name: "slow"}
+	slow := &fact.Workload{Meta: fact.Meta{Ref: ref, UID: "slow"}, Generation: 1, Desired: 1}
+	batch.Targets = append(slices.Clone(batch.Targets), fact.Target{Workload: slow})
+	r.entries[begin].Begin = &batch
+	return r
+}
+
+// objectsIn lists the pods and workloads that the entries mention, once for each mention.
+func objectsIn(entries []recording.Entry) (uids []fact.UID) {
+	for _, entry := range entries {
+		for _, o := range entry.News {
+			if o.Pod != nil {
+				uids = append(uids, o.Pod.UID)
+			} else if o.Workload != nil {
+				uids = append(uids, o.Workload.UID)
+			}
+		}
+	}
+	return uids
+}

@@ -95,8 +95,9 @@ func (s *Snapshot) TopmostBelow(owner fact.UID, matches func(*Object) bool) []*O
 	return found
 }
 
-// PodsOf lists the pods that an object owns itself. The caller must not change the list.
-func (s *Snapshot) PodsOf(owner fact.UID) []*Pod { return s.podsOf[owner] }
+// PodsOf lists the pods that an object owns itself. The list is a copy, since a decided workload keeps its last one
+// while pods come and go.
+func (s *Snapshot) PodsOf(owner fact.UID) []*Pod { return slices.Clone(s.podsOf[owner]) }
 
 // PodsBelow lists the pods that an object owns at any depth.
 func (s *Snapshot) PodsBelow(owner fact.UID) []*Pod {

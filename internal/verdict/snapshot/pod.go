@@ -77,7 +77,7 @@ func (s *Snapshot) noteEndByNode(p *Pod, now time.Time) {
 }
 
 // EndedByNode lists an owner's pods that their node has rejected or evicted, in that order, those that are gone included.
-func (s *Snapshot) EndedByNode(owner fact.UID) []*Pod { return s.endedByNode[owner] }
+func (s *Snapshot) EndedByNode(owner fact.UID) []*Pod { return slices.Clone(s.endedByNode[owner]) }
 
 // HasOtherImage reports whether the image of any container differs from the template's.
 func (p *Pod) HasOtherImage(template *fact.Template, differs func(wanted, running string) bool) bool {

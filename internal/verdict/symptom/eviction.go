@@ -58,7 +58,7 @@ func endedPods(s *state.State) []*snapshot.Pod {
 	if s.Revision != nil {
 		ended = slices.Concat(ended, s.Snapshot.EndedByNode(s.Revision.UID))
 	}
-	return slices.DeleteFunc(slices.Clone(ended), func(p *snapshot.Pod) bool {
+	return slices.DeleteFunc(ended, func(p *snapshot.Pod) bool {
 		ofOtherRevision := s.Revision != nil && p.RevisionLabel != s.Revision.PodLabel
 		endedBeforeRun := p.Found && p.Seen.EndedByNode.Equal(p.Seen.Created)
 		return ofOtherRevision || endedBeforeRun
