@@ -35,8 +35,8 @@ func nextCommands(status *verdict.Status, evidence *verdict.Evidence, run Run) (
 		return nil
 	case own != nil && first.Pod == nil:
 		kubectl(own.Describe, quote(w.Ref.Name))
-	case evidence.Steerer != progress.Ref{} && first.Pod == nil && status.Outcome != progress.Superseded:
-		kubectl("describe %s", quote(evidence.Steerer.String()))
+	case evidence.Canary != progress.Ref{} && first.Pod == nil && status.Outcome != progress.Superseded:
+		kubectl("describe %s", quote(evidence.Canary.String()))
 	case evidence.Cause == progress.Replaced && status.Kind.Rolls():
 		kubectl("rollout history %s", object)
 		return commands

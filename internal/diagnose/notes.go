@@ -68,7 +68,7 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 	if status.Workload.OnDelete && status.Target.EveryPod && status.Replicas.Old > 0 {
 		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")
 	}
-	revisionsAreOurs := evidence.Steerer == progress.Ref{} && evidence.Chain == nil
+	revisionsAreOurs := evidence.Canary == progress.Ref{} && evidence.Chain == nil
 	if good := evidence.LastGood; good != nil && !evidence.Served && revisionsAreOurs {
 		notes = append(notes, fmt.Sprintf("revision %d was not serving when this run began, so it may not be good either", good.Revision))
 	}

@@ -103,10 +103,10 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	if at := e.header.Start.Add(entry.At); at.After(e.now) {
 		e.now = at
 	}
-	if len(entry.News) > 0 {
+	if len(entry.Updates) > 0 {
 		wasOut := e.judge.Outage() != ""
-		e.judge.Observe(e.now, entry.News)
-		e.reportLimits(entry.News, wasOut)
+		e.judge.Observe(e.now, entry.Updates)
+		e.reportLimits(entry.Updates, wasOut)
 	}
 	switch {
 	case entry.Said != nil:
@@ -142,7 +142,7 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		return Step{}
 	}
 	// Log lines come without bound, and tell the rules nothing.
-	onlyLog := entry.Said != nil && entry.Said.Type == progress.EventLog && len(entry.News) == 0
+	onlyLog := entry.Said != nil && entry.Said.Type == progress.EventLog && len(entry.Updates) == 0
 	if onlyLog && entry.At < e.batch.wake {
 		return Step{Wake: e.batch.wake}
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 // reportLimits tells, once each, what the run cannot see and what that costs.
-func (e *Engine) reportLimits(news []fact.Observation, wasOut bool) {
+func (e *Engine) reportLimits(updates []fact.Observation, wasOut bool) {
 	outage := e.judge.Outage()
-	for _, o := range news {
+	for _, o := range updates {
 		switch {
 		case o.Unreadable != nil && fact.IsOwned(o.Unreadable.Resource):
 			e.warnOnce("owned", "cannot read all that custom resources own, so their status may have to decide alone: "+o.Unreadable.Why)

@@ -67,7 +67,7 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 
 // play returns the result once there is one.
 func (r *replay) play(entry recording.Entry) *progress.Result {
-	for _, o := range entry.News {
+	for _, o := range entry.Updates {
 		if o.Answer != nil && o.Answer.Log.IsZero() {
 			r.answers[o.Answer.Question()] = *o.Answer
 		}
@@ -83,7 +83,7 @@ func (r *replay) play(entry recording.Entry) *progress.Result {
 		r.aside = entry.Begin.Aside
 	case r.ended != nil && r.ended.Err != nil && !r.aside:
 		// The live batch went on. It may yet end the same way, and then the rest of the recording applies.
-		r.judge.Observe(r.now, entry.News)
+		r.judge.Observe(r.now, entry.Updates)
 		return nil
 	}
 	return r.step(entry).Result
@@ -105,7 +105,7 @@ func (r *replay) step(entry recording.Entry) Step {
 
 // standIn answers the open lookups from what has been recorded so far. A log may still be further on in the file.
 func (r *replay) standIn(logsToo bool) {
-	var news []fact.Observation
+	var updates []fact.Observation
 	var left []fact.Lookup
 	for _, question := range r.unanswered {
 		answer := r.answers[question.Question()]
@@ -118,10 +118,10 @@ func (r *replay) standIn(logsToo bool) {
 			left = append(left, question)
 			continue
 		}
-		news = append(news, fact.Observation{Answer: &answer})
+		updates = append(updates, fact.Observation{Answer: &answer})
 	}
-	if r.unanswered = left; len(news) > 0 {
-		r.step(recording.Entry{At: r.at, News: news})
+	if r.unanswered = left; len(updates) > 0 {
+		r.step(recording.Entry{At: r.at, Updates: updates})
 	}
 }
 

@@ -24,7 +24,7 @@ type Meta struct {
 	Finalizers []string
 }
 
-// Observation is one piece of news. Exactly one of the fields before Found is set.
+// Observation is one update from the cluster. Exactly one of the fields before Found is set.
 type Observation struct {
 	Workload *Workload
 	Pod      *Pod
@@ -41,12 +41,12 @@ type Observation struct {
 	ServerTime time.Time
 }
 
-// Feed is the news of one kind in one namespace.
+// Feed is the stream of updates of one kind in one namespace.
 type Feed struct {
 	Group, Kind, Namespace string
 }
 
-// FeedOf is the feed that brings the news of an object.
+// FeedOf is the feed that brings the updates of an object.
 func FeedOf(ref progress.Ref) Feed {
 	return Feed{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace}
 }
@@ -55,7 +55,7 @@ func FeedOf(ref progress.Ref) Feed {
 type Connectivity struct {
 	// Feed is the one that is affected. It is zero for the whole cluster.
 	Feed Feed
-	// Outage is why no news comes. It is empty when the outage has ended.
+	// Outage is why no update comes. It is empty when the outage has ended.
 	Outage string
 }
 

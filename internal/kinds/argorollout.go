@@ -34,15 +34,15 @@ const (
 
 func init() {
 	register(&Kind{
-		GroupKind:    ArgoRollout,
-		Resource:     schema.GroupVersionResource{Group: ArgoRollout.Group, Version: "v1alpha1", Resource: "rollouts"},
-		Facts:        factsOf(argoFacts),
-		Delivery:     argoDelivery,
-		Rollout:      argoRollout,
-		Steer:        lendTemplate,
-		TemplatePath: specTemplate,
-		PodLabels:    argoPodLabels,
-		Revisions:    ReplicaSet,
+		GroupKind:     ArgoRollout,
+		Resource:      schema.GroupVersionResource{Group: ArgoRollout.Group, Version: "v1alpha1", Resource: "rollouts"},
+		Facts:         factsOf(argoFacts),
+		Delivery:      argoDelivery,
+		Rollout:       argoRollout,
+		TargetRollout: lendTemplate,
+		TemplatePath:  specTemplate,
+		PodLabels:     argoPodLabels,
+		Revisions:     ReplicaSet,
 		Commands: &Commands{
 			Describe: "argo rollouts get rollout %s",
 			Promote:  "argo rollouts promote %s",
@@ -346,7 +346,7 @@ func argoRollout(in *Input) Rollout {
 // change together, the controller first writes the old revision's status again, under the new generation.
 func argoStatusIsOfPin(in *Input, r *Rollout) bool {
 	object, d := in.Object, in.Object.Delivery
-	if subject := in.Snapshot.SubjectOf(object); subject != nil && d.SubjectGeneration > 0 && d.SubjectGeneration < subject.Generation {
+	if subject := in.Snapshot.CanaryTargetOf(object); subject != nil && d.SubjectGeneration > 0 && d.SubjectGeneration < subject.Generation {
 		return false
 	}
 	if len(in.Revisions()) > 0 {

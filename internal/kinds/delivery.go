@@ -15,14 +15,14 @@ import (
 // Delivers reports whether objects of the kind can deliver another workload's template.
 func (k *Kind) Delivers() bool { return k.Delivery != nil }
 
-// steered hands the verdict on a workload to the object that delivers its template, if there is one.
-func (in *Input) steered(own Rollout) Rollout {
-	steerer := in.Snapshot.SteererOf(in.Object.Ref)
-	if steerer == nil || in.Target.Goal == fact.Shrink {
+// asCanaryTarget hands the verdict on a workload to the object that delivers its template, if there is one.
+func (in *Input) asCanaryTarget(own Rollout) Rollout {
+	canary := in.Snapshot.CanaryOf(in.Object.Ref)
+	if canary == nil || in.Target.Goal == fact.Shrink {
 		return own
 	}
-	own.Steered = true
-	return Of(schema.GroupKind{Group: steerer.Ref.Group, Kind: steerer.Ref.Kind}).Steer(in, steerer, own)
+	own.IsCanaryTarget = true
+	return Of(schema.GroupKind{Group: canary.Ref.Group, Kind: canary.Ref.Kind}).TargetRollout(in, canary, own)
 }
 
 // subjectRef is how a controller of progressive delivery names a workload in its own namespace.

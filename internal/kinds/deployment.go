@@ -27,7 +27,7 @@ func init() {
 		ShortName:    "deploy",
 		Listed:       1,
 		Facts:        factsOf(deploymentFacts),
-		Rollout:      func(in *Input) Rollout { return in.steered(deploymentRollout(in)) },
+		Rollout:      func(in *Input) Rollout { return in.asCanaryTarget(deploymentRollout(in)) },
 		TemplatePath: specTemplate,
 		PodLabels:    matchLabels,
 		Revisions:    ReplicaSet,
@@ -107,7 +107,7 @@ func newReplicaSet(in *Input, observed bool) *snapshot.Object {
 	match := in.LatestRevision(func(set *snapshot.Object) bool { return set.Template.Same(d.Template) })
 	switch {
 	case match != nil && match.Revision < d.Revision:
-		// Its news is late, or the templates differ in a field that is newer than this program.
+		// Its update is late, or the templates differ in a field that is newer than this program.
 		return nil
 	case match != nil || !observed || d.Status.Updated == 0:
 		return match

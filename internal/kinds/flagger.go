@@ -16,7 +16,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// FlaggerCanary gives the Deployment that it steers its verdict. By itself, it is judged like any custom resource.
+// FlaggerCanary gives the Deployment that it targets its verdict. By itself, it is judged like any custom resource.
 var FlaggerCanary = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
 
 const (
@@ -26,10 +26,10 @@ const (
 
 func init() {
 	register(&Kind{
-		GroupKind: FlaggerCanary,
-		Resource:  schema.GroupVersionResource{Group: FlaggerCanary.Group, Version: "v1beta1", Resource: "canaries"},
-		Delivery:  flaggerDelivery,
-		Steer:     steerByCanary,
+		GroupKind:     FlaggerCanary,
+		Resource:      schema.GroupVersionResource{Group: FlaggerCanary.Group, Version: "v1beta1", Resource: "canaries"},
+		Delivery:      flaggerDelivery,
+		TargetRollout: flaggerTargetRollout,
 	})
 }
 
@@ -111,8 +111,8 @@ type canaryRun struct {
 	present, before *fact.Delivery
 }
 
-// steerByCanary gives a Deployment the verdict of the canary that runs its template. Its own pods can fail it sooner.
-func steerByCanary(in *Input, canary *snapshot.Object, own Rollout) Rollout {
+// flaggerTargetRollout gives a Deployment the verdict of the canary that runs its template. Its own pods can fail it sooner.
+func flaggerTargetRollout(in *Input, canary *snapshot.Object, own Rollout) Rollout {
 	c := canaryRun{Input: in, canary: canary, present: canary.Delivery, before: stateBeforeChange(in, canary, own.Revision)}
 	controllerIsDue := in.Began.Add(in.Limits.Default.ControllerGrace)
 	nobodyAnswers := c.present.Phase == "" && !in.Now.Before(controllerIsDue)
@@ -134,7 +134,7 @@ func steerByCanary(in *Input, canary *snapshot.Object, own Rollout) Rollout {
 	case c.present.Suspended && !c.hasEnded():
 		c.pause(&r, own, "suspended")
 	case phase == fact.DeliveryInitializing:
-		c.wait(&r, "Flagger is setting up the primary"+c.complaint())
+		c.wait(&r, "Flagger is setting up the primary"+c.warningSuffix())
 	case phase == fact.DeliveryQueued:
 		c.pause(&r, own, "awaiting approval to start")
 	case !c.hasTakenUpChange():
@@ -164,7 +164,7 @@ func steerByCanary(in *Input, canary *snapshot.Object, own Rollout) Rollout {
 
 // stateBeforeChange is the Canary's last state that cannot be about the Deployment's template, or nil if none was seen.
 func stateBeforeChange(in *Input, canary, revision *snapshot.Object) *fact.Delivery {
-	if before := in.Object.SteererAtChange; before != nil {
+	if before := in.Object.CanaryAtChange; before != nil {
 		return before.Delivery
 	}
 	if canary.Found == nil || canary.Found.Delivery == nil {
@@ -267,7 +267,7 @@ func (c *canaryRun) isBackAtStable() bool {
 // hasUndoneOwnChange reports whether this run has put back the promoted template that it found.
 func (c *canaryRun) hasUndoneOwnChange() bool {
 	found := c.found()
-	if found == nil || c.Object.Found == nil || c.Object.SteererAtChange == nil {
+	if found == nil || c.Object.Found == nil || c.Object.CanaryAtChange == nil {
 		return false
 	}
 	wasPromoted := atRest(found) && found.Current == found.Stable
@@ -312,7 +312,7 @@ func (c *canaryRun) failure() *Result {
 	return &Result{Outcome: progress.Failed, Cause: progress.Aborted, Reason: reason, Detail: cmp.Or(c.lastWarning(), c.present.Message)}
 }
 
-// lastWarning is Flagger's latest complaint about this canary, which only an event has.
+// lastWarning is Flagger's latest warning about this canary, which only an event has.
 func (c *canaryRun) lastWarning() string {
 	for _, event := range slices.Backward(c.Snapshot.Events.Warnings(c.canary.UID)) {
 		isOfThisCanary := event.Fresh || !event.Last.Before(c.present.Since)
@@ -323,7 +323,7 @@ func (c *canaryRun) lastWarning() string {
 	return ""
 }
 
-func (c *canaryRun) complaint() string {
+func (c *canaryRun) warningSuffix() string {
 	if warning := c.lastWarning(); warning != "" {
 		return " (" + warning + ")"
 	}
@@ -334,5 +334,5 @@ func (c *canaryRun) failedChecks() string {
 	if c.present.FailedChecks == 0 {
 		return ""
 	}
-	return fmt.Sprintf("; failed checks: %d%s", c.present.FailedChecks, c.complaint())
+	return fmt.Sprintf("; failed checks: %d%s", c.present.FailedChecks, c.warningSuffix())
 }

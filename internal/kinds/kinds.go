@@ -35,8 +35,8 @@ type Kind struct {
 
 	// Delivery reads how far an object of progressive delivery has come. It is nil for any other kind.
 	Delivery func(*unstructured.Unstructured) *fact.Delivery
-	// Steer says how far a Deployment has come whose template such an object delivers, given its own account.
-	Steer func(deployment *Input, steerer *snapshot.Object, own Rollout) Rollout
+	// TargetRollout says how far a Deployment has come whose template such an object delivers, given its own account.
+	TargetRollout func(deployment *Input, canary *snapshot.Object, own Rollout) Rollout
 
 	// TemplatePath is where an object has its pod template. For a Pod, which is its own, it is empty but not nil.
 	TemplatePath []string
@@ -137,7 +137,7 @@ func (k *Kind) RunsPods() bool { return k.TemplatePath != nil }
 // Rolls reports whether an object replaces its pods when its template changes, and can go back.
 func (k *Kind) Rolls() bool { return !k.Revisions.Empty() }
 
-// Feed is the news of a kind in a namespace.
+// Feed is the stream of updates of a kind in a namespace.
 func Feed(kind schema.GroupKind, namespace string) fact.Feed {
 	return fact.Feed{Group: kind.Group, Kind: kind.Kind, Namespace: namespace}
 }

@@ -42,8 +42,8 @@ type Rollout struct {
 	Gated bool
 	// AwaitsPromotion says that it goes on only when someone lets it.
 	AwaitsPromotion bool
-	// Steered says that another object delivers its template, and may scale it to zero.
-	Steered bool
+	// IsCanaryTarget says that another object delivers its template, and may scale it to zero.
+	IsCanaryTarget bool
 	// Step rises as a delivery goes on, which is progress. Allowance is how long this step is meant to take.
 	Step      int
 	Allowance time.Duration

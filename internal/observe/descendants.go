@@ -29,15 +29,15 @@ func (s *descendantSink) relist(ctx context.Context) (watchFrom metav1.ListOptio
 	missing := maps.Clone(s.known)
 	watchFrom.ResourceVersion, err = listAll(ctx, s.feed.source, metav1.ListOptions{}, func(page listing) {
 		s.baseline = cmp.Or(s.baseline, extract.Version(page.version))
-		var news []fact.Observation
+		var updates []fact.Observation
 		for _, item := range page.items {
 			delete(missing, uidOf(item))
-			news = append(news, s.observe(item)...)
+			updates = append(updates, s.observe(item)...)
 		}
-		s.listener.News(news...)
+		s.listener.Update(updates...)
 	})
 	if err == nil {
-		s.listener.News(forget(s.known, missing)...)
+		s.listener.Update(forget(s.known, missing)...)
 	}
 	return watchFrom, false, err
 }
@@ -46,11 +46,11 @@ func (s *descendantSink) changed(object runtime.Object, deleted bool) {
 	if deleted {
 		markDeleted(object)
 	}
-	news := s.observe(object)
+	updates := s.observe(object)
 	if _, wasKnown := s.known[uidOf(object)]; wasKnown && deleted {
-		news = append(news, forget(s.known, map[fact.UID]known{uidOf(object): {}})...)
+		updates = append(updates, forget(s.known, map[fact.UID]known{uidOf(object): {}})...)
 	}
-	s.listener.News(news...)
+	s.listener.Update(updates...)
 }
 
 // observe makes the observations of an object, if it is in the family and has changed.
@@ -77,9 +77,9 @@ func (s *descendantSink) observe(object runtime.Object) []fact.Observation {
 	// A pod that an operator makes itself is a workload of its own.
 	_, isPod := object.(*corev1.Pod)
 	found := !wasKnown && version <= s.baseline
-	news, state := s.observations(object, before, found, !isPod || ownerIsCustom)
+	updates, state := s.observations(object, before, found, !isPod || ownerIsCustom)
 	s.known[uid] = state
-	return news
+	return updates
 }
 
 // isLink reports whether the feed is of a custom kind, whose objects only link the others to their owners.
@@ -95,12 +95,12 @@ func (s *descendantSink) failed(err error) (keepWaiting bool) {
 func (s *descendantSink) recovered() { s.noteRecovery(s.feed) }
 
 func (s *descendantSink) refused(err error) error {
-	news := forget(s.known, maps.Clone(s.known))
+	updates := forget(s.known, maps.Clone(s.known))
 	if !s.isLink() {
 		unreadable := &fact.Unreadable{Namespace: s.key.namespace, Resource: fact.Owned(s.key.resource.Resource), Why: err.Error()}
-		news = append(news, fact.Observation{Unreadable: unreadable})
+		updates = append(updates, fact.Observation{Unreadable: unreadable})
 	}
-	s.listener.News(news...)
+	s.listener.Update(updates...)
 	s.noteRecovery(s.feed)
 	return nil
 }

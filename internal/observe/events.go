@@ -51,13 +51,13 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 		if err != nil {
 			return watchFrom, false, err
 		}
-		var news []fact.Observation
+		var updates []fact.Observation
 		for _, item := range page.items {
 			if e := s.observe(item); e != nil && e.Version > s.delivered {
-				news = append(news, fact.Observation{Event: e})
+				updates = append(updates, fact.Observation{Event: e})
 			}
 		}
-		s.listener.News(news...)
+		s.listener.Update(updates...)
 		if watchFrom.ResourceVersion, options.Continue = page.version, page.next; page.next == "" {
 			break
 		}
@@ -68,7 +68,7 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 
 func (s *eventSink) changed(object runtime.Object, deleted bool) {
 	if e := s.observe(object); e != nil && !deleted {
-		s.listener.News(fact.Observation{Event: e})
+		s.listener.Update(fact.Observation{Event: e})
 	}
 }
 
@@ -105,10 +105,10 @@ func (s *eventSink) recovered() {
 }
 
 func (s *eventSink) reportFault(why string) {
-	s.listener.News(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: why, Transient: true}})
+	s.listener.Update(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: why, Transient: true}})
 }
 
 func (s *eventSink) refused(err error) error {
-	s.listener.News(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: err.Error()}})
+	s.listener.Update(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: err.Error()}})
 	return nil
 }

@@ -54,7 +54,7 @@ func (o *Observer) LookUp(question fact.Lookup) {
 			answer.Failure = kube.Reason(err)
 			answer.Denied = apierrors.IsForbidden(err)
 		}
-		o.listener.News(fact.Observation{Answer: answer})
+		o.listener.Update(fact.Observation{Answer: answer})
 	})
 }
 

@@ -63,15 +63,15 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	missing := maps.Clone(s.known)
 	s.state.Unlock()
 
-	// The news is passed on together, and also if a later page fails, since it counts as delivered.
-	var news []fact.Observation
-	defer func() { s.listener.News(news...) }()
+	// The updates are passed on together, and also if a later page fails, since they count as delivered.
+	var updates []fact.Observation
+	defer func() { s.listener.Update(updates...) }()
 	take := func(page listing) {
 		s.state.Lock()
 		defer s.state.Unlock()
 		for _, item := range page.items {
 			delete(missing, uidOf(item))
-			news = append(news, s.observe(unpacked(item), widened)...)
+			updates = append(updates, s.observe(unpacked(item), widened)...)
 		}
 	}
 	version, err := listAll(ctx, s.feed.source, options, take)
@@ -89,7 +89,7 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	s.state.Lock()
 	defer s.state.Unlock()
 	s.listed = widenings
-	news = append(news, forget(s.known, missing)...)
+	updates = append(updates, forget(s.known, missing)...)
 	options.ResourceVersion = version
 	return options, widened, nil
 }
@@ -99,16 +99,16 @@ func (s *objectSink) changed(object runtime.Object, deleted bool) {
 		markDeleted(object)
 	}
 	s.state.Lock()
-	news := s.observe(object, false)
+	updates := s.observe(object, false)
 	if uid := uidOf(object); deleted && s.known[uid] != (known{}) {
-		news = append(news, forget(s.known, map[fact.UID]known{uid: {}})...)
+		updates = append(updates, forget(s.known, map[fact.UID]known{uid: {}})...)
 	}
 	s.state.Unlock()
-	s.listener.News(news...)
+	s.listener.Update(updates...)
 }
 
 // observe makes the observations of an object, if it is in scope and has changed.
-func (s *objectSink) observe(object runtime.Object, found bool) (news []fact.Observation) {
+func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.Observation) {
 	meta, ok := object.(metav1.Object)
 	if !ok {
 		return nil
@@ -116,11 +116,11 @@ func (s *objectSink) observe(object runtime.Object, found bool) (news []fact.Obs
 	uid, version := fact.UID(meta.GetUID()), extract.Version(meta.GetResourceVersion())
 	before := s.known[uid]
 	name := meta.GetName()
-	if s.key.role == steering {
+	if s.key.role == canaryRole {
 		name = subjectName(object)
 	}
-	// An object that has turned to another subject is still news.
-	if !s.scope.accepts(name) && before.steerer == nil {
+	// An object that has turned to another subject is still reported.
+	if !s.scope.accepts(name) && before.canary == nil {
 		return nil
 	}
 	if version != 0 && version <= before.version {
@@ -128,12 +128,12 @@ func (s *objectSink) observe(object runtime.Object, found bool) (news []fact.Obs
 	}
 	_, isPod := object.(*corev1.Pod)
 	asWorkload := !isPod || s.key.role == targets
-	news, state := s.observations(object, before, found && before.version == 0, asWorkload)
-	if s.key.role == steering {
-		state.steerer, _ = object.(*unstructured.Unstructured)
+	updates, state := s.observations(object, before, found && before.version == 0, asWorkload)
+	if s.key.role == canaryRole {
+		state.canary, _ = object.(*unstructured.Unstructured)
 	}
 	s.known[uid] = state
-	return news
+	return updates
 }
 
 func (s *objectSink) failed(err error) (keepWaiting bool) { return s.noteFailure(s.feed, s.key, err) }
@@ -148,12 +148,12 @@ func (s *objectSink) refused(err error) error {
 	}
 	// The resource is gone with its CRD, or we may not see it. Either way, what we knew of it no longer holds.
 	s.state.Lock()
-	news := forget(s.known, maps.Clone(s.known))
+	updates := forget(s.known, maps.Clone(s.known))
 	s.state.Unlock()
 	if s.key.role == dependents {
-		news = append(news, fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}})
+		updates = append(updates, fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}})
 	}
-	s.listener.News(news...)
+	s.listener.Update(updates...)
 	s.noteRecovery(s.feed)
 	return nil
 }

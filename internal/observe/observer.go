@@ -19,7 +19,7 @@ import (
 
 // Listener receives what an Observer finds. Its functions are called from many goroutines.
 type Listener struct {
-	News func(...fact.Observation)
+	Update func(...fact.Observation)
 	// Warn is told of what makes watching slower.
 	Warn func(string)
 	// Denied is told when a workload can no longer be read.

@@ -46,8 +46,8 @@ const (
 	targets role = iota
 	// dependents are their pods and revisions. If those are denied, the targets' status must do.
 	dependents
-	// steering is what delivers the targets' templates. If that is denied, they are judged by themselves.
-	steering
+	// canaryRole is what delivers the targets' templates. If that is denied, they are judged by themselves.
+	canaryRole
 	// descendants are whatever custom resources own, at any depth. If those are denied, their status must do.
 	descendants
 	// commentary is events.
@@ -99,7 +99,7 @@ func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructur
 	for namespace, workloads := range owners {
 		p.addDependents(namespace, workloads, o.podLabels(namespace))
 	}
-	p.addSteering(objects, sync.OnceValue(o.steeringKinds))
+	p.addCanaries(objects, sync.OnceValue(o.canaryKinds))
 	if err := o.carryOut(ctx, p); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type scope struct {
 	prefixes []string
 	// all takes any value of the label, or any name.
 	all bool
-	// bySubject says that the names are those of the workloads that the objects steer.
+	// bySubject says that the names are those of the workloads that the canaries target.
 	bySubject bool
 }
 

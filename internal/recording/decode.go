@@ -22,7 +22,7 @@ func decodeHeader(h format.Header) Header {
 func decodeEntry(e format.Entry) Entry {
 	return Entry{
 		At:            e.At,
-		News:          each(e.News, decodeObservation),
+		Updates:       each(e.Updates, decodeObservation),
 		Said:          e.Said,
 		Outage:        e.Outage,
 		Begin:         pointer(e.Begin, decodeBatch),

@@ -23,7 +23,7 @@ func encodeHeader(h Header) format.Header {
 func encodeEntry(e Entry) format.Entry {
 	return format.Entry{
 		At:            e.At,
-		News:          each(e.News, encodeObservation),
+		Updates:       each(e.Updates, encodeObservation),
 		Said:          e.Said,
 		Outage:        e.Outage,
 		Begin:         pointer(e.Begin, encodeBatch),

@@ -22,8 +22,8 @@ type Header struct {
 // Entry is one input of a run. With nothing but At, it is the passing of time.
 type Entry struct {
 	// At counts from the header's Start.
-	At   time.Duration
-	News []fact.Observation
+	At      time.Duration
+	Updates []fact.Observation
 	// Said is an event that the command emitted itself.
 	Said *progress.Event
 	// Outage is why one of the command's own requests has to be retried.

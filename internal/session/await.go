@@ -88,7 +88,7 @@ func (s *Session) judge(targets []Target, batch recording.Batch, late func(conte
 		return nil, err
 	}
 	if !batch.Aside {
-		if batch.Targets, err = s.withSteering(batch.Targets, objects); err != nil {
+		if batch.Targets, err = s.withCanaries(batch.Targets, objects); err != nil {
 			return nil, err
 		}
 	}

@@ -69,8 +69,8 @@ func (s *Session) Finish(ending Ending) (*progress.Result, error) {
 		s.observer.Wait()
 		s.cluster.Close()
 	}
-	// What the watches saw as they were ended is no news.
-	s.takeNews()
+	// What the watches saw as they were ended is dropped.
+	s.takeUpdates()
 	result := s.submit(recording.Entry{Finish: finish}).Result
 	s.timer.Stop()
 	return result, errorOf(result, err)

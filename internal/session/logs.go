@@ -51,7 +51,7 @@ func (s *Session) followLogs(changed []*verdict.Status) {
 	}
 }
 
-// postLog leaves a line for the loop, so that the streams never compete with the news for the lock.
+// postLog leaves a line for the loop, so that the streams never compete with the updates for the lock.
 func (s *Session) postLog(line *progress.Event) {
 	select {
 	case s.logLines <- line:
@@ -63,7 +63,7 @@ func (s *Session) postLog(line *progress.Event) {
 	}
 }
 
-// showLogs shows the lines that are waiting. News that comes meanwhile is taken with the next line.
+// showLogs shows the lines that are waiting. Updates that come meanwhile are taken with the next line.
 func (s *Session) showLogs() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

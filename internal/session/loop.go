@@ -13,7 +13,7 @@ import (
 // maxInbox is how many observations may wait before those who bring more must help out, and so slow down.
 const maxInbox = 5000
 
-// run steps the engine whenever there is news or a timer is due. News that piles up meanwhile is taken in one step.
+// run steps the engine whenever there is an update or a timer is due. Updates that pile up meanwhile are taken in one step.
 func (s *Session) run() {
 	defer s.timer.Stop()
 	beat := time.NewTicker(engine.Heartbeat)
@@ -38,12 +38,12 @@ func (s *Session) run() {
 	}
 }
 
-func (s *Session) post(news ...fact.Observation) {
-	if len(news) == 0 {
+func (s *Session) post(updates ...fact.Observation) {
+	if len(updates) == 0 {
 		return
 	}
 	s.inboxMu.Lock()
-	s.inbox = append(s.inbox, news...)
+	s.inbox = append(s.inbox, updates...)
 	full := len(s.inbox) > maxInbox
 	s.inboxMu.Unlock()
 	if full {
@@ -56,14 +56,14 @@ func (s *Session) post(news ...fact.Observation) {
 	}
 }
 
-func (s *Session) takeNews() (news []fact.Observation) {
+func (s *Session) takeUpdates() (updates []fact.Observation) {
 	s.inboxMu.Lock()
 	defer s.inboxMu.Unlock()
-	news, s.inbox = s.inbox, nil
-	return news
+	updates, s.inbox = s.inbox, nil
+	return updates
 }
 
-// submit gives the engine an entry, together with the news so far, and does what the engine asks.
+// submit gives the engine an entry, together with the updates so far, and does what the engine asks.
 func (s *Session) submit(entry recording.Entry) engine.Step {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -75,7 +75,7 @@ func (s *Session) step(entry recording.Entry) engine.Step {
 	if s.finished {
 		return engine.Step{}
 	}
-	entry.News, entry.At = s.takeNews(), time.Since(s.start)
+	entry.Updates, entry.At = s.takeUpdates(), time.Since(s.start)
 
 	s.record(entry)
 	s.noteActivity(entry)

@@ -159,7 +159,7 @@ func (s *Session) Connect(config *rest.Config) (*kube.Cluster, error) {
 	}
 	s.mu.Lock()
 	s.cluster = c
-	s.observer = observe.New(s.alive, c, s.facts, tail, observe.Listener{News: s.post, Warn: warn, Denied: s.deny})
+	s.observer = observe.New(s.alive, c, s.facts, tail, observe.Listener{Update: s.post, Warn: warn, Denied: s.deny})
 	s.mu.Unlock()
 
 	run := s.config.Run

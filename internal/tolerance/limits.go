@@ -33,7 +33,7 @@ type Defaults struct {
 	CrashMemory time.Duration
 	// CrashRelevance is how far into a container's next run a tolerated crash says anything about it.
 	CrashRelevance time.Duration
-	// ReportingLag is how late the news of a start or a freed quota can be.
+	// ReportingLag is how late the report of a start or a freed quota can be.
 	ReportingLag time.Duration
 	// Edition numbers the rules, for the changes that no figure describes.
 	Edition int

@@ -9,7 +9,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 )
 
-// The cost of one pod's news should not depend on how many other workloads there are.
+// The cost of one pod's update should not depend on how many other workloads there are.
 func BenchmarkNewsOfOnePod(b *testing.B) {
 	for _, size := range []int{200, 2000} {
 		for _, owned := range []bool{false, true} {
@@ -20,19 +20,19 @@ func BenchmarkNewsOfOnePod(b *testing.B) {
 
 func benchmarkNews(b *testing.B, size int, owned bool) {
 	st := newStage(b, tolerance.Settings{})
-	var news []fact.Observation
+	var updates []fact.Observation
 	for i := range size {
 		owner := ""
 		if owned {
 			owner = fmt.Sprint("widget", i)
-			news = append(news, st.reporting(owner, fact.Health{State: fact.Pending}))
+			updates = append(updates, st.reporting(owner, fact.Health{State: fact.Pending}))
 		}
-		news = append(news, st.deployment(fmt.Sprint("app", i), 1, 0, func(d, _ *fact.Workload) { d.Owner = fact.UID(owner) })...)
+		updates = append(updates, st.deployment(fmt.Sprint("app", i), 1, 0, func(d, _ *fact.Workload) { d.Owner = fact.UID(owner) })...)
 	}
 	if owned {
-		st.begin(news, judgesChildren)
+		st.begin(updates, judgesChildren)
 	} else {
-		st.begin(news)
+		st.begin(updates)
 	}
 	for i := 0; b.Loop(); i++ {
 		st.elapsed += time.Microsecond

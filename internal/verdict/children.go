@@ -140,7 +140,7 @@ func (t *tracker) withChildren(own *Verdict) *Verdict {
 		// Its status tells nothing, but its workloads do.
 		own.Result = kinds.Result{Outcome: progress.Succeeded}
 	}
-	// The news of a child that the operator has just changed may come after that of the status.
+	// The update of a child that the operator has just changed may come after that of the status.
 	if t.verdict == nil && !t.foundAsItIs() {
 		own.waitedUntil = t.Now
 	}
@@ -213,7 +213,7 @@ func (t *tracker) chain() []progress.Ref {
 	return chain
 }
 
-// Owned lists the workloads below a custom resource. Call it before the judge gets more news.
+// Owned lists the workloads below a custom resource. Call it before the judge gets more updates.
 func (s *Status) Owned() (owned []progress.OwnedWorkload) {
 	for _, child := range s.tracker.children {
 		if child.retired {

@@ -111,8 +111,8 @@ func (j *Judge) crossCheck(t *tracker) {
 	if t.laggingSince.IsZero() {
 		return
 	}
-	// While that feed brings other news, it is the controller that is behind, and a read would only add to its load.
-	quietSince := clock.Later(t.laggingSince, j.snapshot.LastNews(t.Lagging))
+	// While that feed brings other updates, it is the controller that is behind, and a read would only add to its load.
+	quietSince := clock.Later(t.laggingSince, j.snapshot.LastUpdate(t.Lagging))
 	if due := quietSince.Add(2*t.Limits.Default.ReportingLag + t.Object.MinReady); t.Now.Before(due) {
 		t.recheckAt = clock.Sooner(t.recheckAt, due)
 	} else {

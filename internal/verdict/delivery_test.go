@@ -52,7 +52,7 @@ func (st *stage) canary(phase, current string, since time.Duration) fact.Observa
 	}}
 }
 
-func TestWatchingADeploymentThatFlaggerSteers(t *testing.T) {
+func TestWatchingADeploymentThatFlaggerDelivers(t *testing.T) {
 	// The Deployment's template is an hour old.
 	const beforeTemplate, afterTemplate = -2 * time.Hour, -time.Minute
 	watch := func(st *stage, phase, current string, since time.Duration) {

@@ -8,7 +8,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 )
 
-// dirtySet holds the trackers that an assessment has to consider, so that news of one costs the same among thousands.
+// dirtySet holds the trackers that an assessment has to consider, so that an update of one costs the same among thousands.
 type dirtySet struct {
 	// members are the dirty trackers, those that wait for a log or depend on other workloads, and their parents.
 	members []*tracker
@@ -31,7 +31,7 @@ func (d *dirtySet) inOrder() []*tracker {
 	return d.members
 }
 
-// prune sets the alarm, and removes the trackers that only their own news or the time can change.
+// prune sets the alarm, and removes the trackers that only their own updates or the time can change.
 func (d *dirtySet) prune() {
 	d.members = slices.DeleteFunc(d.members, func(t *tracker) bool {
 		if !t.final {

@@ -34,8 +34,8 @@ type Evidence struct {
 	Served, Adjacent bool
 	// Template is the failed one, spelt as LastGood would have it. It may be nil.
 	Template *fact.Template
-	// Steerer is the object that delivers the workload's template, or zero.
-	Steerer progress.Ref
+	// Canary is the object that delivers the workload's template, or zero.
+	Canary progress.Ref
 	// Unreadable maps resources that were out of reach to the reason.
 	Unreadable map[string]string
 	// Chain lists the objects from a custom resource down to the blamed pod. It is nil for any other workload.
@@ -109,7 +109,7 @@ func (t *tracker) blameNode() {
 	t.verdict.Cause = progress.NodeNotReady
 }
 
-// Evidence gathers what explains the status. Call it before the judge gets more news.
+// Evidence gathers what explains the status. Call it before the judge gets more updates.
 func (s *Status) Evidence() Evidence {
 	t := s.tracker
 	v := t.verdict
@@ -146,8 +146,8 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 	}
 	evidence.Events = t.Snapshot.Events.Warnings(t.involved(v)...)
 	evidence.Events = slices.DeleteFunc(evidence.Events, t.isOfEarlierDelivery)
-	if steerer := t.Snapshot.SteererOf(t.Object.Ref); steerer != nil {
-		evidence.Steerer = steerer.Ref
+	if canary := t.Snapshot.CanaryOf(t.Object.Ref); canary != nil {
+		evidence.Canary = canary.Ref
 	}
 	evidence.Unreadable = t.Snapshot.Unreadable(t.Namespace())
 	maps.DeleteFunc(evidence.Unreadable, func(resource, _ string) bool { return fact.IsOwned(resource) })

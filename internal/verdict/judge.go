@@ -36,7 +36,7 @@ type Assessment struct {
 	Changed []*Status
 	// Lookups are new questions for the cluster. Each must get an Answer.
 	Lookups []fact.Lookup
-	// Wake is when to assess again if no news comes. It is zero if there is no need.
+	// Wake is when to assess again if no update comes. It is zero if there is no need.
 	Wake time.Time
 	// End is set when the batch is over.
 	End *End
@@ -60,11 +60,11 @@ func (j *Judge) advance(at time.Time) {
 	}
 }
 
-// Observe takes news that arrived together.
-func (j *Judge) Observe(at time.Time, news []fact.Observation) {
+// Observe takes updates that arrived together.
+func (j *Judge) Observe(at time.Time, updates []fact.Observation) {
 	j.advance(at)
-	affected := j.snapshot.Observe(j.clock.Now(), news)
-	for _, o := range news {
+	affected := j.snapshot.Observe(j.clock.Now(), updates)
+	for _, o := range updates {
 		if o.Answer != nil {
 			delete(j.unanswered, o.Answer.Question())
 		}
@@ -84,7 +84,7 @@ func (j *Judge) Begin(at time.Time, b fact.Batch) {
 }
 
 // Resume starts a batch of the workloads that have rolled out in earlier ones and run on. They keep their verdicts
-// unless news withdraws them. The batch cannot succeed until a Join takes back what is missing.
+// unless an update withdraws them. The batch cannot succeed until a Join takes back what is missing.
 func (j *Judge) Resume(at time.Time, missing string) {
 	j.Begin(at, fact.Batch{Missing: missing})
 	latest := map[progress.Ref]*tracker{}
@@ -149,7 +149,7 @@ func (j *Judge) Assess(at time.Time) Assessment {
 	return a
 }
 
-// review brings the trackers up to date that news or the time has made dirty, and lets each decide.
+// review brings the trackers up to date that an update or the time has made dirty, and lets each decide.
 func (j *Judge) review() {
 	b := j.batch
 	b.markDue(j.clock.Now())

@@ -126,11 +126,11 @@ func TestSuccessNeedsEvidence(t *testing.T) {
 func TestSymptomsFailWhenTheyCannotHeal(t *testing.T) {
 	crashes := func(before int, exits ...int) func(*stage) {
 		return func(st *stage) {
-			news := st.deployment("web", 1, 0)
+			updates := st.deployment("web", 1, 0)
 			if before > 0 {
-				news = found(append(news, st.pod("web-a", crashed(before)))...)
+				updates = found(append(updates, st.pod("web-a", crashed(before)))...)
 			}
-			st.begin(news)
+			st.begin(updates)
 			for i, n := range exits {
 				st.at(float64(10*(i+1)), st.pod("web-a", crashed(n)))
 			}

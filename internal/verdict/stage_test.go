@@ -103,19 +103,19 @@ func crashed(exits int) fact.Container {
 	return fact.Container{Restarts: exits - 1, Waiting: "CrashLoopBackOff", Exit: &fact.Exit{Code: 1, Started: epoch, Finished: epoch}}
 }
 
-// found marks news as older than the run.
-func found(news ...fact.Observation) []fact.Observation {
-	for i := range news {
-		news[i].Found, news[i].ServerTime = true, epoch
+// found marks updates as older than the run.
+func found(updates ...fact.Observation) []fact.Observation {
+	for i := range updates {
+		updates[i].Found, updates[i].ServerTime = true, epoch
 	}
-	return news
+	return updates
 }
 
-// begin delivers the news, and starts a batch with the Deployments in it.
-func (st *stage) begin(news []fact.Observation, edits ...func(*fact.Target)) {
-	st.judge.Observe(st.now(), news)
+// begin delivers the updates, and starts a batch with the Deployments in it.
+func (st *stage) begin(updates []fact.Observation, edits ...func(*fact.Target)) {
+	st.judge.Observe(st.now(), updates)
 	var batch fact.Batch
-	for _, o := range news {
+	for _, o := range updates {
 		if o.Workload != nil && o.Workload.Owner == "" {
 			target := fact.Target{Workload: o.Workload}
 			for _, edit := range edits {
@@ -128,12 +128,12 @@ func (st *stage) begin(news []fact.Observation, edits ...func(*fact.Target)) {
 	st.see()
 }
 
-// see delivers news now, and answers the lookups that follow from it.
-func (st *stage) see(news ...fact.Observation) {
+// see delivers updates now, and answers the lookups that follow from it.
+func (st *stage) see(updates ...fact.Observation) {
 	if st.end != nil {
 		return
 	}
-	st.judge.Observe(st.now(), news)
+	st.judge.Observe(st.now(), updates)
 	a := st.judge.Assess(st.now())
 	st.wake, st.end, st.endedAt = a.Wake, a.End, st.elapsed
 	for _, status := range a.Changed {
@@ -150,8 +150,8 @@ func (st *stage) see(news ...fact.Observation) {
 	}
 }
 
-// at lets time pass until that many seconds, waking the judge only when it asks, then delivers the news.
-func (st *stage) at(seconds float64, news ...fact.Observation) {
+// at lets time pass until that many seconds, waking the judge only when it asks, then delivers the updates.
+func (st *stage) at(seconds float64, updates ...fact.Observation) {
 	until := time.Duration(seconds * float64(time.Second))
 	for st.end == nil && !st.wake.IsZero() && st.wake.Sub(epoch) <= until {
 		if !st.wake.After(st.now()) {
@@ -161,8 +161,8 @@ func (st *stage) at(seconds float64, news ...fact.Observation) {
 		st.see()
 	}
 	st.elapsed = until
-	if news != nil {
-		st.see(news...)
+	if updates != nil {
+		st.see(updates...)
 	}
 }
 

@@ -129,7 +129,7 @@ func (t *tracker) podStatus(p *snapshot.Pod) PodStatus {
 }
 
 // Awaited says what the workload still lacks, as a phrase. It is empty if that is not known.
-// Call it before the judge gets more news.
+// Call it before the judge gets more updates.
 func (s *Status) Awaited() string {
 	t, r := s.tracker, s.Replicas
 	wait := t.wait()
@@ -142,7 +142,7 @@ func (s *Status) Awaited() string {
 }
 
 // Symptom is the worst present one that is more than a step which every pod takes, or nil.
-// Call it before the judge gets more news.
+// Call it before the judge gets more updates.
 func (s *Status) Symptom() *symptom.Symptom {
 	for _, t := range []*tracker{s.tracker.suspectChild(), s.tracker} {
 		if t != nil && len(t.All) > 0 && t.All[0].Remarkable() {
@@ -153,7 +153,7 @@ func (s *Status) Symptom() *symptom.Symptom {
 }
 
 // Success is the sentence for a workload that has succeeded. For a rollout it is kubectl's, since scripts look for it.
-// Call it before the judge gets more news.
+// Call it before the judge gets more updates.
 func (s *Status) Success() string {
 	t := s.tracker
 	done := cmp.Or(t.Done, "successfully rolled out")

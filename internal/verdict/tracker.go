@@ -42,7 +42,7 @@ type history struct {
 	waitedUntil time.Time
 	// laggingSince is since when its status and its pods disagree.
 	laggingSince time.Time
-	// outage says which of its feeds brings no news and why, and outageSince since when.
+	// outage says which of its feeds brings no updates and why, and outageSince since when.
 	outage      string
 	outageSince time.Time
 	warnings    []string
@@ -224,7 +224,7 @@ func (t *tracker) needsDecision(peersChanged bool) bool {
 	return t.dirty || affectedByPeers || hasDirtyChild
 }
 
-// noteLastTry tells the others whether a container is having its one more try, and reports whether that is news.
+// noteLastTry tells the others whether a container is having its one more try, and reports whether that has changed.
 func (t *tracker) noteLastTry(peers []*hold.Peer) (peersChanged bool) {
 	t.Now = t.clock.Now()
 	t.Peers = peers

@@ -137,7 +137,7 @@ func (t *tracker) strictly(success *Verdict) *Verdict {
 		return failure
 	case t.Unproven, t.Idled() && !t.everAvailable:
 		return notVerified("it " + success.caveat)
-	case runsPods && t.Desired == 0 && success.caveat == "" && !meantToEnd && !t.everAvailable && !t.Steered:
+	case runsPods && t.Desired == 0 && success.caveat == "" && !meantToEnd && !t.everAvailable && !t.IsCanaryTarget:
 		return notVerified("it has no replicas, so its template never ran")
 	}
 	return success

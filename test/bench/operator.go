@@ -67,7 +67,7 @@ func (t *trial) widgets() string {
 // Widget's Ready condition.
 func (t *trial) operate(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	// A Widget and its Deployment share a name, and so a worker, which keeps their news in order.
+	// A Widget and its Deployment share a name, and so a worker, which keeps their updates in order.
 	queues := make([]chan object, writers)
 	for i := range queues {
 		queues[i] = make(chan object, 10_000)

@@ -84,11 +84,11 @@ func drive(t *rapid.T, r run, answer bool) (*engine.End, time.Duration) {
 		}
 		now, step = entry.At, e.Apply(entry)
 		for answer && step.End == nil && len(step.Lookups) > 0 {
-			var news []fact.Observation
+			var updates []fact.Observation
 			for _, question := range step.Lookups {
-				news = append(news, fact.Observation{Answer: &fact.Answer{Lookup: question}})
+				updates = append(updates, fact.Observation{Answer: &fact.Answer{Lookup: question}})
 			}
-			step = e.Apply(recording.Entry{At: now, News: news})
+			step = e.Apply(recording.Entry{At: now, Updates: updates})
 		}
 		if aside {
 			// A look at the state before the change is not the run's verdict.
@@ -117,7 +117,7 @@ func TestOrderAndRepetitionChangeNothing(t *testing.T) {
 		window := time.Duration(rapid.IntRange(0, 300).Draw(t, "window")) * time.Millisecond
 		for i, opened := 0, r.entries[0].At; i+1 < len(r.entries); i++ {
 			if this, next := &r.entries[i], &r.entries[i+1]; next.At-opened < window {
-				next.News, this.News = slices.Concat(this.News, next.News), nil
+				next.Updates, this.Updates = slices.Concat(this.Updates, next.Updates), nil
 			} else {
 				opened = next.At
 			}
@@ -126,12 +126,12 @@ func TestOrderAndRepetitionChangeNothing(t *testing.T) {
 
 		var earlier []fact.Observation
 		for i := range r.entries {
-			news := slices.Clone(r.entries[i].News)
-			earlier = append(earlier, news...)
+			updates := slices.Clone(r.entries[i].Updates)
+			earlier = append(earlier, updates...)
 			if len(earlier) > 0 {
-				news = append(news, rapid.SliceOfN(rapid.SampledFrom(earlier), 0, 3).Draw(t, "repeats")...)
+				updates = append(updates, rapid.SliceOfN(rapid.SampledFrom(earlier), 0, 3).Draw(t, "repeats")...)
 			}
-			r.entries[i].News = rapid.Permutation(news).Draw(t, "order")
+			r.entries[i].Updates = rapid.Permutation(updates).Draw(t, "order")
 		}
 		got, gotAt := drive(t, r, true)
 		if got.Outcome() != want.Outcome() || gotAt != wantAt || got.Err != nil && got.Err.Cause != want.Err.Cause {
@@ -151,14 +151,14 @@ func TestNoSuccessWithoutItsEvidence(t *testing.T) {
 		victim := rapid.SampledFrom(newReadyPods(r)).Draw(t, "pod")
 		spoil := rapid.SampledFrom([]string{"never seen", "never ready", "terminating", "someone else's", "not running"}).Draw(t, "spoil")
 		for i, entry := range r.entries {
-			r.entries[i].News = nil
-			for _, o := range entry.News {
+			r.entries[i].Updates = nil
+			for _, o := range entry.Updates {
 				if o.Pod != nil && o.Pod.UID == victim {
 					if o.Pod = spoilt(*o.Pod, spoil); o.Pod == nil {
 						continue
 					}
 				}
-				r.entries[i].News = append(r.entries[i].News, o)
+				r.entries[i].Updates = append(r.entries[i].Updates, o)
 			}
 		}
 		if end, _ := drive(t, r, true); end.Err == nil {
@@ -171,7 +171,7 @@ func TestNoSuccessWithoutItsEvidence(t *testing.T) {
 func newReadyPods(r run) (uids []fact.UID) {
 	last, old := map[fact.UID]*fact.Pod{}, map[fact.UID]bool{}
 	for _, entry := range r.entries {
-		for _, o := range entry.News {
+		for _, o := range entry.Updates {
 			if delete(last, o.Gone); o.Pod != nil {
 				last[o.Pod.UID], old[o.Pod.UID] = o.Pod, old[o.Pod.UID] || o.Found
 			}
@@ -206,7 +206,7 @@ func spoilt(p fact.Pod, how string) *fact.Pod {
 // endsPromotedByFlagger reports whether the run's evidence is a promotion, after which the canary's pods are removed.
 func endsPromotedByFlagger(r run) (promoted bool) {
 	for _, entry := range r.entries {
-		for _, o := range entry.News {
+		for _, o := range entry.Updates {
 			if w := o.Workload; w != nil && w.Ref.Kind == "Canary" && w.Delivery != nil {
 				promoted = w.Delivery.Phase == fact.DeliveryPromoted
 			}
@@ -230,7 +230,7 @@ func TestEveryRunEndsByItsDeadline(t *testing.T) {
 		r.entries = r.entries[:rapid.IntRange(begin+1, len(r.entries)).Draw(t, "entries")]
 		if rapid.Bool().Draw(t, "sight is lost") {
 			lost := []fact.Observation{{Connectivity: &fact.Connectivity{Outage: "connection refused"}}}
-			r.entries = append(r.entries, recording.Entry{At: r.entries[len(r.entries)-1].At, News: lost})
+			r.entries = append(r.entries, recording.Entry{At: r.entries[len(r.entries)-1].At, Updates: lost})
 		}
 		settings := &r.header.Limits.Set
 		settings.Timeout, settings.Grace, settings.Settle, settings.StallTimeout = seconds(t, "timeout", 1), seconds(t, "grace", 0), seconds(t, "settle", 0), seconds(t, "stall", 0)
@@ -256,7 +256,7 @@ func TestObjectsMayGoAtAnyMoment(t *testing.T) {
 					at := rapid.IntRange(0, len(r.entries)-1).Draw(t, "entry")
 					if uids := objectsIn(r.entries[:at+1]); len(uids) > 0 {
 						gone := fact.Observation{Gone: rapid.SampledFrom(uids).Draw(t, "object")}
-						r.entries = slices.Insert(r.entries, at+1, recording.Entry{At: r.entries[at].At, News: []fact.Observation{gone}})
+						r.entries = slices.Insert(r.entries, at+1, recording.Entry{At: r.entries[at].At, Updates: []fact.Observation{gone}})
 					}
 				}
 				end, _ := drive(t, r, true)
@@ -284,7 +284,7 @@ func besideSlowWorkload(r run) run {
 // objectsIn lists the pods and workloads that the entries mention, once for each mention.
 func objectsIn(entries []recording.Entry) (uids []fact.UID) {
 	for _, entry := range entries {
-		for _, o := range entry.News {
+		for _, o := range entry.Updates {
 			if o.Pod != nil {
 				uids = append(uids, o.Pod.UID)
 			} else if o.Workload != nil {

@@ -6,7 +6,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Observation is one piece of news.
+// Observation is one update from the cluster.
 type Observation struct {
 	Workload     *Workload     `json:"workload,omitempty"`
 	Pod          *Pod          `json:"pod,omitempty"`

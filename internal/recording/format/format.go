@@ -88,7 +88,7 @@ func FirstDefaults() Defaults {
 // Entry is one input of a run.
 type Entry struct {
 	At            time.Duration    `json:"at"`
-	News          []Observation    `json:"news,omitempty"`
+	Updates       []Observation    `json:"news,omitempty"`
 	Said          *progress.Event  `json:"said,omitempty"`
 	Outage        string           `json:"outage,omitempty"`
 	Begin         *Batch           `json:"begin,omitempty"`

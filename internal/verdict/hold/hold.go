@@ -48,7 +48,7 @@ type Hold struct {
 	Cause progress.Cause
 	// For completes "waiting for ...".
 	For string
-	// Until is when the hold ends. With zero, only news or a stall ends it.
+	// Until is when the hold ends. With zero, only an update or a stall ends it.
 	Until time.Time
 	// Lookup is a question whose answer the hold waits for, even past Until.
 	Lookup *fact.Lookup

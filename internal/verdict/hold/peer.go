@@ -47,7 +47,7 @@ func (p *Peer) Update(w *Workload) (changed bool) {
 	return cameUp || *p != before
 }
 
-// SetOnLastTry notes whether the workload is having its one more try, and reports whether that is news.
+// SetOnLastTry notes whether the workload is having its one more try, and reports whether that has changed.
 func (p *Peer) SetOnLastTry(onLastTry bool) (changed bool) {
 	changed = p.onLastTry != onLastTry
 	p.onLastTry = onLastTry
@@ -93,7 +93,7 @@ func isFreeingQuota(w *Workload) bool {
 	return willFreeQuota && slices.ContainsFunc(w.Pods, func(p *snapshot.Pod) bool { return p.Active() && !w.IsSick(p) })
 }
 
-// DependsOnPeers reports whether news of another workload can change what Decide makes of this one.
+// DependsOnPeers reports whether an update of another workload can change what Decide makes of this one.
 func (w *Workload) DependsOnPeers() bool {
 	return slices.ContainsFunc(w.All, func(s *symptom.Symptom) bool {
 		curableByOthers := mayNeedOthers(s) || mayFitLater(s)

@@ -11,7 +11,7 @@ import (
 
 const (
 	maxEventsPerObject = 32
-	// maxUnknownObjects bounds the objects whose events are kept only because their own news may be on its way.
+	// maxUnknownObjects bounds the objects whose events are kept only because their own update may be on its way.
 	maxUnknownObjects = 2000
 )
 
@@ -38,22 +38,22 @@ type Events struct {
 	unknown []fact.UID
 }
 
-func (l *Events) put(news *fact.Event, now time.Time, known func(fact.UID) bool) {
-	if onlySumsUp(news) {
+func (l *Events) put(updates *fact.Event, now time.Time, known func(fact.UID) bool) {
+	if onlySumsUp(updates) {
 		return
 	}
-	events, listed := l.about[news.About]
-	if !listed && !known(news.About) {
-		l.admitUnknown(news.About, known)
+	events, listed := l.about[updates.About]
+	if !listed && !known(updates.About) {
+		l.admitUnknown(updates.About, known)
 	}
 	at := slices.IndexFunc(events, func(e Event) bool {
-		return e.Reason == news.Reason && e.Container == news.Container && probeOf(e.Event) == probeOf(news)
+		return e.Reason == updates.Reason && e.Container == updates.Container && probeOf(e.Event) == probeOf(updates)
 	})
 	switch {
-	case at >= 0 && events[at].Version < news.Version:
-		events[at] = Event{news, now}
+	case at >= 0 && events[at].Version < updates.Version:
+		events[at] = Event{updates, now}
 	case at < 0 && len(events) < maxEventsPerObject:
-		l.about[news.About] = append(events, Event{news, now})
+		l.about[updates.About] = append(events, Event{updates, now})
 	}
 }
 

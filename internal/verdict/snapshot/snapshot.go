@@ -29,15 +29,15 @@ type Snapshot struct {
 	restarting map[fact.UID][]string
 	// endedByNode is keyed by owner. It outlives the pods, which some controllers delete at once.
 	endedByNode map[fact.UID][]*Pod
-	steering
+	canaryLinks
 
 	answers map[fact.Lookup]*fact.Answer
 	// written holds the last object of each kind and namespace that the run has changed.
 	written map[fact.Feed]progress.Ref
 	changed map[progress.Ref]bool
 
-	lastNews map[fact.Feed]time.Time
-	outages  map[fact.Feed]string
+	lastUpdate map[fact.Feed]time.Time
+	outages    map[fact.Feed]string
 	// unreadable is keyed by namespace, then by resource.
 	unreadable map[string]map[string]string
 }
@@ -49,8 +49,8 @@ type Object struct {
 	Found *fact.Workload
 	// Served says that pods of this revision were ready when watching began.
 	Served bool
-	// SteererAtChange is the state of the object that delivers its template, when that template last changed, or nil.
-	SteererAtChange *fact.Workload
+	// CanaryAtChange is the state of the object that delivers its template, when that template last changed, or nil.
+	CanaryAtChange *fact.Workload
 }
 
 // New makes an empty snapshot.
@@ -65,40 +65,40 @@ func New() *Snapshot {
 		restarting:  map[fact.UID][]string{},
 		endedByNode: map[fact.UID][]*Pod{},
 		changed:     map[progress.Ref]bool{},
-		steering:    newSteering(),
+		canaryLinks: newCanaryLinks(),
 		answers:     map[fact.Lookup]*fact.Answer{},
 		written:     map[fact.Feed]progress.Ref{},
-		lastNews:    map[fact.Feed]time.Time{},
+		lastUpdate:  map[fact.Feed]time.Time{},
 		outages:     map[fact.Feed]string{},
 		unreadable:  map[string]map[string]string{},
 	}
 }
 
-// Affected is what some news concerns.
+// Affected is the objects that some updates concern.
 type Affected struct {
-	// Objects are those that the news is about, and their owners at any depth.
+	// Objects are those that the updates are about, and their owners at any depth.
 	Objects []fact.UID
-	// All is set by news that can matter to any object.
+	// All is set by an update that can matter to any object.
 	All bool
 }
 
-// Observe takes news that arrived together. Neither its order nor repetitions matter, except that of two reports
+// Observe takes updates that arrived together. Neither their order nor repetitions matter, except that of two reports
 // on the connectivity of one feed, or on one unreadable resource, the later counts.
-func (s *Snapshot) Observe(now time.Time, news []fact.Observation) Affected {
+func (s *Snapshot) Observe(now time.Time, updates []fact.Observation) Affected {
 	var affected Affected
-	for _, o := range oldestFirst(news) {
+	for _, o := range oldestFirst(updates) {
 		uid := subjectOf(&o)
 		if uid == "" {
 			affected.All = true
 		}
-		// The news may change the object's owner, so both the old and the new one are affected.
+		// The update may change the object's owner, so both the old and the new one are affected.
 		affected.Objects = slices.AppendSeq(affected.Objects, s.Lineage(uid))
 		affected.Objects = append(affected.Objects, s.linked(uid)...)
 		s.put(o, now)
 		affected.Objects = append(affected.Objects, s.linked(uid)...)
 		affected.Objects = slices.AppendSeq(affected.Objects, s.Lineage(uid))
 	}
-	for _, o := range news {
+	for _, o := range updates {
 		if p := s.pods[subjectOf(&o)]; p != nil {
 			s.noteLivenessFailures(p)
 		}
@@ -109,10 +109,10 @@ func (s *Snapshot) Observe(now time.Time, news []fact.Observation) Affected {
 func (s *Snapshot) put(o fact.Observation, now time.Time) {
 	switch {
 	case o.Workload != nil:
-		s.lastNews[fact.FeedOf(o.Workload.Ref)] = now
+		s.lastUpdate[fact.FeedOf(o.Workload.Ref)] = now
 		s.PutObject(o.Workload, o.Found)
 	case o.Pod != nil:
-		s.lastNews[fact.FeedOf(o.Pod.Ref)] = now
+		s.lastUpdate[fact.FeedOf(o.Pod.Ref)] = now
 		s.putPod(o, now)
 		s.noteEndByNode(s.pods[o.Pod.UID], now)
 	case o.Event != nil:
@@ -141,8 +141,8 @@ func subjectOf(o *fact.Observation) fact.UID {
 	return o.Gone
 }
 
-// oldestFirst sorts news so that each object's states come in order, and before its removal.
-func oldestFirst(news []fact.Observation) []fact.Observation {
+// oldestFirst sorts updates so that each object's states come in order, and before its removal.
+func oldestFirst(updates []fact.Observation) []fact.Observation {
 	version := func(o *fact.Observation) uint64 {
 		switch {
 		case o.Workload != nil:
@@ -154,9 +154,9 @@ func oldestFirst(news []fact.Observation) []fact.Observation {
 		}
 		return math.MaxUint64
 	}
-	news = slices.Clone(news)
-	slices.SortStableFunc(news, func(a, b fact.Observation) int { return cmp.Compare(version(&a), version(&b)) })
-	return news
+	updates = slices.Clone(updates)
+	slices.SortStableFunc(updates, func(a, b fact.Observation) int { return cmp.Compare(version(&a), version(&b)) })
+	return updates
 }
 
 // PutObject stores an object's state, unless a later one is known. found says that it is from when watching began.
@@ -170,7 +170,7 @@ func (s *Snapshot) PutObject(state *fact.Workload, found bool) *Object {
 		object.Found = state
 	}
 	if state.Version >= object.Version {
-		s.noteSteering(object, state)
+		s.noteCanaryLink(object, state)
 		unlink(s.objectsOf, object)
 		object.Workload = state
 		link(s.objectsOf, object)
@@ -254,10 +254,10 @@ func (s *Snapshot) Written(namespace, kind string) (progress.Ref, bool) {
 	return ref, written
 }
 
-// LastNews is when a feed last brought anything.
-func (s *Snapshot) LastNews(feed fact.Feed) time.Time { return s.lastNews[feed] }
+// LastUpdate is when a feed last brought anything.
+func (s *Snapshot) LastUpdate(feed fact.Feed) time.Time { return s.lastUpdate[feed] }
 
-// Outage says why a feed brings no news, or is empty. The zero feed is the whole cluster.
+// Outage says why a feed brings no updates, or is empty. The zero feed is the whole cluster.
 func (s *Snapshot) Outage(feed fact.Feed) string { return s.outages[feed] }
 
 func (s *Snapshot) putUnreadable(u *fact.Unreadable) {

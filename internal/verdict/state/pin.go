@@ -92,8 +92,8 @@ func (p *Pin) Superseded(in *kinds.Input, mayBeAtZero bool) *kinds.Result {
 	superseded := func(cause progress.Cause, reason string) *kinds.Result {
 		return &kinds.Result{Outcome: progress.Superseded, Cause: cause, Reason: reason}
 	}
-	isSteered := in.Snapshot.SteererOf(w.Ref) != nil
-	scaledToZero := w.Desired == 0 && asked.Desired > 0 && !in.Kind.CountFollowsNodes && !isSteered
+	isCanaryTarget := in.Snapshot.CanaryOf(w.Ref) != nil
+	scaledToZero := w.Desired == 0 && asked.Desired > 0 && !in.Kind.CountFollowsNodes && !isCanaryTarget
 	switch {
 	case in.Target.Goal == fact.Vanish:
 		return nil

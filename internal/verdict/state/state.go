@@ -38,7 +38,7 @@ type State struct {
 	Unproved string
 	// Warnings qualify a success, and follow the title.
 	Warnings []string
-	// Lagging is the feed whose news would make status and pods agree. It is zero if they do.
+	// Lagging is the feed whose updates would make status and pods agree. It is zero if they do.
 	Lagging fact.Feed
 }
 
@@ -126,7 +126,7 @@ func (s *State) Idled() bool { return s.Target.MayIdle && s.Object.Desired == 0 
 func (s *State) Surplus() int {
 	scaledToZero := s.Kind.Scales && s.Object.Desired == 0 && s.Target.Goal != fact.Vanish && s.Limits.Since(tolerance.SecondEdition)
 	switch {
-	case s.Steered:
+	case s.IsCanaryTarget:
 		// Its own pods are not the ones that serve.
 		return 0
 	case s.Target.Goal != fact.Shrink && !scaledToZero:

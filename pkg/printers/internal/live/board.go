@@ -32,7 +32,7 @@ type row struct {
 	replicas progress.Replicas
 	message  string
 	hold     *progress.Hold
-	// pods holds the pods that are troubled or on their way, oldest news first.
+	// pods holds the pods that are troubled or on their way, oldest update first.
 	pods    []pod
 	verdict *progress.Workload
 }

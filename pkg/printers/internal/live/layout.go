@@ -72,7 +72,7 @@ func (b *board) choose(width, height int, now time.Time) (shown []*row, details 
 	return shown, details, rest
 }
 
-// details are the lines beneath a row: its held failure and its troubled pods, or else, if chatty, its latest news.
+// details are the lines beneath a row: its held failure and its troubled pods, or else, if chatty, its latest update.
 func (r *row) details(width int, chatty bool, now time.Time) []string {
 	if r.verdict != nil {
 		return nil

@@ -73,7 +73,7 @@ func (p *Printer) Print(event progress.Event) {
 	case progress.EventOutput:
 		p.printOutput(event)
 	case progress.EventWarning:
-		if p.isNews(event.Object, event.Message) {
+		if p.isFirstMention(event.Object, event.Message) {
 			p.say(Warning, event)
 		}
 	case progress.EventDebug:
@@ -124,7 +124,7 @@ func (p *Printer) printResult(result *progress.Result) {
 		messageTold = messageTold || p.told[statement{workload.Object, result.Message}]
 	}
 	for _, failure := range explain.Failures(result) {
-		if p.isNews(failure.Object, failure.Message) {
+		if p.isFirstMention(failure.Object, failure.Message) {
 			p.emit(Failure, explain.Failure(failure, &p.names)...)
 		}
 	}
@@ -142,7 +142,7 @@ func (p *Printer) printResult(result *progress.Result) {
 	p.emit(Summary, explain.Aftermath(result)...)
 }
 
-func (p *Printer) isNews(object progress.Ref, message string) bool {
+func (p *Printer) isFirstMention(object progress.Ref, message string) bool {
 	return addIfNew(p.told, statement{object, message})
 }
 

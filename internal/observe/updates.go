@@ -17,36 +17,36 @@ import (
 type known struct {
 	version  uint64
 	workload *fact.Workload
-	// steerer is the object itself, if it is watched for that role.
-	steerer *unstructured.Unstructured
+	// canary is the object itself, if it is watched for that role.
+	canary *unstructured.Unstructured
 }
 
-// observations makes the news of an object. found says that it was there when watching began, and asWorkload that it
+// observations makes the updates of an object. found says that it was there when watching began, and asWorkload that it
 // may be judged itself or hold a revision.
-func (o *Observer) observations(object runtime.Object, before known, found, asWorkload bool) (news []fact.Observation, state known) {
+func (o *Observer) observations(object runtime.Object, before known, found, asWorkload bool) (updates []fact.Observation, state known) {
 	if pod, isPod := object.(*corev1.Pod); isPod {
 		observation := fact.Observation{Pod: extract.Pod(pod), Found: found}
 		if found {
 			observation.ServerTime = o.cluster.ServerTime().UTC()
 		}
 		state.version = observation.Pod.Version
-		news = append(news, observation)
+		updates = append(updates, observation)
 	}
 	if asWorkload {
 		state.workload = o.facts.Workload(object, before.workload)
 		state.version = state.workload.Version
-		news = append(news, fact.Observation{Workload: state.workload, Found: found})
+		updates = append(updates, fact.Observation{Workload: state.workload, Found: found})
 	}
-	return news, state
+	return updates, state
 }
 
-// forget takes the objects that are gone out of those that are known, and makes the news of that.
-func forget(all, gone map[fact.UID]known) (news []fact.Observation) {
+// forget takes the objects that are gone out of those that are known, and makes the updates that say so.
+func forget(all, gone map[fact.UID]known) (updates []fact.Observation) {
 	for _, uid := range slices.Sorted(maps.Keys(gone)) {
 		delete(all, uid)
-		news = append(news, fact.Observation{Gone: uid})
+		updates = append(updates, fact.Observation{Gone: uid})
 	}
-	return news
+	return updates
 }
 
 // markDeleted tells a last state that we saw from one that we missed.

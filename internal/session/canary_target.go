@@ -12,15 +12,15 @@ import (
 
 // runners lists the workloads that run the templates of these objects in their stead: Rollouts with a workloadRef.
 func (s *Session) runners(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	return slices.DeleteFunc(s.observer.Steerers(objects), func(steerer *unstructured.Unstructured) bool {
-		return !kinds.OfObject(steerer).Judged() || policyOf(steerer).Skip
+	return slices.DeleteFunc(s.observer.Canaries(objects), func(canary *unstructured.Unstructured) bool {
+		return !kinds.OfObject(canary).Judged() || policyOf(canary).Skip
 	})
 }
 
-// withSteering makes each delivery the subject of one verdict. It adds the workloads that run a target's template,
+// withCanaries makes each delivery the subject of one verdict. It adds the workloads that run a target's template,
 // and leaves out a Canary whose Deployment is there, since its status may still be that of the change before.
 // The objects must be watched already.
-func (s *Session) withSteering(pinned []fact.Target, objects []*unstructured.Unstructured) ([]fact.Target, error) {
+func (s *Session) withCanaries(pinned []fact.Target, objects []*unstructured.Unstructured) ([]fact.Target, error) {
 	rolledOut := map[progress.Ref]fact.Target{}
 	present := map[fact.UID]bool{}
 	for _, target := range pinned {

@@ -12,9 +12,9 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// steeringKinds lists the kinds that can deliver a Deployment's template, of those that the cluster has. The answer
+// canaryKinds lists the kinds that can deliver a Deployment's template, of those that the cluster has. The answer
 // comes from the discovery that the run has needed anyway, so a cluster without them is asked nothing.
-func (o *Observer) steeringKinds() []*kinds.Kind {
+func (o *Observer) canaryKinds() []*kinds.Kind {
 	groups, err := o.cluster.Discovery.ServerGroups()
 	if err != nil {
 		return nil
@@ -28,14 +28,14 @@ func (o *Observer) steeringKinds() []*kinds.Kind {
 	return kinds.Where(func(kind *kinds.Kind) bool { return kind.Delivers() && served[kind.Resource.GroupVersion().String()] })
 }
 
-// addSteering watches for the objects that deliver the templates of Deployments.
-func (p *plan) addSteering(objects []*unstructured.Unstructured, steeringKinds func() []*kinds.Kind) {
+// addCanaries watches for the objects that deliver the templates of Deployments.
+func (p *plan) addCanaries(objects []*unstructured.Unstructured, canaryKinds func() []*kinds.Kind) {
 	for _, object := range objects {
 		if kinds.OfObject(object).GroupKind != kinds.Deployment {
 			continue
 		}
-		for _, kind := range steeringKinds() {
-			key := watchKey{kind: kind.GroupKind, resource: kind.Resource, namespace: object.GetNamespace(), role: steering, unstructured: true}
+		for _, kind := range canaryKinds() {
+			key := watchKey{kind: kind.GroupKind, resource: kind.Resource, namespace: object.GetNamespace(), role: canaryRole, unstructured: true}
 			s := p.scope(key)
 			s.bySubject = true
 			s.values[object.GetName()] = true
@@ -43,7 +43,7 @@ func (p *plan) addSteering(objects []*unstructured.Unstructured, steeringKinds f
 	}
 }
 
-// subjectName is the name of the Deployment that an object steers, or empty.
+// subjectName is the name of the Deployment that a canary targets, or empty.
 func subjectName(object runtime.Object) string {
 	custom, ok := object.(*unstructured.Unstructured)
 	if !ok || !kinds.OfObject(custom).Delivers() {
@@ -55,12 +55,12 @@ func subjectName(object runtime.Object) string {
 	return ""
 }
 
-// Steerers lists the latest states of the objects that deliver the templates of these workloads, which must be watched.
-func (o *Observer) Steerers(workloads []*unstructured.Unstructured) (steerers []*unstructured.Unstructured) {
+// Canaries lists the latest states of the objects that deliver the templates of these workloads, which must be watched.
+func (o *Observer) Canaries(workloads []*unstructured.Unstructured) (canaries []*unstructured.Unstructured) {
 	var sinks []*objectSink
 	o.mu.Lock()
 	for key, w := range o.watches {
-		if key.role == steering {
+		if key.role == canaryRole {
 			sinks = append(sinks, w.objects)
 		}
 	}
@@ -70,15 +70,15 @@ func (o *Observer) Steerers(workloads []*unstructured.Unstructured) (steerers []
 	for _, sink := range sinks {
 		sink.state.Lock()
 		for _, uid := range slices.Sorted(maps.Keys(sink.known)) {
-			if known := sink.known[uid]; known.steerer != nil {
+			if known := sink.known[uid]; known.canary != nil {
 				subject := known.workload.Delivery.Subject
-				bySubject[subject] = append(bySubject[subject], known.steerer)
+				bySubject[subject] = append(bySubject[subject], known.canary)
 			}
 		}
 		sink.state.Unlock()
 	}
 	for _, workload := range workloads {
-		steerers = append(steerers, bySubject[kube.RefOf(workload)]...)
+		canaries = append(canaries, bySubject[kube.RefOf(workload)]...)
 	}
-	return steerers
+	return canaries
 }
