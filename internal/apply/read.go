@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
@@ -25,7 +24,7 @@ import (
 // may share parts with others.
 func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
 	if live, known := w.ahead.take(object); known {
-		return compact.Unpack(live), nil
+		return live, nil
 	}
 	client := w.cluster.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
 	err = w.read(object.Mapping.Resource, func(ctx context.Context) (err error) {

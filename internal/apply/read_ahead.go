@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
@@ -18,8 +17,8 @@ const (
 	worthListing = 8
 	// listSlack bounds such a list, as a multiple of the objects wanted, however full the namespace is.
 	listSlack = 2
-	// maxPageSize bounds what is decoded at once. Live objects are several times as heavy as their manifests.
-	maxPageSize = 250
+	// pageSize is how many objects one request lists.
+	pageSize = 250
 )
 
 // place is one resource in one namespace.
@@ -37,7 +36,7 @@ func addressOf(object manifest.Object) address {
 	return address{place{object.Mapping.Resource, object.GetNamespace()}, object.GetName()}
 }
 
-// readAhead holds live objects that a list has brought, in compact form. One that is known not to exist is nil.
+// readAhead holds live objects that a list has brought. One that is known not to exist is nil.
 type readAhead struct {
 	mu   sync.Mutex
 	live map[address]*unstructured.Unstructured
@@ -63,15 +62,10 @@ func (w Writer) ReadingAhead(objects []manifest.Object) Writer {
 }
 
 func (r *readAhead) list(w Writer, at place, wanted []manifest.Object) {
-	pageSize := pageSizeFor(wanted)
-	if pageSize < worthListing {
-		return
-	}
 	unseen := sets.New[string]()
 	for _, object := range wanted {
 		unseen.Insert(object.GetName())
 	}
-	var listed compact.Series
 	var options metav1.ListOptions
 	for left := listSlack * len(wanted); left > 0 && len(unseen) > 0; left -= pageSize {
 		options.Limit = int64(min(left, pageSize))
@@ -81,7 +75,7 @@ func (r *readAhead) list(w Writer, at place, wanted []manifest.Object) {
 		}
 		for _, live := range page.Items {
 			if name := live.GetName(); unseen.Has(name) {
-				r.live[address{at, name}] = listed.Add(&live)
+				r.live[address{at, name}] = &live
 				unseen.Delete(name)
 			}
 		}
@@ -92,16 +86,6 @@ func (r *readAhead) list(w Writer, at place, wanted []manifest.Object) {
 			return
 		}
 	}
-}
-
-// pageSizeFor is smaller for heavy objects, since a page is decoded as a whole.
-func pageSizeFor(objects []manifest.Object) int {
-	var total compact.Weight
-	for _, object := range objects {
-		total += compact.WeightOf(object.Unstructured)
-	}
-	average := total / compact.Weight(len(objects))
-	return min(maxPageSize, int(compact.MaxWeight/average))
 }
 
 // take gives each answer once, so that whoever reads an object again gets its present state.

@@ -57,7 +57,7 @@ func (patientRun) Context() context.Context { return context.Background() }
 func (r patientRun) Retry(request func(context.Context) error) error { return request(r.Context()) }
 
 func TestReadingAheadInPages(t *testing.T) {
-	const wanted = 2 * maxPageSize
+	const wanted = 2 * pageSize
 	for name, test := range map[string]struct{ first, stored, pages, present, absent int }{
 		"all exist, among more":        {first: 0, stored: 10 * wanted, pages: 2, present: wanted},
 		"some are new":                 {first: 0, stored: wanted - 10, pages: 2, present: wanted - 10, absent: 10},

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
@@ -41,7 +40,6 @@ func (r Result) Overtaken(now *unstructured.Unstructured, field ...string) error
 
 // contested lists the fields that undoing the write would touch, and that others have set since.
 func (r Result) contested(now *unstructured.Unstructured) []diff.Path {
-	r, now = r.unpacked(), compact.Unpack(now)
 	if r.Before == nil || r.Before.GetUID() != r.After.GetUID() {
 		// Undoing deletes the object, with all of its content.
 		return slices.DeleteFunc(diff.Changes(r.After, now), func(at diff.Path) bool {
@@ -56,7 +54,6 @@ func (r Result) contested(now *unstructured.Unstructured) []diff.Path {
 // Restore undoes a write to an object that existed before it. It keeps what others have done since, a replica
 // count included, and writes nothing if they have changed any other field that the write changed.
 func (w Writer) Restore(object manifest.Object, written Result, now *unstructured.Unstructured) (Result, error) {
-	written = written.unpacked()
 	if written.After == nil || written.Before.GetUID() != written.After.GetUID() {
 		return w.restoreReplaced(object, written, now)
 	}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/kube-openapi/pkg/spec3"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
@@ -133,12 +132,8 @@ const (
 type Result struct {
 	// Actions are kubectl's words for what was done, in order. Most writes have one.
 	Actions []string
-	// Before is nil if the object did not exist, and After if it no longer does. A run may keep them compact.
+	// Before is nil if the object did not exist, and After if it no longer does.
 	Before, After *unstructured.Unstructured
-}
-
-func (r Result) unpacked() Result {
-	return Result{Actions: r.Actions, Before: compact.Unpack(r.Before), After: compact.Unpack(r.After)}
 }
 
 // Changed reports whether the object is any different now. A write that kubectl calls "configured" may well

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -38,7 +37,7 @@ func (a Applying) Items(objects []manifest.Object) []*Item {
 		}
 		item.write = func(w apply.Writer, live *unstructured.Unstructured) (apply.Result, error) {
 			if item.generated {
-				return createGenerated(w, item.Unpacked())
+				return createGenerated(w, item.Object)
 			}
 			return a.write(w, item, live, config)
 		}
@@ -89,7 +88,7 @@ func (a Applying) restart(w apply.Writer, config map[progress.Ref]*Item) apply.R
 		if item.written || w.DryRun == "" {
 			return item.result, item.written
 		}
-		result, err := item.write(w, compact.Unpack(item.live))
+		result, err := item.write(w, item.live)
 		return result, err == nil
 	}}
 	if a.Cause != "" {
@@ -101,7 +100,7 @@ func (a Applying) restart(w apply.Writer, config map[progress.Ref]*Item) apply.R
 // withCause adds the cause to the manifest of a workload that is about to roll. On any other, a new cause would
 // rewrite the history of the revision that is running.
 func (a Applying) withCause(w apply.Writer, item *Item, live *unstructured.Unstructured) manifest.Object {
-	object := item.Unpacked()
+	object := item.Object
 	cause := a.Cause
 	if cause == "" || !kinds.Restartable(item.kind()) {
 		return object

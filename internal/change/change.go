@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/prune"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/serving"
@@ -58,8 +57,6 @@ type pipeline struct {
 	readersAtWrite readers
 	autoscalers    autoscalers
 	wiring         *serving.Guard
-	// states keeps what the server sends compact.
-	states compact.Series
 }
 
 // Run carries out the change, and says how the run ends.
@@ -241,7 +238,7 @@ func (p *pipeline) targets(items []*Item) []session.Target {
 			}
 		case item.declared:
 			targets[i].Manifest = item.Unstructured
-			targets[i].ConfigChanged = len(changed) > 0 && kube.MayRead(compact.Unpack(item.result.After), changed)
+			targets[i].ConfigChanged = len(changed) > 0 && kube.MayRead(item.result.After, changed)
 		}
 	}
 	return targets

@@ -8,14 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Item is one object, and what a command does to it. The states that it holds are compact, as package compact has it.
+// Item is one object, and what a command does to it.
 type Item struct {
 	manifest.Object
 	// declared says that Object is from a manifest. Otherwise it is the live object that was selected.
@@ -77,6 +76,6 @@ func filter(items []*Item, keep func(*Item) bool) []*Item {
 }
 
 func number(object *unstructured.Unstructured, field ...string) int64 {
-	value, _ := compact.Field(object, field...).(int64)
+	value, _, _ := unstructured.NestedInt64(object.Object, field...)
 	return value
 }

@@ -3,8 +3,6 @@ package change
 import (
 	"sync"
 	"sync/atomic"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // failure is what went wrong with one item.
@@ -13,23 +11,20 @@ type failure struct {
 	err  error
 }
 
-// each calls do for all items, several at a time unless they are heavy. It calls then, if not nil, for one item after
+// each calls do for all items, several at a time. It calls then, if not nil, for one item after
 // the other, as soon as that item is done.
 func (p *pipeline) each(items []*Item, do func(*Item) error, then func(*Item)) []failure {
 	done := make([]chan error, len(items))
 	for i := range done {
 		done[i] = make(chan error, 1)
 	}
-	budget := compact.NewBudget()
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	for range min(p.Concurrency, len(items)) {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(items); i = int(next.Add(1)) - 1 {
-				giveBack := budget.Take(items[i].weight())
 				done[i] <- do(items[i])
-				giveBack()
 			}
 		})
 	}

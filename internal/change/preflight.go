@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -44,7 +43,7 @@ func (p *pipeline) defaultPreflight() error {
 		return nil
 	}
 	changing := filter(p.items, func(item *Item) bool {
-		return !item.declared || item.restarts || !p.writer.UpToDate(item.Unpacked(), compact.Unpack(item.live))
+		return !item.declared || item.restarts || !p.writer.UpToDate(item.Object, item.live)
 	})
 	if len(changing) < 2 {
 		return nil
@@ -96,7 +95,7 @@ func (p *pipeline) dryRunWrite(w apply.Writer, item *Item) (apply.Result, error)
 // only for want of those counts as accepted, and awaited is then the item that it lacks. The server has checked our
 // permission by then.
 func (p *pipeline) dryRunAlone(w apply.Writer, item *Item) (result apply.Result, awaited *Item, err error) {
-	result, err = p.send(w, item)
+	result, err = item.write(w, item.live)
 	if !item.declared || progress.OutcomeOf(err) != progress.Invalid {
 		return result, nil, err
 	}
@@ -106,7 +105,7 @@ func (p *pipeline) dryRunAlone(w apply.Writer, item *Item) (result apply.Result,
 	if awaited.kind() == kinds.Namespace && !item.AwaitsCRD {
 		// Whether an object is well formed does not depend on its namespace.
 		elsewhere := item.Object
-		elsewhere.Unstructured = item.Unpacked().DeepCopy()
+		elsewhere.Unstructured = item.DeepCopy()
 		elsewhere.SetNamespace(metav1.NamespaceDefault)
 		if err := w.DryRunCreate(elsewhere); apply.Incurable(err) {
 			return apply.Result{}, nil, err
@@ -122,7 +121,7 @@ func (p *pipeline) dryRunAlone(w apply.Writer, item *Item) (result apply.Result,
 // prerequisite finds the item whose write would end this refusal of another.
 func (p *pipeline) prerequisite(w apply.Writer, item *Item, refusal error) *Item {
 	if crd := p.definitionOf(item); crd != nil {
-		result, err := p.send(w, crd)
+		result, err := crd.write(w, crd.live)
 		redefined := err == nil && result.ChangedAt("spec")
 		if item.AwaitsCRD || redefined {
 			return crd

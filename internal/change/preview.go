@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/preview"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -83,7 +82,7 @@ func (p *pipeline) tryStep(item *Item, step *preview.Step) {
 		// The takeover removes the fields that have left the manifest. Only a client-side dry run shows that.
 		clientSide := p.writer.ForPreflight()
 		clientSide.ServerSide = false
-		if migrated, err := p.send(clientSide, item); err == nil {
+		if migrated, err := item.write(clientSide, item.live); err == nil {
 			result = migrated
 		}
 	}
@@ -97,7 +96,7 @@ func (p *pipeline) tryStep(item *Item, step *preview.Step) {
 		step.Reply = result.After
 	}
 	if item.live != nil && step.Reply != item.live {
-		step.Applied = compact.Of(apply.LastApplied(item.live), item.Unstructured)
+		step.Applied = apply.LastApplied(item.live)
 	}
 }
 
@@ -127,7 +126,7 @@ func (p *pipeline) pruningSteps(applied []*preview.Step) (steps []*preview.Step)
 			step.Action = progress.DiffKept
 			step.Reason = reason.Error()
 		} else {
-			_, step.Err = p.writer.ForPreflight().Delete(item.Unpacked(), compact.Unpack(item.live))
+			_, step.Err = p.writer.ForPreflight().Delete(item.Object, item.live)
 		}
 		return nil
 	}, nil)

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -83,7 +82,7 @@ func (p *pipeline) deleteLeftovers() error {
 	}
 	for _, stage := range stagesOf(doomed, false) {
 		for _, item := range stage.items() {
-			if _, err := p.writer.Delete(item.Unpacked(), compact.Unpack(item.live)); err != nil {
+			if _, err := p.writer.Delete(item.Object, item.live); err != nil {
 				return fmt.Errorf("%s: %w", item.ref(), err)
 			}
 			p.report(item, apply.Result{Actions: []string{"pruned"}})
@@ -179,7 +178,7 @@ func (p *pipeline) members(warnOfDenials bool) (members []*Item, err error) {
 		}
 		for _, live := range objects {
 			if metav1.GetControllerOf(live) == nil && live.GetDeletionTimestamp() == nil {
-				members = append(members, Delete(manifest.Object{Unstructured: p.states.Add(live), Mapping: at.Mapping}))
+				members = append(members, Delete(manifest.Object{Unstructured: live, Mapping: at.Mapping}))
 			}
 		}
 	}

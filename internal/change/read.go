@@ -20,11 +20,11 @@ func (p *pipeline) read(items []*Item) []failure {
 		item.dryRunResult = nil
 		if !item.declared || !mayPostpone {
 			live, err := reader.Get(item.Object)
-			p.setLive(item, live)
+			item.live = live
 			return err
 		}
 		live, err := reader.ReportingUnreadable().Get(item.Object)
-		p.setLive(item, live)
+		item.live = live
 		item.unreadable = nil
 		if errors.Is(err, apply.ErrUnreadable) {
 			item.unreadable = err

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
@@ -117,7 +116,7 @@ func (r *rollback) spared(item *Item) bool {
 }
 
 func (r *rollback) restore(item *Item) {
-	result, err := r.writer.Restore(item.Unpacked(), item.result, compact.Unpack(item.live))
+	result, err := r.writer.Restore(item.Object, item.result, item.live)
 	item.restoration = result
 	r.report(item, result)
 	if err != nil {
@@ -154,7 +153,7 @@ func (r *rollback) remove(item *Item) {
 		r.run.Warnf("%s is not deleted: %v", item.ref(), reason)
 		return
 	}
-	result, err := deleteWithPods(r.writer, item.Unpacked(), compact.Unpack(item.live))
+	result, err := deleteWithPods(r.writer, item.Object, item.live)
 	r.report(item, result)
 	if err != nil {
 		r.failures = append(r.failures, failure{item, err})

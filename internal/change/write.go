@@ -69,7 +69,7 @@ func (p *pipeline) writeForReal(item *Item) (result apply.Result, err error) {
 	}
 	// If the run ends between two tries, the last refusal says more than the run's end does.
 	_ = kube.Retry(p.run.Context(), retriable, func(context.Context) error {
-		result, err = p.send(p.writer, item)
+		result, err = item.write(p.writer, item.live)
 		return err
 	})
 	return result, err

@@ -6,14 +6,12 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Changes lists, in order, the fields that differ between two states of an object. A list is one field. It leaves
 // out what the server and the controllers keep for themselves.
 func Changes(before, after *unstructured.Unstructured) []Path {
-	return changesUnder(nil, compact.Unpack(before).Object, compact.Unpack(after).Object)
+	return changesUnder(nil, before.Object, after.Object)
 }
 
 // SameAt reports whether two states of an object are equal in one field and all that is under it.

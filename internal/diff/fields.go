@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Field is one difference between two states of an object. Its values may be secret.
@@ -43,11 +41,11 @@ func Fields(before, after, manifest *unstructured.Unstructured) []Field {
 	return c.fields
 }
 
-// asStored unpacks an object, and folds a Secret's stringData into its data.
+// asStored folds a Secret's stringData into its data.
 func asStored(object *unstructured.Unstructured) map[string]any {
 	isSecret := object.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
 	if !isSecret {
-		return compact.Unpack(object).Object
+		return object.Object
 	}
 	stored := maps.Clone(object.Object)
 	storeSecretData(stored)

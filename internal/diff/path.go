@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Path leads to a field. A list item is a step such as "[app]" or "[0]".
@@ -14,7 +12,8 @@ type Path []string
 
 // In returns the field's value without copying it, or nil. The path must lead through maps only.
 func (p Path) In(object *unstructured.Unstructured) any {
-	return compact.Field(object, p...)
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, p...)
+	return value
 }
 
 // Under reports whether the path starts with these steps.

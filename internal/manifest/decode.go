@@ -11,15 +11,12 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/cli-runtime/pkg/resource"
 	kubeyaml "sigs.k8s.io/yaml"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // decode has kubectl's builder read the document and flatten its Lists, and tells each object where it came from.
 // The root is nil for the rare JSON that YAML cannot express, whose lines are then lost.
 func (d *document) decode(root *yaml.Node) ([]Object, error) {
 	places, nested := placesOf(root, nil)
-	// With this last use of it, the tree is freed before the builder makes its own.
 	hasLines := root != nil
 	text := d.validText()
 	if nested {
@@ -54,7 +51,6 @@ func (d *document) decode(root *yaml.Node) ([]Object, error) {
 		if err := check(); err != nil {
 			return nil, err
 		}
-		objects[i].Unstructured = compact.Pack(objects[i].Unstructured)
 	}
 	return objects, nil
 }

@@ -63,13 +63,6 @@ func (d *document) parse(aliasBytes *atomic.Int64) ([]Object, error) {
 	if err := d.checkSize(); err != nil {
 		return nil, err
 	}
-	if objects, parsed := d.parseInPortions(); parsed {
-		return objects, nil
-	}
-	return d.parseWhole(aliasBytes)
-}
-
-func (d *document) parseWhole(aliasBytes *atomic.Int64) ([]Object, error) {
 	root, err := d.tree()
 	if err != nil && d.isJSON {
 		return d.decode(nil) // YAML lacks a few of JSON's escapes.

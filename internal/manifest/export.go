@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // stripExport removes what the server set from an object that "kubectl get" printed. Those fields describe one
@@ -22,8 +20,6 @@ func stripExport(object *unstructured.Unstructured) {
 	if !exported {
 		return
 	}
-	object.Object = compact.Unpack(object).Object
-	defer func() { object.Object = compact.Pack(object).Object }()
 	switch object.GroupVersionKind().GroupKind() {
 	case schema.GroupKind{Kind: "Service"}:
 		stripAllocatedAddress(object)

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
@@ -53,14 +52,12 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) error {
 	var refused atomic.Int32
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelChecks)
-	budget := compact.NewBudget()
 	for i, object := range objects {
 		if refused.Load() > maxProblems {
 			break
 		}
 		group.Go(func() (err error) {
-			defer budget.Take(compact.WeightOf(object.Unstructured))()
-			found[i], err = r.examine(ctx, object.Unpacked(), standards[object.GroupVersionKind()])
+			found[i], err = r.examine(ctx, object, standards[object.GroupVersionKind()])
 			if len(found[i].complaints) > 0 && r.Validate == Strict && !found[i].unconfirmed {
 				refused.Add(1)
 			}

@@ -16,7 +16,7 @@ import (
 
 func complaintsAbout(object Object, check checker) string {
 	var lines []string
-	for _, complaint := range check(object.Unpacked().Object) {
+	for _, complaint := range check(object.Object) {
 		lines = append(lines, object.invalid(complaint.field, "%s", complaint.text).Error())
 	}
 	return strings.Join(lines, "\n")
@@ -129,7 +129,7 @@ func TestCustomResourceFields(t *testing.T) {
 			t.Fatal(got)
 		}
 		var got []string
-		for _, complaint := range definitionOf(objects[0].Unstructured).checker("v1")(objects[1].Unpacked().Object) {
+		for _, complaint := range definitionOf(objects[0].Unstructured).checker("v1")(objects[1].Object) {
 			got = append(got, complaint.field.String())
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -56,7 +56,7 @@ func item(document string) string {
 
 func contents(objects []Object) (contents []map[string]any) {
 	for _, object := range objects {
-		contents = append(contents, object.Unpacked().Object)
+		contents = append(contents, object.Object)
 	}
 	return contents
 }

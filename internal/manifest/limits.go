@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -46,7 +45,7 @@ func (d *document) checkSize() error {
 	if len(d.text) > maxObjectBytes && !bytes.Contains(d.text, []byte("items")) {
 		return invalid(d.source, "the document is larger than the limit of %d MiB for one object", maxObjectBytes/mebibyte)
 	}
-	if limit := maxMarks + maxMarksPerItem*d.items; compact.Marks(d.text) > limit {
+	if limit := maxMarks + maxMarksPerItem*d.items; marks(d.text) > limit {
 		return invalid(d.source, "the document has more than the limit of %d lines, commas and brackets", limit)
 	}
 	return nil
@@ -82,6 +81,14 @@ func (d *document) countItems() int {
 			break
 		}
 		count++
+	}
+	return count
+}
+
+// marks counts the lines, commas, brackets and dashes of YAML or JSON, with which its values begin.
+func marks(text []byte) (count int) {
+	for _, mark := range []string{"\n", ",", "[", "{", "- "} {
+		count += bytes.Count(text, []byte(mark))
 	}
 	return count
 }

@@ -14,11 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Object is one object of the input. [Read] returns it packed, as [compact.Pack] does.
+// Object is one object of the input.
 type Object struct {
 	*unstructured.Unstructured
 	Source progress.Source
@@ -30,12 +29,6 @@ type Object struct {
 	document *document
 	// within leads from the document's root to the object, if that is an item of a List.
 	within path
-}
-
-// Unpacked is the object with all of its content decoded.
-func (o Object) Unpacked() Object {
-	o.Unstructured = compact.Unpack(o.Unstructured)
-	return o
 }
 
 // Input says where the objects come from.

@@ -153,7 +153,7 @@ func FuzzRead(f *testing.F) {
 			if check == nil {
 				check = checkHeader
 			}
-			for _, complaint := range check(object.Unpacked().Object) {
+			for _, complaint := range check(object.Object) {
 				if line := object.document.lineOf(object.within.then(complaint.field...)); line < 1 || line > len(text) {
 					t.Fatalf("%s is placed on line %d", complaint.field, line)
 				}

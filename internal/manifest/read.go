@@ -12,7 +12,6 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -137,9 +136,7 @@ func parseAll(ctx context.Context, documents []*document) ([]Object, error) {
 	parsed := make([][]Object, len(documents))
 	problems := make([]error, len(documents))
 	var aliasBytes atomic.Int64
-	budget := compact.NewBudget()
 	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(documents), func(i int) {
-		defer budget.Take(compact.WeightOfText(documents[i].text))()
 		if aliasBytes.Load() <= maxAliasBytes {
 			parsed[i], problems[i] = documents[i].parse(&aliasBytes)
 		}

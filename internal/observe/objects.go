@@ -71,7 +71,7 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 		defer s.state.Unlock()
 		for _, item := range page.items {
 			delete(missing, uidOf(item))
-			updates = append(updates, s.observe(unpacked(item), widened)...)
+			updates = append(updates, s.observe(item, widened)...)
 		}
 	}
 	version, err := listAll(ctx, s.feed.source, options, take)

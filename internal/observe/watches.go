@@ -67,11 +67,8 @@ func awaitReads(ctx context.Context, reads []pendingRead) error {
 
 func (o *Observer) watchFor(key watchKey) (w *watched, isNew bool, err error) {
 	from := o.dynamic(key.resource, key.namespace)
-	switch {
-	case !key.unstructured:
+	if !key.unstructured {
 		from, err = o.typed(key.resource, key.namespace)
-	case key.role == targets:
-		from, err = o.packing(key.resource, key.namespace)
 	}
 	if err != nil {
 		return nil, false, err

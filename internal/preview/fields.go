@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -25,7 +24,6 @@ const (
 
 // compare finds the step's changed fields, and with them its action.
 func (s *Step) compare() {
-	s.applied = compact.Unpack(s.Applied)
 	switch {
 	case s.leaves(), s.Action == progress.DiffUnknown, s.Action == progress.DiffUnchanged:
 		return
@@ -51,17 +49,9 @@ func (s *Step) compare() {
 	}
 }
 
-// dropValues frees what only the description of the step needs.
-func (s *Step) dropValues() {
-	s.applied = nil
-	for i, field := range s.fields {
-		s.fields[i] = diff.Field{Path: field.Path}
-	}
-}
-
 func isRemoved(f diff.Field) bool { return f.New == nil }
 
-func (s *Step) wasApplied(f diff.Field) bool { return s.applied != nil && f.DeclaredIn(s.applied) }
+func (s *Step) wasApplied(f diff.Field) bool { return s.Applied != nil && f.DeclaredIn(s.Applied) }
 
 // changesAt reports whether a field changes, or one under it.
 func (s *Step) changesAt(path ...string) bool {

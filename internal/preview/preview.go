@@ -26,7 +26,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Step is what a deploy would do to one object. Its objects may be compact.
+// Step is what a deploy would do to one object.
 type Step struct {
 	// Object is from the manifest, or else the live object that is pruned or kept.
 	manifest.Object
@@ -48,8 +48,6 @@ type Step struct {
 	Hook string
 
 	fields []diff.Field
-	// applied is Applied unpacked, while the step is described.
-	applied *unstructured.Unstructured
 }
 
 // Plan is all that a deploy would do.
@@ -106,7 +104,6 @@ func Review(run *session.Session, writer apply.Writer, plan Plan, options Option
 		step.compare()
 		r.index(step)
 		r.describe(step)
-		step.dropValues()
 		if w := workloadOf(step); w != nil {
 			workloads = append(workloads, w)
 			r.describeRollout(w)

@@ -59,7 +59,7 @@ func ManifestTerms(objects []manifest.Object) (terms []Term, nameless []manifest
 			Mapping:   object.Mapping,
 			Namespace: object.GetNamespace(),
 			Name:      object.GetName(),
-			Manifest:  object.Unpacked().Unstructured,
+			Manifest:  object.Unstructured,
 			Source:    object.Source,
 		})
 	}

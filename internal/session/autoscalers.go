@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -25,7 +24,6 @@ func minimaOf(targets []Target) map[progress.Ref]int {
 }
 
 func minimumOf(scaler *unstructured.Unstructured) (workload progress.Ref, least int, ok bool) {
-	scaler = compact.Unpack(scaler)
 	name, _, _ := unstructured.NestedString(scaler.Object, "spec", "scaleTargetRef", "name")
 	kind, _, _ := unstructured.NestedString(scaler.Object, "spec", "scaleTargetRef", "kind")
 	if name == "" {

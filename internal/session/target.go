@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -30,8 +29,7 @@ const (
 
 // Target is one object to judge.
 type Target struct {
-	// Object is the server's reply to the write, or to a read. It pins UID, generation and pod template. It may
-	// be compact.
+	// Object is the server's reply to the write, or to a read. It pins UID, generation and pod template.
 	Object *unstructured.Unstructured
 	// Manifest is what the user asked for, if there is one. It tells whether a pause is wanted.
 	Manifest *unstructured.Unstructured
@@ -92,8 +90,6 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		if t.Goal != Vanish && !judged(t.Object) {
 			continue
 		}
-		watched := t.Object
-		t.Object = compact.Unpack(t.Object)
 		if err := s.checkLive(t); err != nil {
 			return nil, nil, err
 		}
@@ -129,7 +125,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 			}
 		}
 		if pinned = append(pinned, target); !target.Skip {
-			objects = append(objects, watched)
+			objects = append(objects, t.Object)
 		}
 	}
 	return pinned, objects, nil

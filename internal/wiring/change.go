@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -65,11 +64,11 @@ func Applying(live, applied, manifest *unstructured.Unstructured) Change {
 	if live == nil {
 		return Change{After: manifest}
 	}
-	after, changes := estimate(compact.Unpack(live), compact.Unpack(applied), compact.Unpack(manifest))
+	after, changes := estimate(live, applied, manifest)
 	if !changes {
 		return Change{Before: live, After: live}
 	}
-	return Change{Before: live, After: compact.Of(after, manifest, live)}
+	return Change{Before: live, After: after}
 }
 
 func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstructured.Unstructured, changes bool) {

@@ -3,10 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 )
 
 // maxGrowth is what ten times the objects may cost, with some room for noise.
 const maxGrowth = 12
+
+// invocation is one way to run the plugin on app.yaml.
+type invocation struct{ name, script string }
+
+// lifeOfAManifest must be run in order.
+var lifeOfAManifest = []invocation{{"apply", ours.Deploy}, {"unchanged", ours.Deploy}, {"diff", ourDiff}}
 
 // objects compares runs on ten and on a hundred times as many ConfigMaps as there are Deployments in a deploy.
 func (b *bench) objects(ctx context.Context) error {
@@ -31,7 +38,7 @@ func (b *bench) objects(ctx context.Context) error {
 // measureConfigMaps gives a reading for each run in the life of a manifest.
 func (b *bench) measureConfigMaps(ctx context.Context, count int) (readings []reading, err error) {
 	err = b.withTrial(ctx, func(t *trial) error {
-		if _, err := t.writeRepeated("", tinyConfigMap, count); err != nil {
+		if err := t.writeConfigMaps(count); err != nil {
 			return err
 		}
 		for _, run := range lifeOfAManifest {
@@ -45,4 +52,16 @@ func (b *bench) measureConfigMaps(ctx context.Context, count int) (readings []re
 		return nil
 	})
 	return readings, err
+}
+
+func (t *trial) writeConfigMaps(count int) error {
+	var text []byte
+	for i := range count {
+		text = fmt.Appendf(text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c-%d}\ndata:\n  key: value\n", i)
+	}
+	return os.WriteFile(t.space.Path("app.yaml"), text, 0o600)
+}
+
+func (r reading) String() string {
+	return fmt.Sprintf("%.1f s, %.1f s of CPU, %d MiB", r.Wall.Seconds(), r.CPU.Seconds(), r.PeakKiB/1024)
 }

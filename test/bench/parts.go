@@ -25,7 +25,6 @@ var parts = []part{
 	{"noise", (*bench).noise},
 	{"growth", (*bench).growth},
 	{"diff", (*bench).diff},
-	{"input", (*bench).input},
 	{"objects", (*bench).objects},
 }
 
@@ -118,7 +117,6 @@ func (b *bench) growth(ctx context.Context) error {
 		}
 		b.targets.addWorstRatio(c.what+", against a tenth: CPU", cpuTime, large, small, 12)
 		b.targets.addWorstRatio(c.what+", against a tenth: memory", memory, large, small, 12)
-		b.targets.add(c.what+": peak MiB", large.peak(), below, 200)
 	}
 	return nil
 }

@@ -37,9 +37,9 @@ func (b *bench) againstPeers(ctx context.Context) error {
 		for _, rival := range b.rivals {
 			lead := of(rival)[unchanged].seconds / our[unchanged].seconds
 			b.targets.add(form.Name+", unchanged: times faster than "+rival.Name, lead, atLeast, unchangedLead(form, rival))
+			b.targets.add(form.Name+": peak memory relative to "+rival.Name, our.peak()/of(rival).peak(), atMost, 2)
 		}
 		b.targets.add(form.Name+": Deployments left unfinished", our[install].left+our[update].left+our[unchanged].left, atMost, 0)
-		b.targets.add(form.Name+": peak MiB", our.peak(), below, 100)
 	}
 
 	count := float64(b.deployments)

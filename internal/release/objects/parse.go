@@ -14,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/compact"
 )
 
 // Build never validates on the client. Helm would download the OpenAPI documents, only to learn from them that
@@ -88,9 +86,8 @@ func (c *Client) servesAll(list helmkube.ResourceList) bool {
 // Parsed keeps the manifests that a run has parsed. One upgrade asks for the same one up to five times, and parsing
 // is most of its work if nothing has changed. The zero value is ready for concurrent use.
 type Parsed struct {
-	mu      sync.Mutex
-	lists   map[manifestKey]helmkube.ResourceList
-	objects compact.Series
+	mu    sync.Mutex
+	lists map[manifestKey]helmkube.ResourceList
 }
 
 type manifestKey struct {
@@ -102,7 +99,7 @@ func (p *Parsed) remember(key manifestKey, list helmkube.ResourceList) {
 	kept := make(helmkube.ResourceList, len(list))
 	for i, info := range list {
 		kept[i] = new(*info)
-		kept[i].Object = p.objects.Add(objectOf(info).DeepCopy())
+		kept[i].Object = objectOf(info).DeepCopy()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -118,7 +115,7 @@ func (p *Parsed) recall(key manifestKey) (copies helmkube.ResourceList) {
 	defer p.mu.Unlock()
 	for _, info := range p.lists[key] {
 		fresh := *info
-		fresh.Object = compact.Unpack(objectOf(info)).DeepCopy()
+		fresh.Object = objectOf(info).DeepCopy()
 		copies = append(copies, &fresh)
 	}
 	return copies
