@@ -70,9 +70,6 @@ linters:
           deny:
             - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/session, desc: what reads input comes before the session}
             - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/verdict, desc: what extracts facts comes before the rules}
-        format:
-          files: ["**/internal/recording/format/**"]
-          allow: [$gostd, github.com/rollout-watch/kubectl-rollout-watch/pkg/progress]
     forbidigo:
       analyze-types: true
       forbid:

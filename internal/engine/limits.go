@@ -17,9 +17,9 @@ func (e *Engine) reportLimits(updates []fact.Observation, wasOut bool) {
 			e.warnOnce("owned", "cannot read all that custom resources own, so their status may have to decide alone: "+o.Unreadable.Why)
 		case o.Unreadable != nil && o.Unreadable.Why != "" && !o.Unreadable.Transient:
 			e.warnOnce(o.Unreadable.Resource, fmt.Sprintf("cannot read %s, so %s: %s", o.Unreadable.Resource, costOfLacking(o.Unreadable.Resource), o.Unreadable.Why))
-		case o.Connectivity != nil && o.Connectivity.Feed != fact.Feed{} && o.Connectivity.Outage != "":
-			kind := kindName(o.Connectivity.Feed)
-			e.warnOnce("feed "+kind, fmt.Sprintf("cannot read objects of kind %s; trying again, and going on with the rest: %s", kind, o.Connectivity.Outage))
+		case o.FeedOutage != nil && o.FeedOutage.Why != "":
+			kind := strings.TrimSuffix(o.FeedOutage.Kind+"."+o.FeedOutage.Group, ".")
+			e.warnOnce("feed "+kind, fmt.Sprintf("cannot read objects of kind %s; trying again, and going on with the rest: %s", kind, o.FeedOutage.Why))
 		case o.Answer != nil && o.Answer.Denied && !o.Answer.Log.IsZero():
 			e.warnOnce("logs", "cannot read logs, so a crash is explained without them: "+o.Answer.Failure)
 		}
@@ -46,5 +46,3 @@ func costOfLacking(resource string) string {
 		return "workloads are judged by their status alone: a crash or a bad image shows only as a stall, and --settle has no effect"
 	}
 }
-
-func kindName(feed fact.Feed) string { return strings.TrimSuffix(feed.Kind+"."+feed.Group, ".") }

@@ -1,29 +1,37 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// replay feeds a recording to an engine. With the recorded settings, it gives the engine exactly what the live
-// run did. With others, timers fall due at other moments, and it also stands in for the cluster.
+// recordedLag is how long a replay waits for the recording to answer a lookup or act on a timer, before it does so itself.
+const recordedLag = time.Second
+
+// replay feeds a recording to an engine.
 type replay struct {
 	*Engine
-	whatIf bool
-	at     time.Duration
-	wake   time.Duration
-	// unanswered are the lookups that no entry has answered yet, and answers the last one about each object or quota.
+	// mayDiffer says that the settings or the program's version are not those of the recorded run. Timers may then fall
+	// due at other moments, and the rules may ask what the recording does not answer.
+	mayDiffer bool
+	at, wake  time.Duration
+	// unanswered are the lookups that no entry has answered yet, and askedAt is when the first of them was asked.
 	unanswered []fact.Lookup
-	answers    map[fact.Lookup]fact.Answer
+	askedAt    time.Duration
+	// answers holds the latest recorded answer to each question.
+	answers map[fact.Lookup]fact.Answer
 	// ended is how the present batch ended here, if it has, and aside says that this does not count.
 	ended *End
 	aside bool
@@ -47,7 +55,12 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 	} else if err != nil {
 		return r.end(progress.Interrupted, "interrupted")
 	}
-	r.whatIf = !reflect.DeepEqual(header.Limits.Set, reader.Header.Limits.Set)
+	r.mayDiffer = !reflect.DeepEqual(header.Set, reader.Header.Set)
+	if header.WrittenBy != version.Get().Version {
+		r.mayDiffer = true
+		r.say(progress.Event{Type: progress.EventNote, Message: fmt.Sprintf(
+			"Recorded by another version (%s), and replayed under this version's rules", cmp.Or(header.WrittenBy, "an earlier one"))})
+	}
 	for ctx.Err() == nil {
 		entry, err := reader.Read()
 		switch {
@@ -67,13 +80,14 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 
 // play returns the result once there is one.
 func (r *replay) play(entry recording.Entry) *progress.Result {
-	for _, o := range entry.Updates {
-		if o.Answer != nil && o.Answer.Log.IsZero() {
-			r.answers[o.Answer.Question()] = *o.Answer
-		}
+	if r.mayDiffer {
+		r.catchUp(entry.At - recordedLag)
 	}
-	for r.whatIf && r.Judging() && r.wake != 0 && r.wake < entry.At {
-		r.step(recording.Entry{At: r.wake})
+	for _, o := range entry.Updates {
+		if o.Answer != nil {
+			r.answers[o.Answer.Question()] = *o.Answer
+			r.unanswered = slices.DeleteFunc(r.unanswered, func(asked fact.Lookup) bool { return asked.Question() == o.Answer.Question() })
+		}
 	}
 	switch {
 	case entry.Ended != "":
@@ -89,49 +103,53 @@ func (r *replay) play(entry recording.Entry) *progress.Result {
 	return r.step(entry).Result
 }
 
+// catchUp does what has fallen due before that moment and is not in the recording.
+func (r *replay) catchUp(until time.Duration) {
+	for r.Judging() {
+		switch {
+		case len(r.unanswered) > 0 && r.askedAt < until:
+			r.answerLookups()
+		case r.wake != 0 && r.wake < until:
+			r.step(recording.Entry{At: r.wake})
+		default:
+			return
+		}
+	}
+}
+
 func (r *replay) step(entry recording.Entry) Step {
 	r.at = max(r.at, entry.At)
 	step := r.Apply(entry)
 	r.wake = step.Wake
+	if len(r.unanswered) == 0 {
+		r.askedAt = r.at
+	}
 	r.unanswered = append(r.unanswered, step.Lookups...)
 	if step.End != nil {
 		r.ended = step.End
 	}
-	if r.whatIf {
-		r.standIn(false)
-	}
 	return step
 }
 
-// standIn answers the open lookups from what has been recorded so far. A log may still be further on in the file.
-func (r *replay) standIn(logsToo bool) {
+// answerLookups stands in for the cluster, with what has been recorded so far.
+func (r *replay) answerLookups() {
 	var updates []fact.Observation
-	var left []fact.Lookup
 	for _, question := range r.unanswered {
-		answer := r.answers[question.Question()]
+		answer, recorded := r.answers[question.Question()]
 		answer.Lookup = question
-		switch {
-		case question.Log.IsZero():
-		case logsToo && !r.judge.Answered(question):
+		if !recorded && !question.Log.IsZero() {
 			answer.Failure = "the recording does not hold it"
-		default:
-			left = append(left, question)
-			continue
 		}
 		updates = append(updates, fact.Observation{Answer: &answer})
 	}
-	if r.unanswered = left; len(updates) > 0 {
-		r.step(recording.Entry{At: r.at, Updates: updates})
-	}
+	r.unanswered = nil
+	r.step(recording.Entry{At: r.at, Updates: updates})
 }
 
 // settle lets a batch that only lacks answers come to its end.
 func (r *replay) settle() {
-	const freshReadThenConfigThenLog = 4
-	for range freshReadThenConfigThenLog {
-		if r.Judging() {
-			r.standIn(true)
-		}
+	for r.Judging() && len(r.unanswered) > 0 {
+		r.answerLookups()
 	}
 }
 
@@ -142,12 +160,12 @@ func (r *replay) compare(recorded progress.Outcome) *progress.Result {
 	r.ended = nil
 	switch {
 	case ended == nil:
-		return r.end(progress.Errored, fmt.Sprintf("no verdict: the recorded run ended after %s (%s), and with these settings it would have gone on",
+		return r.end(progress.Errored, fmt.Sprintf("no verdict: the recorded run ended after %s (%s), and under these rules and settings it would have gone on",
 			progress.Duration(r.at), recorded))
 	case r.aside || ended.Outcome() == recorded:
 		return nil
 	case r.tally.rollback != nil:
-		r.tally.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "with these settings, the rollback ends differently"})
+		r.tally.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})
 	case ended.Err == nil:
 		r.say(progress.Event{Type: progress.EventNote, Message: "The recorded run stopped here, so any later steps are unknown"})
 	}

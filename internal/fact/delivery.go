@@ -32,31 +32,33 @@ const (
 
 // Delivery is how far a controller of progressive delivery has taken a revision.
 type Delivery struct {
-	Phase string
+	Phase string `json:"phase,omitempty"`
 	// Since is when the phase began, on the controller's clock, if it says so.
-	Since time.Time
+	Since time.Time `json:"since,omitzero"`
 	// Suspended says that the controller has been told to leave it as it is.
-	Suspended bool
+	Suspended bool `json:"suspended,omitempty"`
 	// Message is the controller's own account of the phase.
-	Message string
+	Message string `json:"message,omitempty"`
 
 	// Subject is the workload whose template it delivers, or zero if the object has its own.
-	Subject progress.Ref
+	Subject progress.Ref `json:"subject,omitzero"`
 	// SubjectGeneration is the subject's generation that the status describes, or 0 if it does not say.
-	SubjectGeneration int64
+	SubjectGeneration int64 `json:"subjectGeneration,omitempty"`
 
 	// Current and Stable are the controller's hashes of the template that it took up last, and of the promoted one.
-	Current, Stable string
+	Current string `json:"current,omitempty"`
+	Stable  string `json:"stable,omitempty"`
 	// Config stands for the ConfigMaps and Secrets that it took up with that template. It is a keyed digest.
-	Config string
+	Config string `json:"config,omitempty"`
 
 	// Step counts from 1 to Steps. Either is 0 if there is none.
-	Step, Steps int
+	Step  int `json:"step,omitempty"`
+	Steps int `json:"steps,omitempty"`
 	// Weight is the new revision's share in percent.
-	Weight       int
-	FailedChecks int
+	Weight       int `json:"weight,omitempty"`
+	FailedChecks int `json:"failedChecks,omitempty"`
 	// Duration is how long a pause lasts, with 0 for one without an end.
-	Duration time.Duration
+	Duration time.Duration `json:"duration,omitempty"`
 	// Interval is how often the controller looks at its subject, or 0 if it watches it.
-	Interval time.Duration
+	Interval time.Duration `json:"interval,omitempty"`
 }

@@ -4,16 +4,16 @@ import "time"
 
 // Gates are the questions from outside that a batch puts after the rollout.
 type Gates struct {
-	List []Gate
+	List []Gate `json:"list"`
 	// For is how long each must go on passing once it has begun to.
-	For time.Duration
+	For time.Duration `json:"for,omitempty"`
 }
 
 // Gate is one of them.
 type Gate struct {
-	Name string
+	Name string `json:"name"`
 	// PassesNeeded is how many good answers in a row show that it has begun to pass.
-	PassesNeeded int
+	PassesNeeded int `json:"passesNeeded"`
 }
 
 // GateResult sorts a gate's answers.
@@ -33,7 +33,7 @@ const (
 // GateAnswer is what came of asking a gate once.
 type GateAnswer struct {
 	// Gate is its position in the list.
-	Gate   int
-	Result GateResult
-	Detail string
+	Gate   int        `json:"gate"`
+	Result GateResult `json:"result"`
+	Detail string     `json:"detail,omitempty"`
 }

@@ -10,17 +10,15 @@ import (
 // Lookup is a question for the cluster. With nothing but Namespace set, it asks for a fresh read of
 // everything that is watched in the namespace.
 type Lookup struct {
-	Namespace string
+	Namespace string `json:"namespace"`
 	// Asked comes back with the answer, which is at least that recent.
-	Asked time.Time
-	// Config asks whether an object exists.
-	Config Config
-	// Quota asks whether a quota has room.
-	Quota QuotaRequest
+	Asked time.Time `json:"asked"`
+	// Config asks whether an object exists, or a ResourceQuota has room.
+	Config Config `json:"config,omitzero"`
 	// Log asks for the log of a container.
-	Log ContainerRun
+	Log ContainerRun `json:"log,omitzero"`
 	// Node asks what is wrong with the node of this name.
-	Node string
+	Node string `json:"node,omitempty"`
 }
 
 // Question is the lookup without its time, so that it equals every other that asks the same.
@@ -35,13 +33,14 @@ const (
 	ConfigMap             = "ConfigMap"
 	ServiceAccount        = "ServiceAccount"
 	PersistentVolumeClaim = "PersistentVolumeClaim"
+	ResourceQuota         = "ResourceQuota"
 )
 
-// Config is an object that a pod needs, or one key of it.
+// Config is an object that a pod needs, or one key of it. The Key of a ResourceQuota is the Amounts that a pod requests.
 type Config struct {
-	Kind string
-	Name string
-	Key  string
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	Key  string `json:"key,omitempty"`
 }
 
 // IsZero reports whether the Config names nothing.
@@ -80,14 +79,14 @@ func (a Amounts) Quantities() (quantities map[string]resource.Quantity, ok bool)
 
 // ContainerRun is one life of a container.
 type ContainerRun struct {
-	Pod       string
-	PodUID    UID
-	Container string
+	Pod       string `json:"pod"`
+	PodUID    UID    `json:"podUID"`
+	Container string `json:"container"`
 	// Number counts from 0, like restartCount.
-	Number int
+	Number int `json:"number"`
 	// Started and Finished are Unix times on the node's clock. Finished is 0 while it runs.
-	Started  int64
-	Finished int64
+	Started  int64 `json:"started,omitempty"`
+	Finished int64 `json:"finished,omitempty"`
 }
 
 // IsZero reports whether the ContainerRun names nothing.
@@ -100,16 +99,16 @@ func (r ContainerRun) Ended() bool { return r.Finished != 0 }
 type Answer struct {
 	Lookup
 	// Exists says that the object exists, or that the quota has room.
-	Exists bool
-	Lines  []string
+	Exists bool     `json:"exists,omitempty"`
+	Lines  []string `json:"lines,omitempty"`
 	// Empty says that a log was read and had no lines.
-	Empty bool
+	Empty bool `json:"empty,omitempty"`
 	// Failure says why there is no answer.
-	Failure string
+	Failure string `json:"failure,omitempty"`
 	// Denied says that the failure is a refusal.
-	Denied bool
+	Denied bool `json:"denied,omitempty"`
 	// FirstLines are the start of a log that is longer than Lines.
-	FirstLines []string
+	FirstLines []string `json:"firstLines,omitempty"`
 	// NodeTrouble completes `node "a" ...`. It is empty for a sound node.
-	NodeTrouble string
+	NodeTrouble string `json:"nodeTrouble,omitempty"`
 }

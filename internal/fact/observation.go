@@ -12,38 +12,41 @@ type UID string
 
 // Meta is common to workloads and pods.
 type Meta struct {
-	Ref progress.Ref
-	UID UID
+	Ref progress.Ref `json:"ref"`
+	UID UID          `json:"uid"`
 	// Version is the resourceVersion. Of two states of one object, the higher is the later.
-	Version uint64
+	Version uint64 `json:"version"`
 	// Owner is the controlling object or, without one, a custom resource that owns it.
-	Owner UID
+	Owner UID `json:"owner,omitempty"`
 	// Created is on the API server's clock.
-	Created    time.Time
-	Deleting   bool
-	Finalizers []string
+	Created    time.Time `json:"created,omitzero"`
+	Deleting   bool      `json:"deleting,omitempty"`
+	Finalizers []string  `json:"finalizers,omitempty"`
 }
 
 // Observation is one update from the cluster. Exactly one of the fields before Found is set.
 type Observation struct {
-	Workload *Workload
-	Pod      *Pod
-	Event    *Event
+	Workload *Workload `json:"workload,omitempty"`
+	Pod      *Pod      `json:"pod,omitempty"`
+	Event    *Event    `json:"event,omitempty"`
 	// Gone is an object that no longer exists.
-	Gone         UID
-	Connectivity *Connectivity
-	Unreadable   *Unreadable
-	Answer       *Answer
+	Gone         UID           `json:"gone,omitempty"`
+	Connectivity *Connectivity `json:"sight,omitempty"`
+	FeedOutage   *FeedOutage   `json:"feedOutage,omitempty"`
+	Unreadable   *Unreadable   `json:"gap,omitempty"`
+	Answer       *Answer       `json:"answer,omitempty"`
 
 	// Found says that the workload or pod was there when watching began.
-	Found bool
+	Found bool `json:"found,omitempty"`
 	// ServerTime is the API server's clock when a pod was found.
-	ServerTime time.Time
+	ServerTime time.Time `json:"serverTime,omitzero"`
 }
 
 // Feed is the stream of updates of one kind in one namespace.
 type Feed struct {
-	Group, Kind, Namespace string
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // FeedOf is the feed that brings the updates of an object.
@@ -51,12 +54,24 @@ func FeedOf(ref progress.Ref) Feed {
 	return Feed{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace}
 }
 
-// Connectivity says that an outage has begun or ended. What was known before an outage may be out of date during it.
+// Connectivity says that the whole cluster has become unreachable, or is back. Meanwhile, what is known may be stale.
 type Connectivity struct {
-	// Feed is the one that is affected. It is zero for the whole cluster.
-	Feed Feed
 	// Outage is why no update comes. It is empty when the outage has ended.
-	Outage string
+	Outage string `json:"lost,omitempty"`
+}
+
+// FeedOutage is Connectivity for one feed.
+type FeedOutage struct {
+	Feed
+	Why string `json:"why,omitempty"`
+}
+
+// Outage reports that a feed is out or, if why is empty, back. The zero feed is the whole cluster.
+func Outage(feed Feed, why string) Observation {
+	if feed == (Feed{}) {
+		return Observation{Connectivity: &Connectivity{Outage: why}}
+	}
+	return Observation{FeedOutage: &FeedOutage{Feed: feed, Why: why}}
 }
 
 // Resources that a verdict can do without.
@@ -78,26 +93,26 @@ func IsOwned(resource string) bool { return strings.HasPrefix(resource, ownedPre
 
 // Unreadable says that the rules must do without one resource in a namespace, or that they have it back.
 type Unreadable struct {
-	Namespace string
-	Resource  string
+	Namespace string `json:"namespace"`
+	Resource  string `json:"resource"`
 	// Why is empty when the resource can be read again.
-	Why string
+	Why string `json:"why,omitempty"`
 	// Transient says that it comes from a fault, not from a refusal.
-	Transient bool
+	Transient bool `json:"passing,omitempty"`
 }
 
 // Event is a Kubernetes event.
 type Event struct {
-	About     UID
-	Container string
-	Version   uint64
-	Reason    string
-	Message   string
-	Warning   bool
+	About     UID    `json:"about"`
+	Container string `json:"container,omitempty"`
+	Version   uint64 `json:"version"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
+	Warning   bool   `json:"warning,omitempty"`
 	// Last is when it last occurred, on its reporter's clock.
-	Last time.Time
+	Last time.Time `json:"last,omitzero"`
 	// Fresh says that it arose or recurred during this run.
-	Fresh bool
+	Fresh bool `json:"fresh,omitempty"`
 	// Count is how often it has occurred.
-	Count int
+	Count int `json:"count,omitempty"`
 }

@@ -15,35 +15,35 @@ const (
 type Pod struct {
 	Meta
 	// RevisionLabel is its pod-template-hash or controller-revision-hash.
-	RevisionLabel string
+	RevisionLabel string `json:"revisionLabel,omitempty"`
 	// TemplateGeneration is set on a DaemonSet's pods.
-	TemplateGeneration int64
-	Node               string
+	TemplateGeneration int64  `json:"templateGeneration,omitempty"`
+	Node               string `json:"node,omitempty"`
 	// MayEnd is a pod whose restart policy lets it end.
-	MayEnd bool
+	MayEnd bool `json:"finite,omitempty"`
 	// NeverRestarts is a pod that restarts none of its containers.
-	NeverRestarts bool
-	Phase         string
+	NeverRestarts bool   `json:"once,omitempty"`
+	Phase         string `json:"phase,omitempty"`
 	// Message is why the pod failed, was not scheduled, or is held back by a readiness gate.
-	Message     string
-	Initialized bool
-	Ready       bool
+	Message     string `json:"message,omitempty"`
+	Initialized bool   `json:"initialized,omitempty"`
+	Ready       bool   `json:"ready,omitempty"`
 	// Of ReadySince and UnreadySince, at most one is set. They are on the node's clock.
-	ReadySince   time.Time
-	UnreadySince time.Time
-	Containers   []Container
+	ReadySince   time.Time   `json:"readySince,omitzero"`
+	UnreadySince time.Time   `json:"unreadySince,omitzero"`
+	Containers   []Container `json:"containers,omitempty"`
 	// Volumes maps the names of ConfigMap, Secret and claim volumes to their source, and "NAME/KEY" for projected keys.
-	Volumes map[string]Config
+	Volumes map[string]Config `json:"volumes,omitempty"`
 	// SchedulingGates keep the pod from being scheduled until someone removes them.
-	SchedulingGates []string
+	SchedulingGates []string `json:"schedulingGates,omitempty"`
 	// Scheduler is the name of its scheduler, unless that is the default one.
-	Scheduler string
+	Scheduler string `json:"scheduler,omitempty"`
 	// ResourceClaims names the ResourceClaims, or their templates, that it needs.
-	ResourceClaims []string
+	ResourceClaims []string `json:"resourceClaims,omitempty"`
 	// VolumeImages are the images that it mounts as volumes.
-	VolumeImages []string
+	VolumeImages []string `json:"volumeImages,omitempty"`
 	// HostPorts are the ports that it takes on its node.
-	HostPorts []int
+	HostPorts []int `json:"hostPorts,omitempty"`
 }
 
 // Claims lists the names of the pod's PersistentVolumeClaims.
@@ -88,41 +88,41 @@ func (p *Pod) EndedRun(c *Container) ContainerRun {
 
 // Container is a container's spec and status.
 type Container struct {
-	Name  string
-	Image string
+	Name  string `json:"name"`
+	Image string `json:"image"`
 	// Init is a container that runs to its end before the others start. A Sidecar starts as early, but stays.
-	Init        bool
-	Sidecar     bool
-	MemoryLimit string
+	Init        bool   `json:"init,omitempty"`
+	Sidecar     bool   `json:"sidecar,omitempty"`
+	MemoryLimit string `json:"memoryLimit,omitempty"`
 	// The probes are described as "GET :8080/healthz", and empty if there is none.
-	Readiness string
-	Liveness  string
-	Startup   string
+	Readiness string `json:"readiness,omitempty"`
+	Liveness  string `json:"liveness,omitempty"`
+	Startup   string `json:"startup,omitempty"`
 	// LivenessRound is the most that lies between two answers of the liveness probe, and LivenessTries how many may fail in a row.
-	LivenessRound time.Duration
-	LivenessTries int
+	LivenessRound time.Duration `json:"livenessRound,omitempty"`
+	LivenessTries int           `json:"livenessTries,omitempty"`
 
-	Restarts int
-	Ready    bool
-	Running  bool
+	Restarts int  `json:"restarts,omitempty"`
+	Ready    bool `json:"ready,omitempty"`
+	Running  bool `json:"running,omitempty"`
 	// Started is when the running container started, on the node's clock.
-	Started time.Time
+	Started time.Time `json:"started,omitzero"`
 	// Waiting is the reason why it is not running, and WaitingMessage the kubelet's words for it.
-	Waiting        string
-	WaitingMessage string
+	Waiting        string `json:"waiting,omitempty"`
+	WaitingMessage string `json:"waitingMessage,omitempty"`
 	// Exit is how it last ended, whether or not it runs again.
-	Exit *Exit
+	Exit *Exit `json:"exit,omitempty"`
 	// LivenessDelay is the liveness probe's initial delay.
-	LivenessDelay time.Duration
+	LivenessDelay time.Duration `json:"livenessDelay,omitempty"`
 	// LivenessShared says that the readiness or startup probe makes the same check, so that a ready container has passed it.
-	LivenessShared bool
+	LivenessShared bool `json:"livenessShared,omitempty"`
 	// UndeclaredPorts maps "readiness", "liveness" or "startup" to the name of a port that this probe uses and the container lacks.
-	UndeclaredPorts map[string]string
+	UndeclaredPorts map[string]string `json:"undeclaredPorts,omitempty"`
 	// PostStart and PreStop say that it has those lifecycle hooks.
-	PostStart bool
-	PreStop   bool
+	PostStart bool `json:"postStart,omitempty"`
+	PreStop   bool `json:"preStop,omitempty"`
 	// LivenessDue is its delay plus one period, by when it has run for the first time.
-	LivenessDue time.Duration
+	LivenessDue time.Duration `json:"livenessDue,omitempty"`
 }
 
 // Exits counts how often the container has ended.
@@ -150,11 +150,11 @@ func (c *Container) NotStarted() bool {
 
 // Exit is the end of one run of a container. Its times are on the node's clock.
 type Exit struct {
-	Code     int
-	Reason   string
-	Message  string
-	Started  time.Time
-	Finished time.Time
+	Code     int       `json:"code"`
+	Reason   string    `json:"reason,omitempty"`
+	Message  string    `json:"message,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
 }
 
 // Lasted is how long the run took.

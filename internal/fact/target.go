@@ -36,50 +36,59 @@ const (
 // Target is one object to judge.
 type Target struct {
 	// Workload is the server's reply to the write or read. It pins UID, generation and template.
-	Workload *Workload
-	Source   progress.Source
-	Goal     Goal
+	Workload *Workload       `json:"workload"`
+	Source   progress.Source `json:"source,omitzero"`
+	Goal     Goal            `json:"goal,omitempty"`
 	// Applied lists the template's paths that the manifest sets. It is empty if there is no manifest.
-	Applied []string
+	Applied []string `json:"applied,omitempty"`
 	// WantsPause says that the manifest pauses or suspends the workload.
-	WantsPause bool
+	WantsPause bool `json:"wantsPause,omitempty"`
 	// EveryPod wants the template's images in all pods of an OnDelete workload, which someone else must delete.
-	EveryPod bool
+	EveryPod bool `json:"everyPod,omitempty"`
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use.
-	ConfigChanged bool
+	ConfigChanged bool `json:"configChanged,omitempty"`
 	// DeclaresConditions says that a controller is expected to give this custom resource a telling status.
-	DeclaresConditions bool
-	Skip               bool
+	DeclaresConditions bool `json:"declaresConditions,omitempty"`
+	Skip               bool `json:"skip,omitempty"`
 	// SkipByName says that Skip comes from the command line, not from an annotation.
-	SkipByName bool
+	SkipByName bool `json:"skipByName,omitempty"`
 	// Overrides come from the object's annotations.
-	Overrides tolerance.Settings
+	Overrides tolerance.Settings `json:"overrides,omitzero"`
 	// MinReplicas is the least that an autoscaler of the run will give it.
-	MinReplicas int
+	MinReplicas int `json:"minReplicas,omitempty"`
 	// Fleeting says that the run deletes the object if it fails, so that no command could look at it afterwards.
-	Fleeting bool
+	Fleeting bool `json:"fleeting,omitempty"`
 	// MayIdle says that an autoscaler of the run may scale it to zero.
-	MayIdle bool
+	MayIdle bool `json:"mayIdle,omitempty"`
 	// Triggered lists the template's paths that the manifest asks an image trigger to rewrite.
-	Triggered []string
+	Triggered []string `json:"triggered,omitempty"`
 	// ChangedConfig names the ConfigMaps and Secrets that the pods use and the run has changed, for the explanation.
-	ChangedConfig []string
+	ChangedConfig []string `json:"changedConfig,omitempty"`
 	// Children says what the workloads below a custom resource count for.
-	Children ChildPolicy
+	Children ChildPolicy `json:"children,omitempty"`
+	// Release is set if the run deploys the object as part of a Helm release.
+	Release *Release `json:"release,omitempty"`
+}
+
+// Release is the Helm release that a run deploys.
+type Release struct {
+	Name string `json:"name"`
+	// LastGood is the latest revision of the release that succeeded, or 0 if there is none.
+	LastGood int `json:"lastGood,omitempty"`
 }
 
 // Batch is a set of targets that are judged together. A run has one, or one per wave or Helm hook.
 type Batch struct {
-	Targets []Target
+	Targets []Target `json:"targets"`
 	// AtOnce judges the present state without waiting for anything.
-	AtOnce bool
+	AtOnce bool `json:"atOnce,omitempty"`
 	// Missing says which targets are still to join. While it is set, the batch can fail but not succeed.
-	Missing string
+	Missing string `json:"missing,omitempty"`
 }
 
 // Join adds targets to the batch that is being judged.
 type Join struct {
-	Targets []Target
+	Targets []Target `json:"targets,omitempty"`
 	// Missing replaces that of the batch.
-	Missing string
+	Missing string `json:"missing,omitempty"`
 }

@@ -14,12 +14,12 @@ const DigestPrefix = "#"
 // Template is a pod template, flattened for comparing.
 type Template struct {
 	// Hash is equal for equal templates, within one run.
-	Hash string
+	Hash string `json:"hash"`
 	// Fields maps paths such as "spec.containers[app].image" to values. A value that could be confidential
 	// is a keyed digest, comparable within one run only.
-	Fields map[string]string
+	Fields map[string]string `json:"fields,omitempty"`
 	// Startup is how long the probes allow the containers to start.
-	Startup time.Duration
+	Startup time.Duration `json:"startup,omitempty"`
 }
 
 // Same reports whether both templates exist and are equal.

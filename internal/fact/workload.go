@@ -8,58 +8,58 @@ import (
 // Workload is anything that can be judged, or a revision of it.
 type Workload struct {
 	Meta
-	Generation int64
-	Template   *Template
+	Generation int64     `json:"generation,omitempty"`
+	Template   *Template `json:"template,omitempty"`
 	// Declared is a digest of the template in its last-applied annotation, if it has one.
-	Declared string
+	Declared string `json:"declared,omitempty"`
 	// Desired counts replicas, or a Job's completions.
-	Desired int
+	Desired int `json:"desired,omitempty"`
 	// Parallelism is how many pods a Job runs at once.
-	Parallelism int
+	Parallelism int `json:"parallelism,omitempty"`
 	// LastTry says that a Job fails with the next pod that does.
-	LastTry bool
+	LastTry bool `json:"lastTry,omitempty"`
 	// Paused also stands for a suspended Job.
-	Paused   bool
-	OnDelete bool
+	Paused   bool `json:"paused,omitempty"`
+	OnDelete bool `json:"onDelete,omitempty"`
 	// Ordered is a StatefulSet that touches no pod while another is unready.
-	Ordered      bool
-	Partition    int
-	FirstOrdinal int
+	Ordered      bool `json:"ordered,omitempty"`
+	Partition    int  `json:"partition,omitempty"`
+	FirstOrdinal int  `json:"firstOrdinal,omitempty"`
 	// TTL is how long a Job outlives its end, or nil if it stays.
-	TTL              *time.Duration
-	MinReady         time.Duration
-	ProgressDeadline time.Duration
+	TTL              *time.Duration `json:"ttl,omitempty"`
+	MinReady         time.Duration  `json:"minReady,omitempty"`
+	ProgressDeadline time.Duration  `json:"progressDeadline,omitempty"`
 	// Revision is the number in `kubectl rollout history`, or a DaemonSet's template generation.
-	Revision int64
+	Revision int64 `json:"revision,omitempty"`
 	// PodLabel is the revision label of the pods made from this template.
-	PodLabel string
-	Manager  Manager
-	Status   Status
+	PodLabel string  `json:"podLabel,omitempty"`
+	Manager  Manager `json:"manager,omitzero"`
+	Status   Status  `json:"status,omitzero"`
 	// Delivery is set for the objects of progressive delivery.
-	Delivery *Delivery
+	Delivery *Delivery `json:"delivery,omitempty"`
 	// Health is set for exactly those objects that are judged by their conditions.
-	Health *Health
+	Health *Health `json:"health,omitempty"`
 	// Queue names the queue that decides when a Job may run.
-	Queue string
+	Queue string `json:"queue,omitempty"`
 }
 
 // Status is the controller's account of a workload. For a Job, Available counts completions.
 type Status struct {
-	ObservedGeneration int64
-	Replicas           int
-	Updated            int
-	Ready              int
-	Available          int
-	Failed             int
-	Conditions         []Condition
+	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
+	Replicas           int         `json:"replicas,omitempty"`
+	Updated            int         `json:"updated,omitempty"`
+	Ready              int         `json:"ready,omitempty"`
+	Available          int         `json:"available,omitempty"`
+	Failed             int         `json:"failed,omitempty"`
+	Conditions         []Condition `json:"conditions,omitempty"`
 }
 
 // Condition is a status condition.
 type Condition struct {
-	Type    string
-	True    bool
-	Reason  string
-	Message string
+	Type    string `json:"type"`
+	True    bool   `json:"true,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // Condition finds a condition by its type. It is the zero value if there is none.
@@ -79,9 +79,9 @@ const (
 
 // Manager is the tool that owns an object, and its name for the release or application.
 type Manager struct {
-	Tool      string
-	Name      string
-	Namespace string
+	Tool      string `json:"tool"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // HealthState is what an object's status says.
@@ -104,14 +104,14 @@ const (
 
 // Health is the state of a custom resource.
 type Health struct {
-	State   HealthState
-	Message string
+	State   HealthState `json:"state"`
+	Message string      `json:"message,omitempty"`
 	// Undated says that the status does not tell which generation it describes.
-	Undated bool
+	Undated bool `json:"undated,omitempty"`
 	// Busy says that what is pending is at work, like a running Job.
-	Busy bool
+	Busy bool `json:"busy,omitempty"`
 	// Grace is how long its error may normally last, or 0 for the usual time.
-	Grace time.Duration
+	Grace time.Duration `json:"grace,omitempty"`
 }
 
 // OwnStallLimit is how long the workload may go without progress unless the user says otherwise: its progress

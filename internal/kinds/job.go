@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -122,8 +121,7 @@ func IsQueued(in *Input) bool {
 	hasManifest := len(in.Target.Applied) > 0
 	createdByRun := in.Object.Found == nil
 	suspendedByAdmission := in.Kind.RunsOnce && hasManifest && createdByRun && in.Target.Workload.Paused && !in.Target.WantsPause
-	queued := in.Object.Queue != "" || suspendedByAdmission
-	return queued && in.Limits.Since(tolerance.SecondEdition)
+	return in.Object.Queue != "" || suspendedByAdmission
 }
 
 // lastTryHasFailed does not wait for the controller, which waits for the pod to end. An injected proxy never lets it.

@@ -72,5 +72,5 @@ func (o *Observer) isOut(concerns fact.Feed) bool {
 }
 
 func (o *Observer) report(concerns fact.Feed, outage string) {
-	o.listener.Update(fact.Observation{Connectivity: &fact.Connectivity{Feed: concerns, Outage: outage}})
+	o.listener.Update(fact.Outage(concerns, outage))
 }

@@ -36,9 +36,9 @@ func (o *Observer) LookUp(question fact.Lookup) {
 				answer.NodeTrouble, err = o.nodeTrouble(ctx, question.Node)
 				return err
 			})
-		case question.Quota.Name != "":
+		case question.Config.Kind == fact.ResourceQuota:
 			err = retry(ctx, func() (err error) {
-				answer.Exists, err = o.hasRoom(ctx, question.Namespace, question.Quota)
+				answer.Exists, err = o.hasRoom(ctx, question.Namespace, question.Config)
 				return err
 			})
 		case !question.Config.IsZero():
@@ -84,7 +84,7 @@ func (o *Observer) exists(ctx context.Context, namespace string, config fact.Con
 }
 
 // hasRoom reports whether a quota would admit a request.
-func (o *Observer) hasRoom(ctx context.Context, namespace string, request fact.QuotaRequest) (bool, error) {
+func (o *Observer) hasRoom(ctx context.Context, namespace string, request fact.Config) (bool, error) {
 	quotas, err := o.typed(corev1.SchemeGroupVersion.WithResource("resourcequotas"), namespace)
 	if err != nil {
 		return false, err
@@ -97,7 +97,7 @@ func (o *Observer) hasRoom(ctx context.Context, namespace string, request fact.Q
 	} else if err != nil || !exists {
 		return false, err
 	}
-	requested, ok := request.Requested.Quantities()
+	requested, ok := fact.Amounts(request.Key).Quantities()
 	for name, total := range requested {
 		total.Add(quota.Status.Used[corev1.ResourceName(name)])
 		if limit, limited := quota.Spec.Hard[corev1.ResourceName(name)]; limited && total.Cmp(limit) > 0 {

@@ -7,12 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording/format"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// stamp starts the header line.
+type stamp struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+var current = stamp{Format: "rollout-watch-recording", Version: 1}
 
 // maxLine is far above the first list of 10,000 workloads.
 const maxLine = 128 << 20
@@ -29,11 +40,14 @@ type Writer struct {
 func NewWriter(out io.Writer, header Header) (*Writer, error) {
 	w := &Writer{json.NewEncoder(out)}
 	w.encoder.SetEscapeHTML(false)
-	return w, w.encoder.Encode(encodeHeader(header))
+	return w, w.encoder.Encode(struct {
+		stamp
+		Header
+	}{current, header})
 }
 
 // Write adds an entry.
-func (w *Writer) Write(entry Entry) error { return w.encoder.Encode(encodeEntry(entry)) }
+func (w *Writer) Write(entry Entry) error { return w.encoder.Encode(entry) }
 
 // Reader reads a recording, one entry at a time.
 type Reader struct {
@@ -51,22 +65,28 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	var stamp struct {
-		Format  string
-		Version int
-	}
+	var found stamp
 	switch {
-	case json.Unmarshal(line, &stamp) != nil || stamp.Format != format.Name:
+	case json.Unmarshal(line, &found) != nil || found.Format != current.Format:
 		return nil, errors.New("this is not a recording made with --record: its first line is not a recording's header")
-	case stamp.Version != format.Version:
-		return nil, fmt.Errorf("the recording has format version %d, and this release reads version %d; upgrade rollout-watch", stamp.Version, format.Version)
+	case found.Version != current.Version:
+		return nil, fmt.Errorf("the recording has format version %d, and this release reads version %d; upgrade rollout-watch", found.Version, current.Version)
 	}
-	var header format.Header
-	if err := json.Unmarshal(line, &header); err != nil {
+	r.Header.Default = unrecordedDefaults()
+	if err := json.Unmarshal(line, &r.Header); err != nil {
 		return nil, fmt.Errorf("line 1 of the recording is damaged: %w", err)
 	}
-	r.Header = decodeHeader(header)
 	return r, nil
+}
+
+// unrecordedDefaults stand in for the tolerances that a header lacks. The first release recorded none, and differed
+// from today in these.
+func unrecordedDefaults() tolerance.Defaults {
+	defaults := tolerance.Current()
+	defaults.FailedPulls = 1
+	defaults.DefectGrace = defaults.ConfigGrace
+	defaults.LivenessProof = 0
+	return defaults
 }
 
 // Read returns the next entry, io.EOF after the last, or ErrCutOff.
@@ -77,13 +97,11 @@ func (r *Reader) Read() (Entry, error) {
 		return entry, err
 	}
 	number := r.line
-	var stored format.Entry
-	if err = json.Unmarshal(line, &stored); err != nil {
+	if err = json.Unmarshal(line, &entry); err != nil {
 		if _, next := r.nextLine(); errors.Is(next, io.EOF) {
 			return entry, ErrCutOff
 		}
 	} else {
-		entry = decodeEntry(stored)
 		err = entry.check()
 	}
 	if err != nil {
@@ -102,4 +120,55 @@ func (r *Reader) nextLine() ([]byte, error) {
 		return nil, fmt.Errorf("cannot read the recording: %w", err)
 	}
 	return nil, io.EOF
+}
+
+// maxDuration keeps a damaged time from setting a replay to work through years of heartbeats.
+const maxDuration = 30 * 24 * time.Hour
+
+// check refuses what no run writes, and what the rules and printers therefore do not expect.
+func (e *Entry) check() error {
+	if e.At < 0 || e.At > maxDuration {
+		return errors.New("its time is out of range")
+	}
+	if e.Said != nil && !hasContent(e.Said) {
+		return errors.New("an event lacks its content")
+	}
+	switch {
+	case e.Begin != nil:
+		return checkTargets(e.Begin.Targets)
+	case e.Join != nil:
+		return checkTargets(e.Join.Targets)
+	}
+	return nil
+}
+
+func checkTargets(targets []fact.Target) error {
+	for _, target := range targets {
+		if target.Workload == nil {
+			return errors.New("a target has no workload")
+		}
+		if err := target.Overrides.Validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hasContent reports whether an event has the field that goes with its type.
+func hasContent(e *progress.Event) bool {
+	switch e.Type {
+	case progress.EventStarted:
+		return e.Run != nil
+	case progress.EventChanged:
+		return e.Change != nil
+	case progress.EventPod, progress.EventLog:
+		return e.Pod != nil
+	case progress.EventVerdict:
+		return e.Workload != nil
+	case progress.EventGate:
+		return e.Gate != nil
+	case progress.EventResult:
+		return false
+	}
+	return true
 }

@@ -1,4 +1,6 @@
-// Package recording is the inputs of a run, and the reading and writing of them as a file. Package format has its JSON.
+// Package recording is the inputs of a run, and the file that stores them: a Header line, then one Entry per line.
+//
+// Users keep these files, so every later release must read them. A JSON name is never changed or reused.
 package recording
 
 import (
@@ -11,58 +13,59 @@ import (
 
 // Header is what is known when a run starts.
 type Header struct {
-	Start time.Time
-	Run   progress.Run
-	// Limits hold the defaults of the release that made the run, so that a later one replays it to the same verdict.
-	Limits tolerance.Limits
+	Start time.Time    `json:"start"`
+	Run   progress.Run `json:"run"`
+	tolerance.Limits
+	// WrittenBy is the version of the program that made the run. The earliest recordings lack it.
+	WrittenBy string `json:"writtenBy,omitempty"`
 	// RollsBack says that the run goes back by itself after a failure.
-	RollsBack bool
+	RollsBack bool `json:"rollsBack,omitempty"`
 }
 
 // Entry is one input of a run. With nothing but At, it is the passing of time.
 type Entry struct {
 	// At counts from the header's Start.
-	At      time.Duration
-	Updates []fact.Observation
+	At      time.Duration      `json:"at"`
+	Updates []fact.Observation `json:"news,omitempty"`
 	// Said is an event that the command emitted itself.
-	Said *progress.Event
+	Said *progress.Event `json:"said,omitempty"`
 	// Outage is why one of the command's own requests has to be retried.
-	Outage string
-	Begin  *Batch
-	Join   *fact.Join
+	Outage string     `json:"outage,omitempty"`
+	Begin  *Batch     `json:"begin,omitempty"`
+	Join   *fact.Join `json:"join,omitempty"`
 	// GateAnswer is for one of the present batch's gates.
-	GateAnswer *fact.GateAnswer
+	GateAnswer *fact.GateAnswer `json:"gateAnswer,omitempty"`
 	// Stop ends the batch from outside, as a signal does.
-	Stop *Ending
+	Stop *Ending `json:"stop,omitempty"`
 	// Ended notes how the batch has ended. It is no input, but tells a replay whether it has gone another way.
-	Ended         progress.Outcome
-	BeginRollback bool
-	EndRollback   *Ending
-	Finish        *Finish
+	Ended         progress.Outcome `json:"ended,omitempty"`
+	BeginRollback bool             `json:"beginRollback,omitempty"`
+	EndRollback   *Ending          `json:"endRollback,omitempty"`
+	Finish        *Finish          `json:"finish,omitempty"`
 }
 
 // Batch is targets that are judged together.
 type Batch struct {
 	fact.Batch
 	// Aside keeps it out of the output and the result.
-	Aside bool
+	Aside bool `json:"aside,omitempty"`
 	// Gates makes it the batch that asks the gates. Its targets are then those that have rolled out so far.
-	Gates *fact.Gates
+	Gates *fact.Gates `json:"gates,omitempty"`
 }
 
 // Ending is an outcome and its reason.
 type Ending struct {
-	Outcome progress.Outcome
-	Cause   progress.Cause
-	Message string
+	Outcome progress.Outcome `json:"outcome"`
+	Cause   progress.Cause   `json:"cause,omitempty"`
+	Message string           `json:"message,omitempty"`
 }
 
 // Finish is what the command knew at the end.
 type Finish struct {
 	Ending
 	// ByRules says that the ending is that of a batch, so a replay works it out again.
-	ByRules        bool
-	NothingToWatch bool
-	NotApplied     []progress.Ref
-	Release        *progress.Release
+	ByRules        bool              `json:"byRules,omitempty"`
+	NothingToWatch bool              `json:"nothingToWatch,omitempty"`
+	NotApplied     []progress.Ref    `json:"notApplied,omitempty"`
+	Release        *progress.Release `json:"release,omitempty"`
 }

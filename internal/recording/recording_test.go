@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/randfill"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -17,6 +16,7 @@ import (
 // A fact that the file format lacks would make a replay differ from its run.
 func TestEveryFieldSurvivesTheFile(t *testing.T) {
 	filler := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 2).Funcs(
+		func(text *string, c randfill.Continue) { *text = "x" + c.String(0) },
 		func(moment *time.Time, c randfill.Continue) { *moment = time.Unix(c.Int63n(1<<32), 0).UTC() },
 		func(e *progress.Event, _ randfill.Continue) {
 			*e = progress.Event{Type: progress.EventNote, Message: "note"}
@@ -24,15 +24,6 @@ func TestEveryFieldSurvivesTheFile(t *testing.T) {
 		func(*progress.Release, randfill.Continue) {},
 		func(s *tolerance.Settings, c randfill.Continue) {
 			*s = tolerance.Settings{Grace: new(time.Second), Strict: c.Bool()}
-		},
-		func(question *fact.Lookup, c randfill.Continue) {
-			c.FillNoCustom(question)
-			if c.Bool() {
-				question.Quota = fact.QuotaRequest{}
-			} else {
-				question.Config = fact.Config{}
-				question.Quota.Name += "x"
-			}
 		},
 	)
 	for range 20 {
@@ -73,6 +64,7 @@ func TestAFileWithoutDefaultsHasThoseOfTheFirstRelease(t *testing.T) {
 		Deadline: 15 * time.Minute, StallLimit: 10 * time.Minute, Settle: 5 * time.Second, MaxRestarts: 2,
 		RefusalGrace: 11 * time.Second, ConfigGrace: 30 * time.Second, KubeletRetry: 15 * time.Second, ControllerGrace: 30 * time.Second,
 		PullAllowance: 10 * time.Minute, CrashMemory: 10 * time.Minute, CrashRelevance: time.Minute, ReportingLag: 3 * time.Second,
+		FailedPulls: 1, DefectGrace: 30 * time.Second, OperatorGrace: time.Minute, GateGrace: 30 * time.Second,
 	}
 	if diff := cmp.Diff(want, reader.Header.Limits.Default); diff != "" {
 		t.Error(diff)

@@ -27,6 +27,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -113,7 +114,7 @@ func Start(ctx context.Context, config Config) *Session {
 	s.alive, s.die = context.WithCancel(context.WithoutCancel(s.parent))
 	s.limited, s.expire = context.WithCancelCause(s.alive)
 	limits := tolerance.Limits{Set: config.Settings, Default: tolerance.Current()}
-	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: limits, RollsBack: config.RollsBack}
+	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: limits, RollsBack: config.RollsBack, WrittenBy: version.Get().Version}
 	s.engine = engine.New(header, config.OnEvent)
 	if config.Record != nil {
 		var err error

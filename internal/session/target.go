@@ -44,7 +44,12 @@ type Target struct {
 	Hook bool
 	// Fleeting says that the run deletes the object if it fails.
 	Fleeting bool
+	// Release is set for an object of a Helm release, so that a failure names Helm's revision and the way back.
+	Release *Release
 }
+
+// Release is the Helm release that a run deploys.
+type Release = fact.Release
 
 // Judged reports whether this is a kind that Await judges: a workload or a custom resource. Await still passes
 // over a custom resource that turns out to be only configuration.
@@ -100,7 +105,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		policy := policyOf(t.Object)
 		target := fact.Target{
 			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, Fleeting: t.Fleeting,
-			Overrides: policy.Overrides,
+			Overrides: policy.Overrides, Release: t.Release,
 		}
 		if t.Goal != Vanish && !t.Hook {
 			target.SkipByName = s.skippedByName(target.Workload.Ref)

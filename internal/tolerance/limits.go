@@ -6,49 +6,44 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Defaults are the figures that the rules go by where the user has set nothing. A recording stores them, so that
-// it replays under those of its day. A new field's zero value must therefore mean what the rules did without it.
+// Defaults are the figures that the rules go by where the user has set nothing. A recording stores them and replays
+// with its own.
 type Defaults struct {
 	// Deadline ends a run that makes no progress.
-	Deadline time.Duration
+	Deadline time.Duration `json:"deadline"`
 	// StallLimit is for a workload that has no progress deadline of its own.
-	StallLimit time.Duration
+	StallLimit time.Duration `json:"stallLimit"`
 	// Settle is how long a container without a readiness probe must stay up.
-	Settle time.Duration
+	Settle time.Duration `json:"settle"`
 	// MaxRestarts is how many exits of one container are tolerated.
-	MaxRestarts int
+	MaxRestarts int `json:"maxRestarts"`
 	// RefusalGrace outlasts a controller's retries of a refused pod, at about 5s and 10s.
-	RefusalGrace time.Duration
+	RefusalGrace time.Duration `json:"refusalGrace"`
 	// ConfigGrace leaves time for whatever supplies a Secret, and for the kubelet to notice.
-	ConfigGrace time.Duration
+	ConfigGrace time.Duration `json:"configGrace"`
 	// KubeletRetry is a little longer than the kubelet takes to try a failed pod again.
-	KubeletRetry time.Duration
+	KubeletRetry time.Duration `json:"kubeletRetry"`
 	// ControllerGrace is how long a new custom resource waits for its first conditions.
-	ControllerGrace time.Duration
+	ControllerGrace time.Duration `json:"controllerGrace"`
 	// OperatorGrace is how long an operator may retry after an error.
-	OperatorGrace time.Duration
+	OperatorGrace time.Duration `json:"operatorGrace"`
 	// PullAllowance is the most that image pulls in flight add to the stall limit.
-	PullAllowance time.Duration
+	PullAllowance time.Duration `json:"pullAllowance"`
 	// CrashMemory is how long a container must run before the kubelet forgets its earlier crashes.
-	CrashMemory time.Duration
+	CrashMemory time.Duration `json:"crashMemory"`
 	// CrashRelevance is how far into a container's next run a tolerated crash says anything about it.
-	CrashRelevance time.Duration
+	CrashRelevance time.Duration `json:"crashRelevance"`
 	// ReportingLag is how late the report of a start or a freed quota can be.
-	ReportingLag time.Duration
-	// Edition numbers the rules, for the changes that no figure describes.
-	Edition int
+	ReportingLag time.Duration `json:"reportingLag"`
 	// FailedPulls is how many pulls must answer "not found" to fail a run.
-	FailedPulls int
+	FailedPulls int `json:"failedPulls"`
 	// DefectGrace is the time to heal for what is almost surely a mistake in the manifest or the image.
-	DefectGrace time.Duration
+	DefectGrace time.Duration `json:"defectGrace"`
 	// LivenessProof is how far into a container's life the first answer of a new liveness probe is waited for.
-	LivenessProof time.Duration
+	LivenessProof time.Duration `json:"livenessProof"`
 	// GateGrace is how long a gate may take to start passing, or to answer at all.
-	GateGrace time.Duration
+	GateGrace time.Duration `json:"gateGrace"`
 }
-
-// SecondEdition is the Edition of the release after the first, which had 0.
-const SecondEdition = 1
 
 // Current returns the defaults of this release.
 func Current() Defaults {
@@ -66,7 +61,6 @@ func Current() Defaults {
 		CrashMemory:     10 * time.Minute,
 		CrashRelevance:  time.Minute,
 		ReportingLag:    3 * time.Second,
-		Edition:         SecondEdition,
 		FailedPulls:     2,
 		DefectGrace:     15 * time.Second,
 		LivenessProof:   time.Minute,
@@ -76,12 +70,9 @@ func Current() Defaults {
 
 // Limits are the settings together with the defaults. The settings must be valid.
 type Limits struct {
-	Set     Settings
-	Default Defaults
+	Set     Settings `json:"settings"`
+	Default Defaults `json:"defaults"`
 }
-
-// Since reports whether the rules are those of that edition or a later one. Only a replay has earlier rules.
-func (l *Limits) Since(edition int) bool { return l.Default.Edition >= edition }
 
 // Timeout is how long the run may take, with 0 for no limit.
 func (l *Limits) Timeout() time.Duration { return ptr.Deref(l.Set.Timeout, l.Default.Deadline) }

@@ -12,25 +12,25 @@ import (
 // Settings are what flags and annotations ask for. The zero value gives the defaults.
 type Settings struct {
 	// Timeout is the hard deadline, with 0 for none. Nil is 15m, moved on by progress.
-	Timeout *time.Duration
+	Timeout *time.Duration `json:"timeout,omitempty"`
 	// StallTimeout is how long a workload may go without progress, with 0 for no limit.
-	StallTimeout *time.Duration
+	StallTimeout *time.Duration `json:"stallTimeout,omitempty"`
 	// Settle is how long every container must stay up. Nil is 5s, for containers without a readiness probe only.
-	Settle *time.Duration
+	Settle *time.Duration `json:"settle,omitempty"`
 	// Grace replaces the time that symptoms get to heal. With 0 they fail on first sight, with no hold.
-	Grace *time.Duration
+	Grace *time.Duration `json:"grace,omitempty"`
 	// MaxRestarts is how many exits of one container are tolerated. Nil is 2.
-	MaxRestarts *int
+	MaxRestarts *int `json:"maxRestarts,omitempty"`
 	// MinReady is how many pods are enough, as a number or a percentage. Empty is all of them.
-	MinReady string
+	MinReady string `json:"minReady,omitempty"`
 	// NoFailFast leaves only stall and timeout.
-	NoFailFast bool
+	NoFailFast bool `json:"noFailFast,omitempty"`
 	// AcceptPaused takes a canary that awaits its promotion for a success.
-	AcceptPaused bool
+	AcceptPaused bool `json:"acceptPaused,omitempty"`
 	// KeepGoing waits for every workload's own verdict.
-	KeepGoing bool
+	KeepGoing bool `json:"keepGoing,omitempty"`
 	// Strict fails what could not be verified.
-	Strict bool
+	Strict bool `json:"strict,omitempty"`
 }
 
 // Validate names the first setting that is out of range, by its flag.

@@ -17,7 +17,7 @@ func (st *stage) widget(state fact.HealthState) fact.Observation {
 }
 
 func feedOutage(group, kind, why string) fact.Observation {
-	return fact.Observation{Connectivity: &fact.Connectivity{Feed: fact.Feed{Group: group, Kind: kind, Namespace: "shop"}, Outage: why}}
+	return fact.Outage(fact.Feed{Group: group, Kind: kind, Namespace: "shop"}, why)
 }
 
 func TestAnOutageOfOneFeedSparesTheOthers(t *testing.T) {

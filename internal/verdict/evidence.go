@@ -8,7 +8,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -53,7 +52,7 @@ const evidencePatience = 4 * time.Second
 func (j *Judge) awaitEvidence(t *tracker, at time.Time) time.Time {
 	complete := true
 	for _, question := range t.evidenceLookups() {
-		if !j.Answered(question) {
+		if !j.answered(question) {
 			j.ask(question)
 			complete = false
 		}
@@ -83,7 +82,7 @@ func (t *tracker) evidenceLookups() (questions []fact.Lookup) {
 // suspectNode names the node of the blamed pod, if that pod merely stands still. What it last reported means nothing if
 // its node is dead.
 func (t *tracker) suspectNode() string {
-	if len(t.verdict.Blamed) == 0 || t.verdict.Outcome == progress.Failed || !t.Limits.Since(tolerance.SecondEdition) {
+	if len(t.verdict.Blamed) == 0 || t.verdict.Outcome == progress.Failed {
 		return ""
 	}
 	if first := t.verdict.Blamed[0]; first.Pod != nil && !first.Serious() {

@@ -225,7 +225,7 @@ func (j *Judge) askForLog(t *tracker, run fact.ContainerRun) {
 	}
 }
 
-// Answered reports whether a question has had an answer at any time.
-func (j *Judge) Answered(question fact.Lookup) bool {
+// answered reports whether a question has had an answer at any time.
+func (j *Judge) answered(question fact.Lookup) bool {
 	return j.snapshot.Answer(question, time.Time{}) != nil
 }

@@ -59,7 +59,13 @@ func play(t testing.TB, recording []byte, adjust func(*rollout.Tolerance)) (*pro
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := rollout.Replay(t.Context(), bytes.NewReader(recording), rollout.ReplayOptions{Adjust: adjust, OnEvent: printer.Print})
+	show := func(event progress.Event) {
+		// No test binary has the version that made a recording.
+		if !strings.HasPrefix(event.Message, "Recorded by another version") {
+			printer.Print(event)
+		}
+	}
+	result, err := rollout.Replay(t.Context(), bytes.NewReader(recording), rollout.ReplayOptions{Adjust: adjust, OnEvent: show})
 	if progress.OutcomeOf(err) != result.Outcome {
 		t.Errorf("the error %v does not go with the outcome %s", err, result.Outcome)
 	}

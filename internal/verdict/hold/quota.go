@@ -40,7 +40,7 @@ func quotaHasRoom(c *Case) *Hold {
 	if quota.Name == "" {
 		return nil
 	}
-	question := fact.Lookup{Namespace: c.Namespace(), Quota: quota}
+	question := fact.Lookup{Namespace: c.Namespace(), Config: fact.Config{Kind: fact.ResourceQuota, Name: quota.Name, Key: string(quota.Requested)}}
 	switch answer := c.Snapshot.Answer(question, clock.Later(c.GraceEnds, c.Symptom.Reported)); {
 	case answer == nil:
 		return c.awaitAnswer(question)

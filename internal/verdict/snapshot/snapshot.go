@@ -120,7 +120,9 @@ func (s *Snapshot) put(o fact.Observation, now time.Time) {
 	case o.Gone != "":
 		s.remove(o.Gone)
 	case o.Connectivity != nil:
-		s.outages[o.Connectivity.Feed] = o.Connectivity.Outage
+		s.outages[fact.Feed{}] = o.Connectivity.Outage
+	case o.FeedOutage != nil:
+		s.outages[o.FeedOutage.Feed] = o.FeedOutage.Why
 	case o.Unreadable != nil:
 		s.putUnreadable(o.Unreadable)
 	case o.Answer != nil:

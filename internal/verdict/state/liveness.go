@@ -13,11 +13,11 @@ import (
 // proveLiveness finds out what a new liveness probe has yet to show. One that fails kills the pod for ever after, but
 // only once it has run. The kubelet reports no pass, so a pass is an answer that was due and has not failed.
 func (s *State) proveLiveness() {
-	if s.Limits.Default.LivenessProof == 0 || s.Limits.Settle() == 0 || len(s.Judged) == 0 {
+	if s.Limits.Settle() == 0 || len(s.Judged) == 0 {
 		return
 	}
 	for i, c := range s.Judged[0].Containers {
-		if c.Liveness == "" || c.LivenessShared || c.Init || !s.livenessIsNew(c.Name) {
+		if c.LivenessDue == 0 || c.LivenessShared || c.Init || !s.livenessIsNew(c.Name) {
 			continue
 		}
 		due, isUp := s.firstLivenessAnswer(i)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -124,7 +123,7 @@ func (s *State) Idled() bool { return s.Target.MayIdle && s.Object.Desired == 0 
 
 // Surplus counts the pods beyond the desired count, terminating ones included, if the workload is done only without them.
 func (s *State) Surplus() int {
-	scaledToZero := s.Kind.Scales && s.Object.Desired == 0 && s.Target.Goal != fact.Vanish && s.Limits.Since(tolerance.SecondEdition)
+	scaledToZero := s.Kind.Scales && s.Object.Desired == 0 && s.Target.Goal != fact.Vanish
 	switch {
 	case s.IsCanaryTarget:
 		// Its own pods are not the ones that serve.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -48,5 +47,5 @@ func missingVolumeSource(message string, p *fact.Pod) (needs fact.Config, missin
 // lacksKeyOfWrittenConfig reports whether a key is absent from an object that this run has just written.
 func lacksKeyOfWrittenConfig(s *state.State, needs fact.Config) bool {
 	written := s.Snapshot.Changed(progress.Ref{Kind: needs.Kind, Namespace: s.Namespace(), Name: needs.Name})
-	return written && needs.Key != "" && s.Limits.Since(tolerance.SecondEdition)
+	return written && needs.Key != ""
 }

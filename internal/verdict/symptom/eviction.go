@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -18,7 +17,7 @@ var ownDiskLimit = anyOf(`ephemeral local storage usage exceeds`, `exceeded its 
 // endedByNode is the symptom of a workload whose node keeps rejecting or evicting its pods for one reason.
 // The controller replaces such pods, so they are counted like the exits of one container.
 func endedByNode(s *state.State) *Symptom {
-	if s.Lifecycle != kinds.StaysUp || s.Replicas.Available >= s.Desired || !s.Limits.Since(tolerance.SecondEdition) {
+	if s.Lifecycle != kinds.StaysUp || s.Replicas.Available >= s.Desired {
 		return nil
 	}
 	ended := endedPods(s)

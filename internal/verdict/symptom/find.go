@@ -80,7 +80,7 @@ func ofWorkload(s *state.State) *Symptom {
 		return ofOperator(s.OperatorError)
 	}
 	if s.CreateError != "" {
-		return refusalSymptom(s, s.CreateError)
+		return OfRefusal(s.CreateError)
 	}
 	if s.ShortOfPods != nil {
 		if symptom := refusal(s, s.ShortOfPods); symptom != nil {

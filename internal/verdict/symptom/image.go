@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -20,7 +19,7 @@ func imageSymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sympt
 	case c.Waiting == "InvalidImageName":
 		return &Symptom{Cause: progress.InvalidImageName, Severity: Fatal, Detail: message, Image: imageIn(message, p, c)}
 	}
-	symptom := pullSymptom(message, s.Limits.Default.Edition)
+	symptom := pullSymptom(message)
 	symptom.Image = imageIn(message, p, c)
 	if symptom.Cause == progress.ImagePullDenied {
 		symptom.Needs = missingPullSecret(s, p, c)
@@ -28,9 +27,6 @@ func imageSymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sympt
 	try, tried := s.Snapshot.Events.Latest(p.UID, c.Name, "Failed")
 	triedDuringRun := tried && try.Fresh
 	symptom.PredatesRun = p.Found && !triedDuringRun
-	if !s.Limits.Since(tolerance.SecondEdition) {
-		return symptom
-	}
 
 	// The status keeps the last error for as long as the next pull takes.
 	step, _ := s.Snapshot.Events.Latest(p.UID, c.Name, "Pulling", "Pulled", "Failed", "BackOff")

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -25,7 +24,7 @@ func unreadySymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sym
 	}
 	symptom := &Symptom{Cause: progress.ProbeFailing, Run: p.CurrentRun(c.Container), Probe: probe, Detail: answer}
 	switch program := missingProgram.FindStringSubmatch(answer); {
-	case program != nil && s.Limits.Since(tolerance.SecondEdition):
+	case program != nil:
 		// The container could still install it as it starts.
 		symptom.Severity = Missing
 		symptom.Defect = true

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -23,12 +22,12 @@ func refusal(s *state.State, controller *snapshot.Object) *Symptom {
 	var symptom *Symptom
 	switch {
 	case hasEvent && !podCreatedSince:
-		symptom = refusalSymptom(s, strings.TrimPrefix(event.Message, "Error creating: "))
+		symptom = OfRefusal(strings.TrimPrefix(event.Message, "Error creating: "))
 		if !event.Fresh && !hasCondition {
 			symptom.Severity = MayHeal
 		}
 	case hasCondition:
-		symptom = refusalSymptom(s, condition.Message)
+		symptom = OfRefusal(condition.Message)
 	default:
 		return nil
 	}
@@ -53,46 +52,25 @@ func newestPod(pods []*snapshot.Pod) (newest *snapshot.Pod) {
 	return newest
 }
 
-// passingRefusals are the words of refusals that come from trouble in the cluster, not from the pod.
-var passingRefusals = []string{
-	"failed calling webhook",
-	"etcdserver:",
-	"the server was unable to return a response",
-	"the server is currently unable",
-	"dial tcp",
-	"context deadline exceeded",
-	"status unknown for quota",
-	"Operation cannot be fulfilled",
-}
-
-var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: \S+, limited: (\S+)`)
-
-// More refusals that pass by themselves, which the first release did not know.
 var (
-	overloaded = anyOf(`resource quota evaluation timed out`, `(?i:too many requests)`, `not yet ready to handle request`,
-		`request did not complete within`, `apiserver is shutting down`, `client rate limiter`, `http2: client connection lost`)
+	// transientRefusal matches the refusals that come from trouble in the cluster, not from the pod.
+	transientRefusal = anyOf(`failed calling webhook`, `etcdserver:`, `the server was unable to return a response`,
+		`the server is currently unable`, `dial tcp`, `context deadline exceeded`, `status unknown for quota`,
+		`Operation cannot be fulfilled`, `resource quota evaluation timed out`, `(?i:too many requests)`,
+		`not yet ready to handle request`, `request did not complete within`, `apiserver is shutting down`,
+		`client rate limiter`, `http2: client connection lost`)
+	exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: \S+, limited: (\S+)`)
 	// A StatefulSet's new pod waits for the claim of its predecessor to be gone.
 	claimBeingDeleted = regexp.MustCompile(`pvc (\S+) is being deleted`)
 )
 
-func refusalSymptom(s *state.State, message string) *Symptom {
-	return sortRefusal(message, s.Limits.Since(tolerance.SecondEdition))
-}
-
-// OfRefusal sorts the server's refusal to create a pod.
-func OfRefusal(message string) *Symptom { return sortRefusal(message, true) }
-
-func sortRefusal(message string, secondEdition bool) *Symptom {
-	if secondEdition {
-		if claim := claimBeingDeleted.FindStringSubmatch(message); claim != nil {
-			obstacle := Obstacle{Kind: Claim, Name: claim[1], Why: "it is being deleted"}
-			return &Symptom{Cause: progress.VolumeUnavailable, Severity: MayHeal, Detail: message, Obstacle: obstacle}
-		}
-		if overloaded.MatchString(message) {
-			return &Symptom{Cause: progress.AdmissionUnavailable, Severity: MayHeal, Detail: message}
-		}
+// OfRefusal classifies the server's refusal to create a pod.
+func OfRefusal(message string) *Symptom {
+	if claim := claimBeingDeleted.FindStringSubmatch(message); claim != nil {
+		obstacle := Obstacle{Kind: Claim, Name: claim[1], Why: "it is being deleted"}
+		return &Symptom{Cause: progress.VolumeUnavailable, Severity: MayHeal, Detail: message, Obstacle: obstacle}
 	}
-	if containsAny(message, passingRefusals...) {
+	if transientRefusal.MatchString(message) {
 		return &Symptom{Cause: progress.AdmissionUnavailable, Severity: MayHeal, Detail: message}
 	}
 	symptom := &Symptom{Cause: progress.ReplicaFailure, Severity: Refused, Detail: message}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -14,9 +13,7 @@ import (
 type registryAnswer struct {
 	cause    progress.Cause
 	severity Severity
-	// since is the edition of the rules that first knew these words.
-	since int
-	words *regexp.Regexp
+	words    *regexp.Regexp
 }
 
 func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
@@ -24,26 +21,23 @@ func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(string
 // registryAnswers are matched against a message in lower case, without what it quotes. The first that matches counts.
 var registryAnswers = []registryAnswer{
 	// Trouble on the way comes first, since "failed to authorize" also wraps an outage of the token server.
-	{progress.ImagePullFailing, MayHeal, 0, anyOf(
+	{progress.ImagePullFailing, MayHeal, anyOf(
 		`(: |status:? |status code:? )(5\d\d|429)\b`, `dial tcp`, `i/o timeout`, `connection re`, `no such host`, `tls handshake`,
-		`x509:`, `toomanyrequests`, `deadline exceeded`, `unexpected eof`, `: eof`)},
-	{progress.ImagePullFailing, MayHeal, tolerance.SecondEdition, anyOf(
+		`x509:`, `toomanyrequests`, `deadline exceeded`, `unexpected eof`, `: eof`,
 		`too many requests`, `error pinging`, `pinging container registry`, `from registry (5\d\d|429)\b`, `token: .*\b404 not found`)},
 
-	{progress.WrongPlatform, Fatal, 0, anyOf(
+	{progress.WrongPlatform, Fatal, anyOf(
 		`no match for platform`, `no matching manifest for`, `no image found in manifest list`, `no image found in image index`)},
 
-	{progress.ImagePullDenied, Missing, 0, anyOf(
+	{progress.ImagePullDenied, Missing, anyOf(
 		`pull access denied`, `failed to authorize`, `no basic auth credentials`, `401 unauthorized`, `unauthorized:`, `403 forbidden`,
-		`authentication required`, `denied:`, `access to the resource is denied`)},
-	{progress.ImagePullDenied, Missing, tolerance.SecondEdition, anyOf(
+		`authentication required`, `denied:`, `access to the resource is denied`,
 		`from registry 40[13]\b`, `invalid username/password`, `authentication is required`, `statuscode: 40[13]\b`)},
 
 	// The image exists. A layer that is "not found" is a mirror's or the node's passing trouble.
-	{progress.ImagePullFailing, MayHeal, 0, anyOf(`failed to copy`, `failed to extract`, `content digest`)},
+	{progress.ImagePullFailing, MayHeal, anyOf(`failed to copy`, `failed to extract`, `content digest`)},
 
-	{progress.ImageNotFound, Fatal, 0, anyOf(`: not found$`, `manifest unknown`, `name unknown`)},
-	{progress.ImageNotFound, Fatal, tolerance.SecondEdition, anyOf(
+	{progress.ImageNotFound, Fatal, anyOf(`: not found$`, `manifest unknown`, `name unknown`,
 		`was deleted or has expired`, `unknown: (artifact|repository) \S+ not found`)},
 }
 
@@ -60,16 +54,12 @@ var (
 )
 
 // pullSymptom sorts a pull error. What it does not recognise may heal.
-func pullSymptom(message string, edition int) *Symptom {
+func pullSymptom(message string) *Symptom {
 	// An image's name must not pass for an answer.
 	text := strings.ToLower(quoted.ReplaceAllString(message, `""`))
-	tries := []string{text}
-	if edition >= tolerance.SecondEdition {
-		tries = nextTry.Split(text, -1)
-	}
 	var best *registryAnswer
-	for _, try := range tries {
-		answer := answerTo(try, edition)
+	for _, try := range nextTry.Split(text, -1) {
+		answer := answerTo(try)
 		if answer == nil {
 			continue
 		}
@@ -85,21 +75,18 @@ func pullSymptom(message string, edition int) *Symptom {
 
 // answerTo sorts the answer to one try, or returns nil. A mirror that lacks the image counts only if the source says
 // nothing, but one that is down may yet serve it.
-func answerTo(try string, edition int) *registryAnswer {
-	if edition < tolerance.SecondEdition {
-		return recognise(try, edition)
-	}
-	source := recognise(strings.TrimSuffix(mirrors.ReplaceAllString(try, ""), "]"), edition)
-	mirror := recognise(mirrors.FindString(try), edition)
+func answerTo(try string) *registryAnswer {
+	source := recognise(strings.TrimSuffix(mirrors.ReplaceAllString(try, ""), "]"))
+	mirror := recognise(mirrors.FindString(try))
 	if mirror != nil && mirror.severity == MayHeal {
 		return mirror
 	}
 	return cmp.Or(source, mirror)
 }
 
-func recognise(text string, edition int) *registryAnswer {
+func recognise(text string) *registryAnswer {
 	for i := range registryAnswers {
-		if answer := &registryAnswers[i]; answer.since <= edition && answer.words.MatchString(text) {
+		if answer := &registryAnswers[i]; answer.words.MatchString(text) {
 			return answer
 		}
 	}

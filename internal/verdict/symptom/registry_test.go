@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -25,7 +24,7 @@ func TestRegistryAnswers(t *testing.T) {
 		`Back-off pulling image "r.example/manifest unknown: not found"`:                                       progress.ImagePullFailing,
 		"pull QPS exceeded": progress.ImagePullFailing,
 	} {
-		if got := pullSymptom(message, tolerance.Current().Edition).Cause; got != want {
+		if got := pullSymptom(message).Cause; got != want {
 			t.Errorf("%s: got %s, want %s", message, got, want)
 		}
 	}
@@ -42,7 +41,7 @@ func TestPullErrorsOfRealRegistries(t *testing.T) {
 	}
 	for _, row := range rows {
 		cells := strings.Split(row, "\t")
-		if got := pullSymptom(cells[3], tolerance.Current().Edition).Cause; string(got) != cells[0] {
+		if got := pullSymptom(cells[3]).Cause; string(got) != cells[0] {
 			t.Errorf("%s, %s: got %s, want %s", cells[1], cells[2], got, cells[0])
 		}
 	}
