@@ -38,7 +38,7 @@ func templateChanges(before, after *fact.Template) []string {
 			continue
 		}
 		switch change := d.describe(path, len(containers) > 1); {
-		case strings.HasPrefix(change, "image "):
+		case containerPath.ReplaceAllString(path, "") == "image" && d.action(path) == changed:
 			images = append(images, change)
 		case !slices.Contains(others, change):
 			others = append(others, change)
@@ -57,13 +57,13 @@ type difference struct{ before, after map[string]string }
 func (d difference) describe(path string, nameContainer bool) string {
 	if key, ok := strings.CutPrefix(path, "metadata."); ok {
 		kind, name, _ := strings.Cut(key, ".")
-		return strings.TrimSuffix(kind, "s") + " " + name + " " + d.fate(path)
+		return strings.TrimSuffix(kind, "s") + " " + name + " " + string(d.action(path))
 	}
 	parent, where := "spec.", ""
 	if match := containerPath.FindStringSubmatch(path); match != nil {
 		parent = match[0]
-		if fate := d.fate(strings.TrimSuffix(parent, ".")); fate != "changed" {
-			return fmt.Sprintf("container %s %s", match[1], fate)
+		if action := d.action(strings.TrimSuffix(parent, ".")); action != changed {
+			return fmt.Sprintf("container %s %s", match[1], action)
 		}
 		if nameContainer {
 			where = " in " + match[1]
@@ -76,10 +76,12 @@ func (d difference) describe(path string, nameContainer bool) string {
 	}
 	name := strings.TrimSpace(top[1] + " " + top[2])
 	old, now := d.before[path], d.after[path]
-	switch fate := d.fate(parent + top[0]); {
-	case top[1] == "env", strings.HasPrefix(old, fact.DigestPrefix), strings.HasPrefix(now, fact.DigestPrefix),
-		fate != "changed" && field != top[0] && top[1] != "resources" && top[1] != "nodeSelector":
-		return name + " " + fate + where
+	action := d.action(parent + top[0])
+	isHidden := top[1] == "env" || strings.HasPrefix(old, fact.DigestPrefix) || strings.HasPrefix(now, fact.DigestPrefix)
+	showsEachValue := field == top[0] || top[1] == "resources" || top[1] == "nodeSelector"
+	switch {
+	case isHidden, action != changed && !showsEachValue:
+		return name + " " + string(action) + where
 	case old == "":
 		return field + " set to " + now + where
 	case now == "":
@@ -88,8 +90,16 @@ func (d difference) describe(path string, nameContainer bool) string {
 	return field + " " + old + " -> " + now + where
 }
 
-// fate is "added", "removed" or "changed", for a path and all below it.
-func (d difference) fate(path string) string {
+type changeType string
+
+const (
+	added   changeType = "added"
+	removed changeType = "removed"
+	changed changeType = "changed"
+)
+
+// action says what happened to a path and all below it.
+func (d difference) action(path string) changeType {
 	has := func(fields map[string]string) bool {
 		for other := range fields {
 			if other == path || strings.HasPrefix(other, path+".") {
@@ -100,9 +110,9 @@ func (d difference) fate(path string) string {
 	}
 	switch {
 	case !has(d.before):
-		return "added"
+		return added
 	case !has(d.after):
-		return "removed"
+		return removed
 	}
-	return "changed"
+	return changed
 }

@@ -5,11 +5,13 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -44,7 +46,7 @@ func Explain(status *verdict.Status, run Run) progress.Workload {
 	w.Detail = evidence.Detail
 	w.Chain = evidence.Chain
 	if len(evidence.Blamed) > 0 {
-		blame(&w, status, &evidence)
+		addBlamedPods(&w, status, &evidence)
 	}
 	if status.Outcome == progress.Unfinished {
 		return w
@@ -82,30 +84,30 @@ func headline(status *verdict.Status, evidence *verdict.Evidence) string {
 	if why == nil {
 		why = append(why, cmp.Or(evidence.Detail, status.Awaited(), "no reason is known"))
 	}
-	story := strings.Join(why, "; ")
+	reason := strings.Join(why, "; ")
 	if evidence.Cause != "" {
-		story += " (" + string(evidence.Cause) + ")"
+		reason += " (" + string(evidence.Cause) + ")"
 	}
 	switch status.Outcome {
 	case progress.Succeeded:
 		return status.Success()
 	case progress.Unchecked:
-		return title + " is unchecked: " + story
+		return title + " is unchecked: " + reason
 	case progress.Unfinished:
-		return title + " is still under way: " + story
+		return title + " is still under way: " + reason
 	case progress.TimedOut:
-		return fmt.Sprintf("%s timed out after %s: %s", title, after, story)
+		return fmt.Sprintf("%s timed out after %s: %s", title, after, reason)
 	case progress.Superseded:
-		return fmt.Sprintf("%s was superseded after %s: %s", title, after, story)
+		return fmt.Sprintf("%s was superseded after %s: %s", title, after, reason)
 	case progress.Errored:
-		return fmt.Sprintf("%s has no verdict: %s", title, story)
+		return fmt.Sprintf("%s has no verdict: %s", title, reason)
 	default:
-		return fmt.Sprintf("%s %s after %s: %s", title, status.Outcome, after, story)
+		return fmt.Sprintf("%s %s after %s: %s", title, status.Outcome, after, reason)
 	}
 }
 
-// blame adds the pods that share the cause, and the log of the first.
-func blame(w *progress.Workload, status *verdict.Status, evidence *verdict.Evidence) {
+// addBlamedPods adds the pods that share the cause, and the log of the first.
+func addBlamedPods(w *progress.Workload, status *verdict.Status, evidence *verdict.Evidence) {
 	first := evidence.Blamed[0]
 	w.Detail = strings.Trim(w.Detail+"; "+detail(first), "; ")
 	w.Pods = &progress.Pods{Total: evidence.Pods, Node: evidence.Node}
@@ -152,7 +154,7 @@ func events(warnings []*fact.Event, w *progress.Workload) []string {
 	var lines []string
 	for _, e := range warnings {
 		if w.Outcome == progress.Failed && strings.HasPrefix(e.Message, "Readiness probe") {
-			// Of course a container that has crashed was not ready.
+			// A crashed container fails its readiness probe too, which adds nothing.
 			continue
 		}
 		if line := e.Reason + ": " + e.Message; !repeats(e, w.Detail) && !slices.Contains(lines, line) {
@@ -169,4 +171,74 @@ func repeats(e *fact.Event, detail string) bool {
 	}
 	isFailedPull := e.Reason == "Failed" && strings.HasPrefix(e.Message, "Failed to pull")
 	return isFailedPull || strings.Contains(e.Message, detail) || strings.Contains(detail, e.Message)
+}
+
+// staleAnswers are the notes on failures that may have been fixed while the kubelet or controller was backing off.
+var staleAnswers = map[progress.Cause]string{
+	progress.ImageNotFound:  "the registry said so before this run; if the image has been pushed since, delete the pod to skip its back-off",
+	progress.ReplicaFailure: "that was before this run; if the cause has been removed since, restart the workload to skip the controller's back-off",
+}
+
+// stillTerminating is the note for a success while pods of the previous version still run.
+func stillTerminating(ignored []*fact.Pod) []string {
+	count := 0
+	for _, p := range ignored {
+		if p.Deleting && !p.Ended() {
+			count++
+		}
+	}
+	switch count {
+	case 0:
+		return nil
+	case 1:
+		return []string{"1 old pod is still terminating"}
+	}
+	return []string{fmt.Sprintf("%d old pods are still terminating", count)}
+}
+
+func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) {
+	var ended, terminating []*fact.Pod
+	for _, p := range evidence.Ignored {
+		if p.Deleting && status.Outcome != progress.Failed {
+			terminating = append(terminating, p)
+		}
+		if p.Phase == fact.PodFailed && p.Message != "" {
+			ended = append(ended, p)
+		}
+	}
+	if len(ended) > 0 && evidence.Cause != progress.PodRejected && evidence.Cause != progress.PodEvicted {
+		notes = append(notes, fmt.Sprintf("pods ended by their node: %d, such as %s (%s)", len(ended), ended[0].Ref.Name, ended[0].Message))
+	}
+	if len(terminating) > 0 {
+		notes = append(notes, fmt.Sprintf("pods still terminating: %d, such as %s on node %q", len(terminating), terminating[0].Ref.Name, terminating[0].Node))
+	}
+	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Obstacle.Kind == symptom.OldPod {
+		notes = append(notes, "to have old pods go first, use the Recreate strategy, or maxSurge: 0")
+	}
+	if evidence.Cause == progress.Paused && status.Outcome == progress.TimedOut {
+		notes = append(notes, "with --accept-paused, the run ends here with success")
+	}
+	if hold := evidence.HeldFor; hold != "" {
+		notes = append(notes, "the failure was being held for "+hold)
+	}
+	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Behind != nil {
+		notes = append(notes, fmt.Sprintf("a %s does not replace this pod by itself; delete it to go on", status.Workload.Ref.Kind))
+	}
+	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].PredatesRun && staleAnswers[blamed[0].Cause] != "" {
+		notes = append(notes, staleAnswers[blamed[0].Cause])
+	}
+	if status.Workload.OnDelete && status.Target.EveryPod && status.Replicas.Old > 0 {
+		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")
+	}
+	revisionsAreOurs := evidence.Canary == progress.Ref{} && evidence.Chain == nil
+	if good := evidence.LastGood; good != nil && !evidence.Served && revisionsAreOurs {
+		notes = append(notes, fmt.Sprintf("revision %d was not serving when this run began, so it may not be good either", good.Revision))
+	}
+	if manager := status.Workload.Manager; manager.Tool == fact.ArgoCD || manager.Tool == fact.Flux {
+		notes = append(notes, manager.Tool+" owns this object and would revert an undo; fix or revert it at its source")
+	}
+	for _, resource := range slices.Sorted(maps.Keys(evidence.Unreadable)) {
+		notes = append(notes, fmt.Sprintf("%s are out of reach: %s", resource, evidence.Unreadable[resource]))
+	}
+	return notes
 }

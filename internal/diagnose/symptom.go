@@ -103,8 +103,8 @@ func obstacleSummary(s *symptom.Symptom) string {
 	}
 }
 
-// Sighting is the warning for a symptom that has just been seen.
-func Sighting(s *symptom.Symptom) string {
+// Warning is the warning for a symptom that has just been seen.
+func Warning(s *symptom.Symptom) string {
 	if s.Cause == progress.CrashLoop || s.Cause == progress.OutOfMemory {
 		text := containerTitle(s.Container) + " " + lastExit(s)
 		if s.Exits <= s.Tolerated {
@@ -156,7 +156,7 @@ func lastExit(s *symptom.Symptom) string {
 	}
 }
 
-// detail is the cluster's own account of a symptom.
+// detail is the cluster's own message about a symptom.
 func detail(s *symptom.Symptom) string {
 	switch {
 	case s.Cause == progress.DeletionBlocked:

@@ -5,6 +5,8 @@ package engine
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
@@ -23,11 +25,11 @@ type Engine struct {
 	judge  *verdict.Judge
 	emit   func(progress.Event)
 	now    time.Time
-	tally  tally
-	// said holds what is only said once per run.
-	said map[string]bool
-	// stories outlast their batch, since the gates' batch goes on with the same targets.
-	stories map[*fact.Target]*story
+	totals totals
+	// sentOnce holds the keys of the messages that are sent once per run.
+	sentOnce map[string]bool
+	// reported outlasts a batch, since the gates' batch goes on with the same targets.
+	reported map[*fact.Target]*reported
 
 	// batch is nil between batches.
 	batch *batch
@@ -35,9 +37,9 @@ type Engine struct {
 
 // batch is what the engine keeps about the targets that are being judged, besides what the judge does.
 type batch struct {
-	aside    bool
-	gates    []*verdict.Gate
-	nextBeat time.Time
+	aside         bool
+	gates         []*verdict.Gate
+	nextHeartbeat time.Time
 	// wake is the Wake of the latest assessment.
 	wake time.Duration
 }
@@ -78,14 +80,14 @@ func New(header recording.Header, emit func(progress.Event)) *Engine {
 	}
 	return &Engine{
 		header: header, judge: verdict.NewJudge(header.Limits, header.Start), emit: emit, now: header.Start,
-		said: map[string]bool{}, stories: map[*fact.Target]*story{},
+		sentOnce: map[string]bool{}, reported: map[*fact.Target]*reported{},
 	}
 }
 
 // Deadline is when the run ends at the latest as things stand, counted like Entry.At. It is 0 if there is no limit.
 func (e *Engine) Deadline() time.Duration { return e.offset(e.judge.Deadline()) }
 
-// Outage says why the cluster is out of sight, or is empty.
+// Outage says why the cluster is unreachable, or is empty.
 func (e *Engine) Outage() string { return e.judge.Outage() }
 
 // Judging reports whether a batch is under way.
@@ -106,15 +108,15 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	if len(entry.Updates) > 0 {
 		wasOut := e.judge.Outage() != ""
 		e.judge.Observe(e.now, entry.Updates)
-		e.reportLimits(entry.Updates, wasOut)
+		e.reportUnreadable(entry.Updates, wasOut)
 	}
 	switch {
 	case entry.Said != nil:
-		e.tally.noteChange(entry.Said.Change)
+		e.totals.noteChange(entry.Said.Change)
 		if change := entry.Said.Change; change != nil && change.Action != "unchanged" {
 			e.judge.NoteChange(change.Object)
 		}
-		e.say(*entry.Said)
+		e.send(*entry.Said)
 	case entry.Outage != "":
 		e.reportOutage(entry.Outage)
 	case entry.Begin != nil && entry.Begin.Gates != nil:
@@ -125,23 +127,23 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		}
 	case entry.Begin != nil:
 		e.judge.Begin(e.now, entry.Begin.Batch)
-		e.batch = &batch{aside: entry.Begin.Aside, nextBeat: e.now.Add(Heartbeat)}
+		e.batch = &batch{aside: entry.Begin.Aside, nextHeartbeat: e.now.Add(Heartbeat)}
 	case entry.Join != nil:
 		e.judge.Join(e.now, *entry.Join)
 	case entry.Stop != nil && e.batch != nil:
 		return Step{End: e.endBatch(e.judge.Stop(e.now, entry.Stop.Outcome), entry.Stop)}
 	case entry.BeginRollback:
 		e.judge.RenewDeadline(e.now)
-		e.tally.beginRollback(e.now)
+		e.totals.beginRollback(e.now)
 	case entry.EndRollback != nil:
-		e.tally.endRollback(e.now, entry.EndRollback)
+		e.totals.endRollback(e.now, entry.EndRollback)
 	case entry.Finish != nil:
 		return Step{Result: e.finish(entry.Finish)}
 	}
 	if e.batch == nil {
 		return Step{}
 	}
-	// Log lines come without bound, and tell the rules nothing.
+	// Log lines can be very many, and do not change a verdict.
 	onlyLog := entry.Said != nil && entry.Said.Type == progress.EventLog && len(entry.Updates) == 0
 	if onlyLog && entry.At < e.batch.wake {
 		return Step{Wake: e.batch.wake}
@@ -154,18 +156,18 @@ func (e *Engine) assess() Step {
 	step := Step{Lookups: a.Lookups, Changed: a.Changed}
 	if !e.batch.aside {
 		for _, status := range a.Changed {
-			e.narrate(status)
+			e.reportStatus(status)
 		}
 	}
 	if a.End != nil {
 		step.End = e.endBatch(a.End, nil)
 		return step
 	}
-	if !e.now.Before(e.batch.nextBeat) {
-		e.batch.nextBeat = e.now.Add(Heartbeat)
-		e.say(progress.Event{Type: progress.EventWaiting, Message: e.stillWaiting()})
+	if !e.now.Before(e.batch.nextHeartbeat) {
+		e.batch.nextHeartbeat = e.now.Add(Heartbeat)
+		e.send(progress.Event{Type: progress.EventWaiting, Message: e.stillWaiting()})
 	}
-	step.Wake = e.offset(e.batch.nextBeat)
+	step.Wake = e.offset(e.batch.nextHeartbeat)
 	if !a.Wake.IsZero() {
 		step.Wake = min(step.Wake, e.offset(a.Wake))
 	}
@@ -185,17 +187,19 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 			fail(w.Cause, w.Message)
 		}
 	}
-	onlyGatesLeft := end.Outcome == progress.Succeeded || end.NoVerdict == gatesMissing
+	onlyGatesLeft := end.Outcome == progress.Succeeded || end.Waiting == verdict.WaitingForGates
 	switch {
 	case stop != nil:
 		fail(stop.Cause, stop.Message)
 	case e.batch.gates != nil && onlyGatesLeft:
 		result.Err = e.gatesFailure()
-	case end.NoVerdict != "":
-		fail(progress.ClusterUnreachable, "no verdict: "+end.NoVerdict)
+	case end.Waiting == verdict.WaitingForCluster:
+		fail(progress.ClusterUnreachable, OutOfSight(end.Detail).Error())
+	case end.Waiting == verdict.WaitingForTargets:
+		fail(progress.ClusterUnreachable, "no verdict: "+end.Detail)
 	}
 	if !e.batch.aside {
-		e.tally.noteBatch(result)
+		e.totals.noteBatch(result)
 	}
 	e.closeGates()
 	e.batch = nil
@@ -208,18 +212,120 @@ func (e *Engine) explain(status *verdict.Status) progress.Workload {
 
 // OutOfSight is the error of a run whose time ran out during an outage.
 func OutOfSight(outage string) error {
-	return &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: errors.New("no verdict: " + verdict.OutOfSight(outage))}
+	err := fmt.Errorf("no verdict: the cluster was out of sight when the time ran out (%s)", outage)
+	return &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: err}
 }
 
-func (e *Engine) say(event progress.Event) {
+func (e *Engine) send(event progress.Event) {
 	event.Time = e.now
 	e.emit(event)
 }
 
 // warnOnce warns, unless that has been done under this key.
 func (e *Engine) warnOnce(key, message string) {
-	if !e.said[key] {
-		e.said[key] = true
-		e.say(progress.Event{Type: progress.EventWarning, Message: message})
+	if !e.sentOnce[key] {
+		e.sentOnce[key] = true
+		e.send(progress.Event{Type: progress.EventWarning, Message: message})
 	}
+}
+
+// totals collect what goes into the result.
+type totals struct {
+	changes   []progress.Change
+	workloads []progress.Workload
+	gates     []progress.Gate
+	diff      *progress.Diff
+	// failure is that of the latest batch that had one, not counting the rollback.
+	failure *progress.Error
+
+	rollback      *progress.Rollback
+	rollbackBegan time.Time
+}
+
+func (t *totals) noteChange(change *progress.Change) {
+	switch {
+	case change == nil:
+	case t.rollback != nil:
+		t.rollback.Changes = append(t.rollback.Changes, *change)
+	default:
+		t.changes = append(t.changes, *change)
+	}
+}
+
+func (t *totals) noteBatch(end *End) {
+	list := &t.workloads
+	if t.rollback != nil {
+		list = &t.rollback.Workloads
+	} else if end.Err != nil {
+		t.failure = end.Err
+	}
+	// Of two verdicts on one object, as after waiting for its deletion and creating it anew, the later counts.
+	judged := map[progress.Ref]bool{}
+	for _, w := range end.Workloads {
+		judged[w.Object] = true
+	}
+	*list = append(slices.DeleteFunc(*list, func(w progress.Workload) bool { return judged[w.Object] }), end.Workloads...)
+}
+
+func (t *totals) beginRollback(now time.Time) {
+	t.rollback, t.rollbackBegan = &progress.Rollback{Outcome: progress.Errored, Message: "the rollback did not finish"}, now
+}
+
+func (t *totals) endRollback(now time.Time, ending *recording.Ending) {
+	if t.rollback != nil {
+		t.rollback.Outcome, t.rollback.Message = ending.Outcome, ending.Message
+		t.rollback.Duration = progress.Duration(now.Sub(t.rollbackBegan))
+	}
+}
+
+// SetDiff adds a diff to the result. It is no entry, because a recording must not hold a manifest's values.
+func (e *Engine) SetDiff(d *progress.Diff) { e.totals.diff = d }
+
+// Failure is the error of the latest batch that did not succeed, or nil.
+func (e *Engine) Failure() *progress.Error { return e.totals.failure }
+
+// Unverified is the error of a strict run that has watched nothing and asked no gate so far, or nil.
+func (e *Engine) Unverified() *progress.Error {
+	if !e.header.Limits.Set.Strict || len(e.totals.checked()) > 0 || len(e.totals.gates) > 0 {
+		return nil
+	}
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.NotVerified, Err: errors.New("--strict is set, and nothing was watched (NotVerified)")}
+}
+
+func (t *totals) checked() []progress.Workload {
+	return slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
+}
+
+func (e *Engine) finish(f *recording.Finish) *progress.Result {
+	t, ending := &e.totals, f.Ending
+	if f.ByRules && t.failure != nil {
+		ending = recording.Ending{Outcome: t.failure.Outcome, Cause: t.failure.Cause, Message: t.failure.Error()}
+	}
+	checked := t.checked()
+	if ending.Outcome == progress.Succeeded {
+		switch unverified := e.Unverified(); {
+		case unverified != nil && !f.NothingToWatch:
+			ending = recording.Ending{Outcome: unverified.Outcome, Cause: unverified.Cause, Message: unverified.Error()}
+		case ending.Message != "":
+		case len(checked) == 0 && len(t.gates) > 0:
+			ending.Message = "every gate passed"
+		case len(checked) == 0 && len(t.workloads) > 0:
+			ending.Message = "nothing was checked"
+		case len(checked) == 0:
+			ending.Message = "there was no rollout to watch"
+		case len(checked) == 1:
+			ending.Message = checked[0].Message
+		default:
+			ending.Message = fmt.Sprintf("all %d workloads succeeded", len(checked))
+		}
+	}
+	result := &progress.Result{
+		SchemaVersion: progress.SchemaVersion, Run: e.header.Run,
+		Outcome: ending.Outcome, ExitCode: ending.Outcome.ExitCode(), Cause: ending.Cause, Message: ending.Message,
+		Duration: progress.Duration(e.now.Sub(e.header.Start)),
+		Changes:  t.changes, NotApplied: f.NotApplied, Workloads: t.workloads, Gates: t.gates, Rollback: t.rollback, Release: f.Release,
+		Diff: t.diff,
+	}
+	e.send(progress.Event{Type: progress.EventResult, Result: result})
+	return result
 }

@@ -12,16 +12,12 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// gatesMissing keeps the gates' batch open, as targets that have yet to join do.
-const gatesMissing = "the gates have not passed"
-
 // beginGates opens a batch in which the workloads that have rolled out are watched again while the gates are asked.
 func (e *Engine) beginGates(gates fact.Gates) {
-	e.judge.Resume(e.now, gatesMissing)
-	e.batch = &batch{gates: e.judge.BeginGates(e.now, gates), nextBeat: e.now.Add(Heartbeat)}
-	e.tally.gates = make([]progress.Gate, len(gates.List))
+	e.batch = &batch{gates: e.judge.BeginGates(e.now, gates), nextHeartbeat: e.now.Add(Heartbeat)}
+	e.totals.gates = make([]progress.Gate, len(gates.List))
 	for i := range gates.List {
-		e.tellGate(i)
+		e.reportGate(i)
 	}
 }
 
@@ -34,42 +30,42 @@ func (e *Engine) AsksGate(position int) (asks, steady bool) {
 	return gate.Outcome == progress.Unfinished, gate.HasBegunToPass()
 }
 
-// takeAnswer returns the batch's end if the answer brings that about at once.
+// takeAnswer returns the batch's end if the answer ends it.
 func (e *Engine) takeAnswer(answer fact.GateAnswer) *End {
 	if asks, _ := e.AsksGate(answer.Gate); !asks {
 		return nil
 	}
 	e.batch.gates[answer.Gate].Take(e.now, answer)
-	e.tellGate(answer.Gate)
+	e.reportGate(answer.Gate)
 	if failed := e.gateWith(progress.Failed); failed != nil && !e.header.Limits.Set.KeepGoing {
 		ending := recording.Ending{Outcome: failed.Outcome, Cause: failed.Cause, Message: failed.Message}
 		return e.endBatch(e.judge.Stop(e.now, ending.Outcome), &ending)
 	}
 	if e.undecidedGate() == nil {
-		e.judge.Join(e.now, fact.Join{})
+		e.judge.EndGates()
 	}
 	return nil
 }
 
-func (e *Engine) tellGate(position int) {
+func (e *Engine) reportGate(position int) {
 	gate := diagnose.Gate(e.batch.gates[position], e.now)
-	e.tally.gates[position] = gate
-	e.say(progress.Event{Type: progress.EventGate, Message: gate.Message, Gate: &gate})
+	e.totals.gates[position] = gate
+	e.send(progress.Event{Type: progress.EventGate, Message: gate.Message, Gate: &gate})
 }
 
 // closeGates brings the undecided gates' times up to the end of their batch.
 func (e *Engine) closeGates() {
 	for position, gate := range e.batch.gates {
 		if gate.Outcome == progress.Unfinished {
-			e.tally.gates[position] = diagnose.Gate(gate, e.now)
+			e.totals.gates[position] = diagnose.Gate(gate, e.now)
 		}
 	}
 }
 
 // gateWith finds the first gate that has an outcome, or nil.
 func (e *Engine) gateWith(outcome progress.Outcome) *progress.Gate {
-	if i := slices.IndexFunc(e.tally.gates, func(g progress.Gate) bool { return g.Outcome == outcome }); i >= 0 {
-		return &e.tally.gates[i]
+	if i := slices.IndexFunc(e.totals.gates, func(g progress.Gate) bool { return g.Outcome == outcome }); i >= 0 {
+		return &e.totals.gates[i]
 	}
 	return nil
 }
@@ -88,7 +84,7 @@ func (e *Engine) undecidedGate() (found *verdict.Gate) {
 	return found
 }
 
-// gatesFailure is what the gates hold against a batch whose workloads are sound, or nil.
+// gatesFailure is the error of a batch whose workloads are healthy but whose gates have not passed, or nil.
 func (e *Engine) gatesFailure() *progress.Error {
 	for _, outcome := range []progress.Outcome{progress.Failed, progress.Errored} {
 		if gate := e.gateWith(outcome); gate != nil {

@@ -58,7 +58,7 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 	r.mayDiffer = !reflect.DeepEqual(header.Set, reader.Header.Set)
 	if header.WrittenBy != version.Get().Version {
 		r.mayDiffer = true
-		r.say(progress.Event{Type: progress.EventNote, Message: fmt.Sprintf(
+		r.send(progress.Event{Type: progress.EventNote, Message: fmt.Sprintf(
 			"Recorded by another version (%s), and replayed under this version's rules", cmp.Or(header.WrittenBy, "an earlier one"))})
 	}
 	for ctx.Err() == nil {
@@ -164,10 +164,10 @@ func (r *replay) compare(recorded progress.Outcome) *progress.Result {
 			progress.Duration(r.at), recorded))
 	case r.aside || ended.Outcome() == recorded:
 		return nil
-	case r.tally.rollback != nil:
-		r.tally.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})
+	case r.totals.rollback != nil:
+		r.totals.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})
 	case ended.Err == nil:
-		r.say(progress.Event{Type: progress.EventNote, Message: "The recorded run stopped here, so any later steps are unknown"})
+		r.send(progress.Event{Type: progress.EventNote, Message: "The recorded run stopped here, so any later steps are unknown"})
 	}
 	return r.Apply(recording.Entry{At: r.at, Finish: &recording.Finish{Ending: recording.Ending{Outcome: progress.Succeeded}, ByRules: true}}).Result
 }
@@ -178,7 +178,7 @@ func (r *replay) cutOff() *progress.Result {
 	if r.Failure() == nil {
 		return r.end(progress.Errored, "no verdict: "+message)
 	}
-	r.say(progress.Event{Type: progress.EventWarning, Message: message})
+	r.send(progress.Event{Type: progress.EventWarning, Message: message})
 	return r.Apply(recording.Entry{At: r.at, Finish: &recording.Finish{ByRules: true}}).Result
 }
 

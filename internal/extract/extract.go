@@ -3,6 +3,7 @@
 package extract
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -17,9 +18,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -134,4 +137,37 @@ func Event(e *corev1.Event, fresh bool) *fact.Event {
 		Fresh:     fresh,
 		Count:     int(count),
 	}
+}
+
+// message bounds a text from the cluster, and takes out what its URLs and commands could give away.
+func message(text string) string {
+	text = redact.StatusMessage(text)
+	if len(text) > maxMessage {
+		text = text[:maxMessage/2] + " ... " + text[len(text)-maxMessage/2:]
+	}
+	return strings.ToValidUTF8(strings.TrimSpace(text), "\uFFFD")
+}
+
+// NodeProblem completes `node "a" ...` with what its conditions say against running pods. It is empty for a healthy node.
+func NodeProblem(node *corev1.Node) (problem string) {
+	for _, c := range node.Status.Conditions {
+		why := message(cmp.Or(c.Message, c.Reason))
+		switch {
+		case c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue:
+			return "is not ready: " + why
+		case c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue:
+			problem = "has no network: " + why
+		}
+	}
+	return problem
+}
+
+// CheckAnnotations checks an object's rollout-watch annotations. A bad value is an error, an unknown name a warning.
+func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err error) {
+	policy, err := annotation.Parse(object.GetAnnotations())
+	hasConditions := policy.ReadyWhen != nil || policy.FailedWhen != nil
+	if kind := kinds.OfObject(object); hasConditions && kind.Judged() && !Custom(kind.GroupKind) {
+		policy.Warnings = append(policy.Warnings, "the annotations ready-when and failed-when have no effect on a "+object.GetKind())
+	}
+	return policy.Warnings, err
 }

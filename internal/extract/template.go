@@ -8,12 +8,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -67,7 +69,7 @@ func (x *Extractor) flatten(fields map[string]string, path string, value any) {
 			x.flatten(fields, path+"["+nameOf(item)+"]", item)
 		}
 	case string:
-		if !harmless(path, v) {
+		if !isSafeToShow(path, v) {
 			v = x.digest(v)
 		}
 		fields[path] = v
@@ -82,8 +84,8 @@ func nameOf(item any) string {
 	return name
 }
 
-// harmless reports whether the text at a path is a name, a quantity or the like, which may be shown and stored.
-func harmless(path, text string) bool {
+// isSafeToShow reports whether the text at a path is a name, a quantity or the like, which may be shown and stored.
+func isSafeToShow(path, text string) bool {
 	if fact.IsAnnotation(path) || strings.HasSuffix(path, "].value") || strings.Contains(path, "ttributes.") || strings.Contains(path, ".options.") {
 		return false
 	}
@@ -118,4 +120,34 @@ func startupAllowance(c *corev1.Container) (allowance time.Duration) {
 		allowance += seconds(probe.InitialDelaySeconds)
 	}
 	return allowance
+}
+
+// triggerField matches the field path of an OpenShift image trigger that selects a container by its name.
+var triggerField = regexp.MustCompile(`spec\.(containers|initContainers)\[\?\(@\.name==\\?"([^"\\]+)\\?"\)\]\.image$`)
+
+// TriggeredImage is a container whose image an OpenShift image trigger rewrites.
+type TriggeredImage struct {
+	// List is "containers" or "initContainers".
+	List, Container string
+}
+
+// TemplatePath is the image's key among the fields of a fact.Template.
+func (t TriggeredImage) TemplatePath() string {
+	return "spec." + t.List + "[" + t.Container + "].image"
+}
+
+// TriggeredImages reads the triggers that an object asks for in its annotation.
+func TriggeredImages(object metav1.Object) (images []TriggeredImage) {
+	var triggers []struct {
+		FieldPath string
+		Paused    bool
+	}
+	// OpenShift ignores an annotation that does not parse.
+	_ = json.Unmarshal([]byte(object.GetAnnotations()["image.openshift.io/triggers"]), &triggers)
+	for _, trigger := range triggers {
+		if match := triggerField.FindStringSubmatch(trigger.FieldPath); match != nil && !trigger.Paused {
+			images = append(images, TriggeredImage{List: match[1], Container: match[2]})
+		}
+	}
+	return images
 }

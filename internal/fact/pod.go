@@ -98,7 +98,7 @@ type Container struct {
 	Readiness string `json:"readiness,omitempty"`
 	Liveness  string `json:"liveness,omitempty"`
 	Startup   string `json:"startup,omitempty"`
-	// LivenessRound is the most that lies between two answers of the liveness probe, and LivenessTries how many may fail in a row.
+	// LivenessRound is the longest time between two answers of the liveness probe, and LivenessTries how many may fail in a row.
 	LivenessRound time.Duration `json:"livenessRound,omitempty"`
 	LivenessTries int           `json:"livenessTries,omitempty"`
 
@@ -142,7 +142,7 @@ func (c *Container) Terminated() bool { return !c.Running && c.Waiting == "" && 
 // Completed reports whether the container has terminated with exit code 0.
 func (c *Container) Completed() bool { return c.Terminated() && c.Exit.Code == 0 }
 
-// NotStarted reports whether the kubelet has yet to start the container, and has no complaint about it.
+// NotStarted reports whether the kubelet has yet to start the container, and reports no error for it.
 func (c *Container) NotStarted() bool {
 	routine := c.Waiting == "" || c.Waiting == "ContainerCreating" || c.Waiting == "PodInitializing"
 	return routine && !c.Running && c.Exit == nil

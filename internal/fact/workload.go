@@ -1,7 +1,11 @@
 package fact
 
 import (
+	"cmp"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -43,7 +47,7 @@ type Workload struct {
 	Queue string `json:"queue,omitempty"`
 }
 
-// Status is the controller's account of a workload. For a Job, Available counts completions.
+// Status is a workload's status. For a Job, Available counts completions.
 type Status struct {
 	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
 	Replicas           int         `json:"replicas,omitempty"`
@@ -108,7 +112,7 @@ type Health struct {
 	Message string      `json:"message,omitempty"`
 	// Undated says that the status does not tell which generation it describes.
 	Undated bool `json:"undated,omitempty"`
-	// Busy says that what is pending is at work, like a running Job.
+	// Busy says that it is pending because work is running, as in a Job.
 	Busy bool `json:"busy,omitempty"`
 	// Grace is how long its error may normally last, or 0 for the usual time.
 	Grace time.Duration `json:"grace,omitempty"`
@@ -125,4 +129,59 @@ func (w *Workload) OwnStallLimit(usual time.Duration) time.Duration {
 		limit += w.Template.Startup
 	}
 	return limit
+}
+
+// DigestPrefix starts a value that was replaced by its digest.
+const DigestPrefix = "#"
+
+// Template is a pod template, flattened for comparing.
+type Template struct {
+	// Hash is equal for equal templates, within one run.
+	Hash string `json:"hash"`
+	// Fields maps paths such as "spec.containers[app].image" to values. A value that could be confidential
+	// is a keyed digest, comparable within one run only.
+	Fields map[string]string `json:"fields,omitempty"`
+	// Startup is how long the probes allow the containers to start.
+	Startup time.Duration `json:"startup,omitempty"`
+}
+
+// Same reports whether both templates exist and are equal.
+func (t *Template) Same(other *Template) bool {
+	return t != nil && other != nil && t.Hash == other.Hash
+}
+
+// IsAnnotation reports whether a path of Fields is one of the pod's annotations.
+func IsAnnotation(path string) bool { return strings.HasPrefix(path, "metadata.annotations.") }
+
+// Image is that of the container with this name, or empty.
+func (t *Template) Image(container string) string {
+	return cmp.Or(t.Fields["spec.containers["+container+"].image"], t.Fields["spec.initContainers["+container+"].image"])
+}
+
+// SameLiveness reports whether both templates exist and give a container the same liveness probe. If neither has the
+// container, admission adds it, and its probe is not the manifest's to prove.
+func (t *Template) SameLiveness(other *Template, container string) bool {
+	return t != nil && other != nil && maps.Equal(t.liveness(container), other.liveness(container))
+}
+
+func (t *Template) liveness(container string) map[string]string {
+	probe, ports := map[string]string{}, map[string]string{}
+	namesPort := false
+	for path, value := range t.Fields {
+		_, field, ofContainer := strings.Cut(path, "ontainers["+container+"].")
+		switch {
+		case !ofContainer:
+		case strings.HasPrefix(field, "livenessProbe."):
+			probe[field] = value
+			if _, err := strconv.Atoi(value); err != nil && strings.HasSuffix(field, ".port") {
+				namesPort = true
+			}
+		case strings.HasPrefix(field, "ports"):
+			ports[field] = value
+		}
+	}
+	if namesPort {
+		maps.Copy(probe, ports)
+	}
+	return probe
 }

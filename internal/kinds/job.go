@@ -128,7 +128,7 @@ func IsQueued(in *Input) bool {
 func lastTryHasFailed(job *snapshot.Object, pods []*snapshot.Pod, failedPods int) bool {
 	// Until the failures that the Job has counted show in its pods, a doomed pod may be one of them.
 	podsAreCurrent := failedPods >= job.Status.Failed
-	return job.LastTry && podsAreCurrent && slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Doomed() && p.Working() })
+	return job.LastTry && podsAreCurrent && slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.FailedForGood() && p.Working() })
 }
 
 // jobResult is how the Job has ended, or nil.

@@ -50,7 +50,7 @@ func podRollout(in *Input) Rollout {
 
 	mustEnd := in.Target.Goal == fact.Complete
 	hasTasks := p.MayEnd && slices.ContainsFunc(p.Containers, isTask)
-	failed := p.Phase == fact.PodFailed || p.Doomed()
+	failed := p.Phase == fact.PodFailed || p.FailedForGood()
 	onlyServersRemain := hasTasks && !mustEnd && tasksDone(p)
 	succeeded := p.Phase == fact.PodSucceeded || onlyServersRemain
 	switch {

@@ -33,7 +33,7 @@ func (o *Observer) LookUp(question fact.Lookup) {
 			})
 		case question.Node != "":
 			err = retry(ctx, func() (err error) {
-				answer.NodeTrouble, err = o.nodeTrouble(ctx, question.Node)
+				answer.NodeProblem, err = o.nodeTrouble(ctx, question.Node)
 				return err
 			})
 		case question.Config.Kind == fact.ResourceQuota:

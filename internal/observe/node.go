@@ -23,5 +23,5 @@ func (o *Observer) nodeTrouble(ctx context.Context, name string) (string, error)
 	if err != nil || !ok {
 		return "", err
 	}
-	return extract.NodeTrouble(node), nil
+	return extract.NodeProblem(node), nil
 }

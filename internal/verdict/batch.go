@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/hold"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -15,22 +17,25 @@ import (
 type batch struct {
 	began  time.Time
 	atOnce bool
-	// missing says which targets are still to join.
-	missing string
+	// missing describes the targets that are still to join, and awaitsGates says that a gate is undecided.
+	// Either keeps the batch from succeeding.
+	missing     string
+	awaitsGates bool
 
-	// trackers has those of the targets and of their children, and targets only the former.
+	// trackers has the targets and the workloads that they own. targets has only the former.
 	trackers, targets []*tracker
 	byUID             map[fact.UID]*tracker
 	peers             []*hold.Peer
 	dirty             dirtySet
 
-	// overdueSince is the wall time at which the deadline was found to have passed, and lastLook the rules' time then.
-	overdueSince, lastLook time.Time
-	// noVerdict is why the batch ends without one.
-	noVerdict string
+	// overdueSince is the wall time at which the deadline was first seen to have passed. finalReadFrom is the same
+	// moment on the rules' clock: only a read after it can confirm a timeout.
+	overdueSince, finalReadFrom time.Time
+	// expiredOn is what the batch was still waiting for when its time ran out.
+	expiredOn Waiting
 	// failed says that a target has a bad verdict.
 	failed bool
-	// undecided had no verdict when all trackers were last gone through. While that lasts, they need not be again.
+	// undecided caches a target without a verdict. While it has none, the batch cannot be over, which saves a scan.
 	undecided *tracker
 }
 
@@ -41,9 +46,21 @@ type End struct {
 	Statuses []*Status
 	// Decisive is the status that gave the batch its outcome. It is nil for a success, and without a verdict.
 	Decisive *Status
-	// NoVerdict says what kept the batch from getting one.
-	NoVerdict string
+	// Waiting is set if the time ran out on something other than a target. Detail is the outage or the missing targets.
+	Waiting Waiting
+	Detail  string
 }
+
+// Waiting is what a batch can wait for besides its targets.
+type Waiting int
+
+// The kinds of Waiting.
+const (
+	NotWaiting Waiting = iota
+	WaitingForCluster
+	WaitingForTargets
+	WaitingForGates
+)
 
 func (b *batch) add(t *tracker) {
 	t.began = cmp.Or(t.began, b.began)
@@ -77,17 +94,17 @@ func (j *Judge) endBatchIfOver(at time.Time) *End {
 	waitsForAll := j.limits.Set.KeepGoing || b.atOnce
 	mayEndEarly := b.failed && !waitsForAll
 	stillUndecided := b.undecided != nil && b.undecided.verdict == nil
-	if stillUndecided && !mayEndEarly && b.noVerdict == "" {
+	if stillUndecided && !mayEndEarly && b.expiredOn == NotWaiting {
 		return nil
 	}
 
 	var decisive *tracker
-	open := b.missing != ""
+	open := b.missing != "" || b.awaitsGates
 	for _, t := range b.targets {
 		switch {
 		case t.awaitsEvidence:
 			return nil
-		case t.verdict == nil, !t.final && j.isOutOfSight(t):
+		case t.verdict == nil, !t.final && j.hasOutage(t):
 			open = true
 			b.undecided = t
 		case t.verdict.Good():
@@ -96,15 +113,18 @@ func (j *Judge) endBatchIfOver(at time.Time) *End {
 		}
 	}
 
-	waitsForOthers := open && waitsForAll && b.noVerdict == ""
+	waitsForOthers := open && waitsForAll && b.expiredOn == NotWaiting
 	switch {
 	case decisive != nil && !waitsForOthers:
 		end := j.Stop(at, decisive.verdict.Outcome)
 		end.Decisive = end.Statuses[slices.Index(b.targets, decisive)]
 		return end
-	case b.noVerdict != "":
+	case b.expiredOn != NotWaiting:
 		end := j.Stop(at, progress.Errored)
-		end.NoVerdict = b.noVerdict
+		end.Waiting, end.Detail = b.expiredOn, b.missing
+		if b.expiredOn == WaitingForCluster {
+			end.Detail = cmp.Or(j.Outage(), "it does not answer")
+		}
 		return end
 	case open || !j.confirmWaits():
 		return nil
@@ -115,10 +135,10 @@ func (j *Judge) endBatchIfOver(at time.Time) *End {
 	return j.Stop(at, progress.Succeeded)
 }
 
-func (j *Judge) isOutOfSight(t *tracker) bool { return j.Outage() != "" || t.outage != "" }
+func (j *Judge) hasOutage(t *tracker) bool { return j.Outage() != "" || t.outage != "" }
 
-// outranks reports whether one bad verdict says more than another: any before a timeout, that before having none for
-// an outage, and otherwise the earlier.
+// outranks reports whether one bad verdict decides the batch before another. A failure comes before a timeout, and a
+// timeout before an outage. Among equals, the earlier one wins.
 func outranks(t, other *tracker) bool {
 	rank := func(t *tracker) int {
 		switch {
@@ -132,8 +152,8 @@ func outranks(t, other *tracker) bool {
 	return cmp.Or(cmp.Compare(rank(t), rank(other)), t.decidedAt.Compare(other.decidedAt)) < 0
 }
 
-// confirmWaits asks for the fresh reads that must bear out the successes which waiting brought about, and reports
-// whether all are there. One read per namespace, at the end, does for all of them.
+// confirmWaits reports whether the successes that came from a timer are confirmed. A stalled watch could have hidden
+// a crash, so each namespace is read once more at the end.
 func (j *Judge) confirmWaits() (confirmed bool) {
 	confirmed = true
 	for _, t := range j.batch.trackers {
@@ -170,4 +190,159 @@ func (j *Judge) Missing() string {
 		return ""
 	}
 	return j.batch.missing
+}
+
+const (
+	// finalReadLimit bounds the fresh read at the deadline.
+	finalReadLimit = 3 * time.Second
+	// minRollbackTime keeps a short --timeout from cutting off a rollback.
+	minRollbackTime = time.Minute
+)
+
+// Deadline is when the run ends at the latest, as things stand. It is zero if there is no limit.
+func (j *Judge) Deadline() time.Time { return j.deadline }
+
+// RenewDeadline gives the run its time again, for rolling back.
+func (j *Judge) RenewDeadline(at time.Time) { j.setDeadline(at, minRollbackTime) }
+
+func (j *Judge) setDeadline(from time.Time, atLeast time.Duration) {
+	j.deadline = time.Time{}
+	if timeout := j.limits.Timeout(); timeout > 0 {
+		j.deadline = from.Add(max(timeout, atLeast))
+	}
+}
+
+// enforceDeadline times out the unfinished targets, once a fresh read has confirmed them, and returns when to call it
+// again. A batch that is judged at once is overdue from the start.
+func (j *Judge) enforceDeadline(at time.Time) (wake time.Time) {
+	b := j.batch
+	pastDeadline := !j.deadline.IsZero() && !at.Before(j.deadline)
+	if !pastDeadline && !b.atOnce {
+		// The final read may have shown progress, which extends a default deadline.
+		b.overdueSince = time.Time{}
+		return j.deadline
+	}
+	if b.overdueSince.IsZero() {
+		b.overdueSince = at
+		b.finalReadFrom = j.clock.Now()
+	}
+
+	finalReadEnds := b.overdueSince.Add(finalReadLimit)
+	confirmed, feedIsOut := true, false
+	for _, t := range b.targets {
+		switch {
+		case t.final:
+		case j.Outage() != "":
+			confirmed = false
+		case t.outage == "":
+			confirmed = j.timeOutIfConfirmed(t, at) && confirmed
+		case at.Before(finalReadEnds):
+			feedIsOut = true
+		default:
+			j.conclude(t, at, &Verdict{Result: kinds.Result{
+				Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Reason: t.outage,
+			}})
+		}
+	}
+	switch {
+	case feedIsOut:
+		return finalReadEnds
+	case !confirmed:
+		return j.awaitFinalRead(at, finalReadEnds)
+	case b.missing != "":
+		b.expiredOn = WaitingForTargets
+	case b.awaitsGates:
+		b.expiredOn = WaitingForGates
+	}
+	return time.Time{}
+}
+
+// timeOutIfConfirmed times an unfinished tracker out. It returns false while the fresh read is missing that must
+// confirm the timeout, or the tracker's success.
+func (j *Judge) timeOutIfConfirmed(t *tracker, at time.Time) bool {
+	since := j.batch.finalReadFrom
+	if t.verdict != nil {
+		since = t.waitedUntil
+	}
+	if !j.snapshot.ReadSince(t.Namespace(), since) {
+		j.askForFreshRead(t.Namespace(), since)
+		return false
+	}
+	if t.verdict == nil {
+		j.conclude(t, at, t.citeChild(t.blame(kinds.Result{Outcome: progress.TimedOut}, t.hold)))
+	}
+	return true
+}
+
+// awaitFinalRead says until when the fresh reads are waited for, or ends the batch without a verdict.
+func (j *Judge) awaitFinalRead(at, giveUp time.Time) (wake time.Time) {
+	b := j.batch
+	hasTimeLeft := j.deadline.IsZero() || j.deadline.After(giveUp)
+	if b.atOnce && hasTimeLeft {
+		giveUp = j.deadline
+	}
+	outOfTime := !giveUp.IsZero() && !at.Before(giveUp)
+	knownOutage := j.Outage() != "" && !b.atOnce
+	if !outOfTime && !knownOutage {
+		return giveUp
+	}
+	b.expiredOn = WaitingForCluster
+	return time.Time{}
+}
+
+// dirtySet holds the trackers that an assessment has to consider, so that an update of one costs the same among thousands.
+type dirtySet struct {
+	// members are the dirty trackers, those that wait for a log or depend on other workloads, and their parents.
+	members []*tracker
+	// nextRecheck is no later than the recheck of any tracker.
+	nextRecheck time.Time
+}
+
+func (d *dirtySet) add(t *tracker) {
+	t.dirty = true
+	// A parent's verdict follows from those of its children.
+	for member := t; member != nil && !member.inDirtySet; member = member.parent {
+		member.inDirtySet = true
+		d.members = append(d.members, member)
+	}
+}
+
+// inOrder lists the members in the order of the targets.
+func (d *dirtySet) inOrder() []*tracker {
+	slices.SortFunc(d.members, func(a, b *tracker) int { return cmp.Compare(a.position, b.position) })
+	return d.members
+}
+
+// prune sets the nextRecheck, and removes the trackers that only their own updates or the time can change.
+func (d *dirtySet) prune() {
+	d.members = slices.DeleteFunc(d.members, func(t *tracker) bool {
+		if !t.final {
+			d.nextRecheck = clock.Sooner(d.nextRecheck, t.recheckAt)
+		}
+		t.inDirtySet = t.needsReview() || slices.ContainsFunc(t.children, (*tracker).needsReview)
+		return !t.inDirtySet
+	})
+}
+
+func (t *tracker) needsReview() bool {
+	waitsForPeers := t.dependsOnPeers && !t.final
+	return t.dirty || t.awaitsEvidence || waitsForPeers
+}
+
+// markDue marks the trackers dirty whose recheck is due.
+func (b *batch) markDue(now time.Time) {
+	d := &b.dirty
+	if d.nextRecheck.IsZero() || now.Before(d.nextRecheck) {
+		return
+	}
+	d.nextRecheck = time.Time{}
+	for _, t := range b.trackers {
+		switch {
+		case t.final || t.recheckAt.IsZero():
+		case now.Before(t.recheckAt):
+			d.nextRecheck = clock.Sooner(d.nextRecheck, t.recheckAt)
+		default:
+			d.add(t)
+		}
+	}
 }

@@ -8,18 +8,19 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Evidence is what there is to explain a status with.
+// Evidence is the material for explaining a status.
 type Evidence struct {
 	// Verdict has no outcome while the workload is unfinished.
 	Verdict
-	// Cleared says that the blamed symptoms are past.
+	// Cleared says that the blamed symptoms are no longer present.
 	Cleared bool
-	// Node has all the blamed pods, while the others are healthy.
+	// Node is set if all blamed pods are on that node, and the pods elsewhere are healthy.
 	Node string
 	// Log is the first blamed symptom's. It is nil if no answer came in time.
 	Log *fact.Answer
@@ -31,7 +32,7 @@ type Evidence struct {
 	// and Adjacent that no other came between.
 	LastGood         *fact.Workload
 	Served, Adjacent bool
-	// Template is the failed one, spelt as LastGood would have it. It may be nil.
+	// Template is the failed one, with the server's defaults so that it compares with LastGood. It may be nil.
 	Template *fact.Template
 	// Canary is the object that delivers the workload's template, or zero.
 	Canary progress.Ref
@@ -45,10 +46,10 @@ type Evidence struct {
 	Timing *progress.Timing
 }
 
-// evidencePatience bounds the wait for a log or a node's conditions, after a verdict.
-const evidencePatience = 4 * time.Second
+// evidenceTimeout bounds the wait for a log or a node's conditions, after a verdict.
+const evidenceTimeout = 4 * time.Second
 
-// awaitEvidence holds a bad verdict back until what explains it has been looked up. It says until when at most.
+// awaitEvidence holds a bad verdict back until what explains it has been looked up. It returns when it gives up.
 func (j *Judge) awaitEvidence(t *tracker, at time.Time) time.Time {
 	complete := true
 	for _, question := range t.evidenceLookups() {
@@ -57,7 +58,7 @@ func (j *Judge) awaitEvidence(t *tracker, at time.Time) time.Time {
 			complete = false
 		}
 	}
-	if giveUp := t.decidedAt.Add(evidencePatience); !complete && at.Before(giveUp) {
+	if giveUp := t.decidedAt.Add(evidenceTimeout); !complete && at.Before(giveUp) {
 		return giveUp
 	}
 	t.blameNode()
@@ -79,8 +80,8 @@ func (t *tracker) evidenceLookups() (questions []fact.Lookup) {
 	return questions
 }
 
-// suspectNode names the node of the blamed pod, if that pod merely stands still. What it last reported means nothing if
-// its node is dead.
+// suspectNode names the node of the blamed pod, if that pod is only stuck. A dead node leaves its pods' status
+// as it was.
 func (t *tracker) suspectNode() string {
 	if len(t.verdict.Blamed) == 0 || t.verdict.Outcome == progress.Failed {
 		return ""
@@ -91,17 +92,17 @@ func (t *tracker) suspectNode() string {
 	return ""
 }
 
-// blameNode makes the node the cause, if it has turned out to be in trouble.
+// blameNode makes the node the cause, if it has turned out to be unhealthy.
 func (t *tracker) blameNode() {
 	node := t.suspectNode()
 	answer := t.Snapshot.Answer(fact.Lookup{Node: node}, time.Time{})
-	if node == "" || answer == nil || answer.NodeTrouble == "" {
+	if node == "" || answer == nil || answer.NodeProblem == "" {
 		return
 	}
 	var onNode []*symptom.Symptom
 	for _, s := range t.verdict.Blamed {
 		if s.Pod != nil && s.Pod.Node == node {
-			onNode = append(onNode, symptom.OnTroubledNode(s.Pod, answer.NodeTrouble))
+			onNode = append(onNode, symptom.OnUnhealthyNode(s.Pod, answer.NodeProblem))
 		}
 	}
 	t.verdict.Blamed = onNode
@@ -137,7 +138,7 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 	}
 	if len(v.Blamed) > 0 {
 		first := v.Blamed[0]
-		// A task's past is its story, so none of its symptoms counts as cleared.
+		// A Job's failed pods stay the reason for its failure, so their symptoms never count as cleared.
 		isPresent := slices.ContainsFunc(t.All, first.Alike) || first.Cause == progress.NodeNotReady
 		evidence.Cleared = t.Lifecycle == kinds.StaysUp && !isPresent
 		evidence.Node = t.NodeWithAll(v.Blamed)
@@ -159,7 +160,7 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 	return evidence
 }
 
-// isOfEarlierDelivery reports whether an event tells of an abort or an analysis from before this run's change.
+// isOfEarlierDelivery reports whether an event is about an abort or an analysis from before this run's change.
 func (t *tracker) isOfEarlierDelivery(e *fact.Event) bool {
 	return t.Object.Delivery != nil && e.About == t.Object.UID && !e.Fresh && !t.unchangedByRun()
 }
@@ -210,4 +211,61 @@ func (t *tracker) lastGoodRevision() *snapshot.Object {
 
 func (t *tracker) isOtherRevision(r *snapshot.Object) bool {
 	return r != t.Revision && !r.Template.Same(t.Pin.Template)
+}
+
+// slowestPod splits the start of the slowest pod that was made and became ready during the run. It may be nil.
+func (t *tracker) slowestPod() *progress.Timing {
+	took := func(p *snapshot.Pod) time.Duration { return p.Seen.Ready.Sub(p.Seen.Created) }
+	var slowest *snapshot.Pod
+	for _, p := range t.Pods {
+		if p.Found || p.Seen.Ready.IsZero() {
+			continue
+		}
+		if slowest == nil || took(p) > took(slowest) {
+			slowest = p
+		}
+	}
+	if slowest == nil {
+		return nil
+	}
+	return t.timingOf(slowest)
+}
+
+// timingOf goes by when we saw each step, since the cluster's own timestamps are whole seconds from several clocks.
+func (t *tracker) timingOf(p *snapshot.Pod) *progress.Timing {
+	ready := p.Seen.Ready
+	scheduled := clock.Sooner(p.Seen.Scheduled, ready)
+	initialized := scheduled
+	if slices.ContainsFunc(p.Containers, func(c *snapshot.Container) bool { return c.Init }) {
+		initialized = clock.Later(scheduled, clock.Sooner(p.Seen.Initialized, ready))
+	}
+	started := clock.Later(initialized, clock.Sooner(p.Seen.Started, ready))
+
+	var initPull, mainPull time.Duration
+	for _, c := range p.Containers {
+		if c.Init {
+			initPull += t.pullTime(p, c.Name)
+		} else {
+			mainPull += t.pullTime(p, c.Name)
+		}
+	}
+	initPull = min(initPull, initialized.Sub(scheduled))
+	mainPull = min(mainPull, started.Sub(initialized))
+	return &progress.Timing{
+		Pod:        p.Ref.Name,
+		Scheduling: progress.Duration(scheduled.Sub(p.Seen.Created)),
+		ImagePull:  progress.Duration(initPull + mainPull),
+		Init:       progress.Duration(initialized.Sub(scheduled) - initPull),
+		Start:      progress.Duration(started.Sub(initialized) - mainPull),
+		Readiness:  progress.Duration(ready.Sub(started)),
+	}
+}
+
+func (t *tracker) pullTime(p *snapshot.Pod, container string) time.Duration {
+	pulling, began := t.Snapshot.Events.Latest(p.UID, container, "Pulling")
+	pulled, ended := t.Snapshot.Events.Latest(p.UID, container, "Pulled")
+	if !began || !ended {
+		return 0
+	}
+	return max(0, pulled.Seen.Sub(pulling.Seen))
 }

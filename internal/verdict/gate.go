@@ -7,8 +7,8 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// toleratedBlips is how many bad answers a gate may give after it has begun to pass.
-const toleratedBlips = 1
+// toleratedFailures is how many bad answers a gate may give after it has begun to pass.
+const toleratedFailures = 1
 
 // Gate judges the answers of one gate. Only an answer decides it, never the mere passing of time.
 type Gate struct {
@@ -21,12 +21,15 @@ type Gate struct {
 	// Grace is its time to begin passing, and For how long it must then go on.
 	Grace, For time.Duration
 
-	passesInARow, blips int
-	unansweredSince     time.Time
+	passesInARow, failures int
+	unansweredSince        time.Time
 }
 
-// BeginGates starts the gates' clocks. The default deadline starts afresh for them, with their own time on top.
+// BeginGates starts a batch that watches the workloads again while the gates are asked. It cannot succeed before
+// EndGates. The default deadline starts afresh, with the gates' own time on top.
 func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
+	j.resume(at)
+	j.batch.awaitsGates = true
 	if j.limits.Set.Timeout == nil {
 		j.setDeadline(at.Add(gates.For), 0)
 	}
@@ -37,6 +40,9 @@ func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
 	}
 	return begun
 }
+
+// EndGates tells the judge that every gate is decided.
+func (j *Judge) EndGates() { j.batch.awaitsGates = false }
 
 // Take counts an answer, which may decide the gate.
 func (g *Gate) Take(at time.Time, answer fact.GateAnswer) {
@@ -72,10 +78,10 @@ func (g *Gate) takePass(at time.Time) {
 func (g *Gate) takeFailure(at time.Time) {
 	g.passesInARow = 0
 	if g.HasBegunToPass() {
-		g.blips++
+		g.failures++
 	}
 	neverPassed := !g.HasBegunToPass() && at.Sub(g.Began) >= g.Grace
-	if neverPassed || g.blips > toleratedBlips {
+	if neverPassed || g.failures > toleratedFailures {
 		g.Outcome = progress.Failed
 	}
 }

@@ -20,13 +20,13 @@ type Judge struct {
 	clock    clock.Clock
 	deadline time.Time
 
-	// unanswered holds the questions that are out, and unsent those of them that the caller has yet to get.
+	// unanswered holds the open lookups, and unsent those that no Assessment has returned yet.
 	unanswered map[fact.Lookup]bool
 	unsent     []fact.Lookup
 
 	// batch is nil while nothing is being judged.
 	batch *batch
-	// rolledOut holds the trackers of the batches that have succeeded, for Resume.
+	// rolledOut holds the trackers of the batches that have succeeded, for resume.
 	rolledOut []*tracker
 }
 
@@ -49,7 +49,7 @@ func NewJudge(limits tolerance.Limits, start time.Time) *Judge {
 	return j
 }
 
-// Outage says why the whole cluster is out of sight, or is empty.
+// Outage says why the whole cluster is unreachable, or is empty.
 func (j *Judge) Outage() string { return j.snapshot.Outage(fact.Feed{}) }
 
 func (j *Judge) advance(at time.Time) {
@@ -83,10 +83,10 @@ func (j *Judge) Begin(at time.Time, b fact.Batch) {
 	j.Join(at, fact.Join{Targets: b.Targets, Missing: b.Missing})
 }
 
-// Resume starts a batch of the workloads that have rolled out in earlier ones and run on. They keep their verdicts
-// unless an update withdraws them. The batch cannot succeed until a Join takes back what is missing.
-func (j *Judge) Resume(at time.Time, missing string) {
-	j.Begin(at, fact.Batch{Missing: missing})
+// resume starts a batch of the workloads that rolled out in earlier batches and keep running. They keep their verdicts
+// unless an update withdraws them.
+func (j *Judge) resume(at time.Time) {
+	j.Begin(at, fact.Batch{})
 	latest := map[progress.Ref]*tracker{}
 	for _, t := range j.rolledOut {
 		latest[t.Object.Ref] = t
@@ -122,8 +122,8 @@ func (j *Judge) Assess(at time.Time) Assessment {
 	if b == nil {
 		return Assessment{}
 	}
-	inSight := j.Outage() == ""
-	if inSight && b.noVerdict == "" {
+	connected := j.Outage() == ""
+	if connected && b.expiredOn == NotWaiting {
 		j.review()
 	}
 	var a Assessment
@@ -132,15 +132,15 @@ func (j *Judge) Assess(at time.Time) Assessment {
 		if t.awaitsEvidence {
 			wake = clock.Sooner(wake, j.awaitEvidence(t, at))
 		}
-		isUpToDate := inSight || t.final
-		if t.dirty && isUpToDate && !t.awaitsEvidence {
+		isCurrent := connected || t.final
+		if t.dirty && isCurrent && !t.awaitsEvidence {
 			t.dirty = false
 			a.Changed = append(a.Changed, j.status(t, at))
 		}
 	}
 	b.dirty.prune()
-	if inSight {
-		wake = clock.Sooner(wake, j.clock.Wall(b.dirty.alarm))
+	if connected {
+		wake = clock.Sooner(wake, j.clock.Wall(b.dirty.nextRecheck))
 	}
 	if a.End = j.endBatchIfOver(at); a.End == nil {
 		a.Wake = wake
@@ -149,7 +149,7 @@ func (j *Judge) Assess(at time.Time) Assessment {
 	return a
 }
 
-// review brings the trackers up to date that an update or the time has made dirty, and lets each decide.
+// review refreshes the dirty trackers, and decides each.
 func (j *Judge) review() {
 	b := j.batch
 	b.markDue(j.clock.Now())
@@ -165,7 +165,7 @@ func (j *Judge) review() {
 	peersChanged := false
 	for _, t := range trackers {
 		if t.dirty {
-			peersChanged = t.tellPeers() || peersChanged
+			peersChanged = t.updatePeer() || peersChanged
 		}
 	}
 	// One workload's last try can hold another's failure, so those that try again must be known first.
@@ -195,7 +195,7 @@ func (j *Judge) review() {
 func (j *Judge) refresh(t *tracker) {
 	t.refresh()
 	if j.limits.Set.Timeout == nil {
-		j.deadline = clock.Later(j.deadline, t.earnedDeadline)
+		j.deadline = clock.Later(j.deadline, t.extendedDeadline)
 	}
 	// The pod may be gone a second later, so its log is fetched while it is there.
 	if last := t.lastSymptoms; len(last) > 0 && last[0].Run.Ended() {
@@ -203,7 +203,7 @@ func (j *Judge) refresh(t *tracker) {
 	}
 }
 
-// ask puts a question to the cluster, unless it is out already.
+// ask queues a lookup, unless the same one is still open.
 func (j *Judge) ask(question fact.Lookup) {
 	if !j.unanswered[question] {
 		j.unanswered[question] = true

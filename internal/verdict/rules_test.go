@@ -482,7 +482,7 @@ func TestAFloodOfEventsDisplacesNothing(t *testing.T) {
 	st.want("failed MissingConfig at 31s")
 }
 
-func TestOnlyAQuietWatchIsDoubted(t *testing.T) {
+func TestOnlyAQuietWatchIsReadAgain(t *testing.T) {
 	st := newStage(t, tolerance.Settings{})
 	var reads []time.Duration
 	st.answer = func(*fact.Answer) bool {

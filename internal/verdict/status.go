@@ -30,9 +30,9 @@ type Status struct {
 	Replicas progress.Replicas
 	// Pods are the target revision's, without the terminating ones.
 	Pods []PodStatus
-	// Trouble is a symptom of the workload itself.
-	Trouble *symptom.Symptom
-	Hold    *progress.Hold
+	// WorkloadSymptom is a symptom of the workload itself.
+	WorkloadSymptom *symptom.Symptom
+	Hold            *progress.Hold
 	// StallsAt is zero if the workload cannot stall now.
 	StallsAt time.Time
 	// Warnings only ever grow.
@@ -58,13 +58,13 @@ func (j *Judge) status(t *tracker, at time.Time) *Status {
 	b := j.batch
 	status := &Status{
 		Target: t.Target, Workload: t.Object.Workload, Kind: t.Kind, Outcome: progress.Unfinished, Elapsed: at.Sub(t.began),
-		Line: b.lineOf(t), Replicas: t.Replicas, Trouble: t.OfWorkload, Warnings: t.warnings, tracker: t,
+		Line: b.lineOf(t), Replicas: t.Replicas, WorkloadSymptom: t.OfWorkload, Warnings: t.warnings, tracker: t,
 	}
 	if t.verdict == nil {
 		status.StallsAt = j.clock.Wall(t.stallsAt())
 	} else {
 		status.Elapsed = t.decidedAt.Sub(t.began)
-		// A batch that is judged at once has had no time that could run out.
+		// A batch that is judged at once does not wait, so it cannot time out.
 		if merelyUnderWay := b.atOnce && t.verdict.Outcome == progress.TimedOut; !merelyUnderWay {
 			status.Outcome = t.verdict.Outcome
 		}
@@ -89,7 +89,8 @@ func (j *Judge) status(t *tracker, at time.Time) *Status {
 	return status
 }
 
-// lineOf is a target's progress line. Some of kubectl's do not name their object, which only does for one alone.
+// lineOf is a target's progress line. Some of kubectl's do not name their object, so with several workloads
+// the name is added.
 func (b *batch) lineOf(t *tracker) string {
 	wait := t.wait()
 	if wait.Anonymous && len(b.trackers) > 1 {
@@ -141,11 +142,11 @@ func (s *Status) Awaited() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
-// Symptom is the worst present one that is more than a step which every pod takes, or nil.
+// Symptom is the worst present one that is abnormal, or nil.
 // Call it before the judge gets more updates.
 func (s *Status) Symptom() *symptom.Symptom {
 	for _, t := range []*tracker{s.tracker.suspectChild(), s.tracker} {
-		if t != nil && len(t.All) > 0 && t.All[0].Remarkable() {
+		if t != nil && len(t.All) > 0 && t.All[0].Abnormal() {
 			return t.All[0]
 		}
 	}

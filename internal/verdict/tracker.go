@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,9 +17,9 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 )
 
-// tracker follows one target through a batch. It remembers what a single look cannot show.
+// tracker follows one target through a batch. It remembers what the present state alone does not show.
 type tracker struct {
-	// Workload is what the latest look showed.
+	// Workload is the result of the latest refresh.
 	hold.Workload
 	clock *clock.Clock
 	pin   state.Pin
@@ -48,7 +49,7 @@ type history struct {
 	warnings    []string
 }
 
-// decided is what has been made of a target so far.
+// decided is a target's verdict or hold so far.
 type decided struct {
 	// verdict is nil while it is unfinished, and decidedAt the wall time at which it got that outcome.
 	verdict   *Verdict
@@ -60,7 +61,7 @@ type decided struct {
 
 // bookkeeping tells the judge when to consider a tracker.
 type bookkeeping struct {
-	// began is the wall time at which its first batch did.
+	// began is the wall time at which its first batch started.
 	began             time.Time
 	position          int
 	dirty, inDirtySet bool
@@ -107,8 +108,8 @@ func (t *tracker) refresh() {
 	t.trackProgress(wasIdle)
 }
 
-// tellPeers updates what the other workloads know of this one, and reports whether that can matter to them.
-func (t *tracker) tellPeers() (peersChanged bool) {
+// updatePeer updates what the other workloads know of this one, and reports whether their holds may change.
+func (t *tracker) updatePeer() (peersChanged bool) {
 	switch {
 	case t.outage != "":
 		// What serves a custom resource may be the very workload that would wait for it.
@@ -119,7 +120,7 @@ func (t *tracker) tellPeers() (peersChanged bool) {
 	return t.Self.Update(&t.Workload)
 }
 
-// nextInput moves on what the kind's rules are told about the past.
+// nextInput builds the input of the kind's rules for this moment.
 func (t *tracker) nextInput(now time.Time) kinds.Input {
 	in := t.Input
 	in.Now = now
@@ -196,9 +197,9 @@ func (t *tracker) trackSymptoms() {
 		return
 	}
 	switch worst, hasLast := t.All[0], t.lastSymptoms != nil; {
-	case worst.Remarkable() && worst.OfTerminatingPod() && hasLast:
-		// A pod that is being stopped ends in whatever way. That must not replace the story of why.
-	case worst.Remarkable():
+	case worst.Abnormal() && worst.OfTerminatingPod() && hasLast:
+		// A terminating pod exits with any code. Keep the symptom from before.
+	case worst.Abnormal():
 		t.lastSymptoms = worst.WithAlike(t.All)
 	case t.isBusy() && hasLast && !t.lastSymptoms[0].Run.Ended():
 		// What delayed a task's start is not why it fails later.
@@ -206,7 +207,7 @@ func (t *tracker) trackSymptoms() {
 	}
 }
 
-// isBusy reports whether the workload is at work, and so cannot stall.
+// isBusy reports whether the workload is running a task, and so cannot stall.
 func (t *tracker) isBusy() bool {
 	backingOff := t.BetweenRetries && t.OfWorkload == nil
 	// A child has a stall clock of its own.
@@ -215,8 +216,8 @@ func (t *tracker) isBusy() bool {
 
 // needsDecision reports whether the tracker's verdict may have changed.
 func (t *tracker) needsDecision(peersChanged bool) bool {
-	isMoot := t.parent != nil && t.parent.final
-	if t.final || t.retired || isMoot || t.outage != "" {
+	parentIsFinal := t.parent != nil && t.parent.final
+	if t.final || t.retired || parentIsFinal || t.outage != "" {
 		return false
 	}
 	affectedByPeers := t.dependsOnPeers && peersChanged
@@ -241,4 +242,51 @@ func (t *tracker) warn(text string) {
 // logOf is the answer about a container's log, or nil if there is none yet.
 func (t *tracker) logOf(run fact.ContainerRun) *fact.Answer {
 	return t.Snapshot.Answer(fact.Lookup{Namespace: t.Namespace(), Log: run}, time.Time{})
+}
+
+// progressClock is a target's stall clock, and how far its progress has extended the default deadline.
+type progressClock struct {
+	stall clock.Stall
+	// progressedAt is the last real progress, and pausedThen how long outages had stopped the rules' clock by then.
+	progressedAt time.Time
+	pausedThen   time.Duration
+	// extendedDeadline is the wall time of that progress plus the stall limit.
+	extendedDeadline time.Time
+}
+
+func newProgressClock(c *clock.Clock, limits *tolerance.Limits) progressClock {
+	return progressClock{stall: clock.NewStall(c.Now(), limits.Default.PullAllowance), progressedAt: c.Now(), pausedThen: c.Behind()}
+}
+
+// trackProgress runs the stall clock. wasIdle says that the clock should not have run since the last refresh.
+func (t *tracker) trackProgress(wasIdle bool) {
+	t.stall.SetPulling(t.Now, t.Pulling())
+	counts := clock.CountsOf(t.Replicas)
+	counts.Initialized = t.Initialized
+	counts.Step = t.Step
+	counts.OldLeft = len(t.OldPods)
+	if t.Observed && t.stall.Count(t.Now, counts) {
+		t.progressedAt = t.Now
+		t.pausedThen = t.clock.Behind()
+	}
+	// Only real progress moves the deadline. A Job that merely keeps running, or an outage, does not.
+	if t.stall.Since().Equal(t.progressedAt) {
+		t.extendedDeadline = t.stall.Due(cmp.Or(t.StallLimit(), t.OwnStallLimit())).Add(t.pausedThen)
+	}
+	if t.Allowance > 0 {
+		afterStep := t.progressedAt.Add(t.Allowance + cmp.Or(t.StallLimit(), t.OwnStallLimit()))
+		t.extendedDeadline = clock.Later(t.extendedDeadline, afterStep.Add(t.pausedThen))
+	}
+	if wasIdle || t.isBusy() {
+		t.stall.Restart(t.Now)
+	}
+}
+
+// stallsAt is when the workload stalls, or the zero time if it cannot now.
+func (t *tracker) stallsAt() time.Time {
+	limit := t.StallLimit()
+	if limit == 0 || t.isBusy() || t.Settling || t.outage != "" {
+		return time.Time{}
+	}
+	return t.stall.Due(limit)
 }

@@ -17,7 +17,7 @@ import (
 // Verdict is a target's outcome and its grounds.
 type Verdict struct {
 	kinds.Result
-	// Blamed lists the symptoms that share the cause, the most telling first.
+	// Blamed lists the symptoms that share the cause, the worst first.
 	Blamed []*symptom.Symptom
 	// HeldFor is what a held failure was waiting for when the time ran out.
 	HeldFor string
@@ -30,7 +30,7 @@ type Verdict struct {
 	waitedUntil time.Time
 }
 
-// evaluation is what the rules make of a tracker's present state.
+// evaluation is the result of applying the rules to a tracker.
 type evaluation struct {
 	// verdict is nil while the target is unfinished.
 	verdict *Verdict
@@ -63,7 +63,7 @@ func (t *tracker) evaluate() evaluation {
 		if success = t.withChildren(success); success == nil {
 			return evaluation{}
 		}
-		return evaluation{verdict: t.strictly(success)}
+		return evaluation{verdict: t.applyStrict(success)}
 	}
 
 	e := evaluation{Decision: hold.Decide(&t.Workload)}
@@ -86,12 +86,12 @@ func (t *tracker) evaluate() evaluation {
 	return e
 }
 
-// mayBeAtZero reports whether a scale to zero leaves the verdict to us: the template has been seen to work, or the
+// mayBeAtZero reports whether a scale to zero does not supersede the rollout: the template has been seen to work, or the
 // workload's own autoscaler has idled it while nothing was seriously wrong.
 func (t *tracker) mayBeAtZero() bool {
-	wasSick := len(t.lastSymptoms) > 0 && t.lastSymptoms[0].Serious()
-	idledWhileSound := t.Target.MayIdle && !wasSick
-	return t.everAvailable || idledWhileSound
+	hadSymptom := len(t.lastSymptoms) > 0 && t.lastSymptoms[0].Serious()
+	idledWhileHealthy := t.Target.MayIdle && !hadSymptom
+	return t.everAvailable || idledWhileHealthy
 }
 
 // success is the verdict on a workload that has completed or rolled out, and otherwise nil.
@@ -115,8 +115,8 @@ func (t *tracker) success() *Verdict {
 	}
 }
 
-// strictly turns a success that rests on no evidence into a failure, if the user asks for that.
-func (t *tracker) strictly(success *Verdict) *Verdict {
+// applyStrict turns a success that rests on no evidence into a failure, if the user asks for that.
+func (t *tracker) applyStrict(success *Verdict) *Verdict {
 	if !t.Limits.Set.Strict {
 		return success
 	}
@@ -166,11 +166,11 @@ func (t *tracker) blame(result kinds.Result, held *hold.Hold) *Verdict {
 	present := t.All
 	if result.Outcome == progress.Failed {
 		// A container that is merely still running is not why a Job has failed.
-		present = slices.DeleteFunc(slices.Clone(present), func(s *symptom.Symptom) bool { return !s.Remarkable() })
+		present = slices.DeleteFunc(slices.Clone(present), func(s *symptom.Symptom) bool { return !s.Abnormal() })
 	}
 	if len(present) > 0 {
 		worst := present[0]
-		if tellsMore := worst.Remarkable() && !worst.OfTerminatingPod(); tellsMore || v.Blamed == nil {
+		if tellsMore := worst.Abnormal() && !worst.OfTerminatingPod(); tellsMore || v.Blamed == nil {
 			v.Blamed = worst.WithAlike(present)
 		}
 	}
@@ -184,4 +184,115 @@ func (t *tracker) blame(result kinds.Result, held *hold.Hold) *Verdict {
 		v.Cause = progress.NoProgress
 	}
 	return v
+}
+
+// decide evaluates a tracker and stores its verdict or hold. It reports whether another workload's hold may change.
+func (j *Judge) decide(t *tracker) (peersChanged bool) {
+	t.Now = j.clock.Now()
+	t.Peers = j.batch.peers
+	e := t.evaluate()
+	for _, question := range e.Lookups {
+		j.ask(question)
+	}
+	t.recheckAt = clock.Sooner(t.recheckAt, e.RecheckAt)
+	if e.verdict == nil {
+		t.hold = e.Hold
+	} else if confirmAfter := t.confirmAfter(e.verdict); !j.snapshot.ReadSince(t.Namespace(), confirmAfter) {
+		j.askForFreshRead(t.Namespace(), confirmAfter)
+		t.hold = cmp.Or(e.Hold, t.hold)
+	} else {
+		return j.conclude(t, j.clock.Wall(t.Now), e.verdict)
+	}
+	t.verdict = nil
+	j.rereadIfLagging(t)
+	return false
+}
+
+// confirmAfter is how recent a read must be to confirm a verdict, or zero if it needs none.
+func (t *tracker) confirmAfter(v *Verdict) time.Time {
+	if !v.Good() && t.unchangedByRun() {
+		return clock.Later(v.ConfirmAfter, t.Began)
+	}
+	return v.ConfirmAfter
+}
+
+// unchangedByRun reports whether the workload is as it was before the run. Older events may then explain it, and only
+// a fresh read brings those.
+func (t *tracker) unchangedByRun() bool {
+	hasEvents := t.Object.Health == nil || t.Target.Children != fact.IgnoreChildren
+	return t.foundAsItIs() && hasEvents
+}
+
+func (t *tracker) foundAsItIs() bool {
+	found := t.Object.Found
+	return found != nil && found.Generation == t.Target.Workload.Generation
+}
+
+// conclude gives a tracker its verdict at that wall time, and reports whether another workload's hold may change.
+func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged bool) {
+	if t.verdict == nil || t.verdict.Outcome != v.Outcome {
+		t.decidedAt = at
+	}
+	t.verdict = v
+	// In a batch that is judged at once, a timeout only means "unfinished", so the hold is still shown.
+	if stillHeld := j.batch.atOnce && v.Outcome == progress.TimedOut; !stillHeld {
+		t.hold = nil
+	}
+	j.batch.dirty.add(t)
+	switch {
+	case v.Good():
+		t.noteSuccess(v)
+	case t.parent != nil:
+		t.final = true
+	default:
+		t.final = true
+		t.awaitsEvidence = true
+		j.batch.failed = true
+	}
+	if !t.final {
+		return false
+	}
+	// A tracker with a final verdict is not evaluated again, so the others must wait neither for it nor for its children.
+	for _, child := range t.children {
+		peersChanged = child.Self.Withdraw(j.clock.Now()) || peersChanged
+	}
+	return t.Self.Withdraw(j.clock.Now()) || peersChanged
+}
+
+func (t *tracker) noteSuccess(v *Verdict) {
+	expectsController := t.Target.DeclaresConditions || t.Gated || t.Target.Children == fact.JudgeChildren
+	nothingToWaitFor := v.Outcome == progress.Unchecked && !expectsController
+	t.final = v.Ended || t.Target.Skip || nothingToWaitFor
+	t.waitedUntil = clock.Later(t.waitedUntil, v.waitedUntil)
+	if t.provenWith == 0 || t.Desired < t.provenWith {
+		t.provenWith = t.Desired
+	}
+	if t.parent != nil && t.replacesPodsBy.IsZero() {
+		// A child's warnings are for its operator to handle, unless a change has not reached its pods.
+		return
+	}
+	if v.caveat != "" {
+		t.warn(v.caveat)
+	}
+	for _, warning := range t.Warnings {
+		t.warn(warning)
+	}
+}
+
+// rereadIfLagging asks for a fresh read when a watch may have missed an update.
+func (j *Judge) rereadIfLagging(t *tracker) {
+	if t.unchangedByRun() {
+		j.askForFreshRead(t.Namespace(), t.Began)
+	}
+	t.laggingSince = since(t.laggingSince, t.Lagging != fact.Feed{}, t.Now)
+	if t.laggingSince.IsZero() {
+		return
+	}
+	// If the watch delivers other updates, it works and the controller is slow. A read would only add load.
+	quietSince := clock.Later(t.laggingSince, j.snapshot.LastUpdate(t.Lagging))
+	if due := quietSince.Add(2*t.Limits.Default.ReportingLag + t.Object.MinReady); t.Now.Before(due) {
+		t.recheckAt = clock.Sooner(t.recheckAt, due)
+	} else {
+		j.askForFreshRead(t.Namespace(), due)
+	}
 }

@@ -1,14 +1,22 @@
 package printers
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/github"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/live"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/plain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/report"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -119,4 +127,112 @@ func (m multi) Close() error {
 		errs = append(errs, printer.Close())
 	}
 	return errors.Join(errs...)
+}
+
+// jsonPrinter writes each event as one line, in one write.
+type jsonPrinter struct {
+	streams        *streams
+	quiet, verbose bool
+	silence        plain.Silence
+	err            error
+}
+
+func (p *jsonPrinter) Print(event progress.Event) {
+	switch {
+	case event.Type == progress.EventResult:
+		// Whoever pipes the events into a program should still see why the command failed.
+		if event.Result.Outcome != progress.Succeeded {
+			p.streams.show(plain.Block{Kind: plain.Failure, Lines: explain.Sentence("error: ", event.Result.Message)})
+		}
+	case p.quiet,
+		event.Type == progress.EventDebug && !p.verbose,
+		event.Type == progress.EventWaiting && !p.silence.TooLong(event.Time):
+		return
+	}
+	p.silence.Break(event.Time)
+
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(event); err != nil {
+		p.err = fmt.Errorf("cannot encode a %s event: %w", event.Type, err)
+		return
+	}
+	p.streams.out.write(string(safe.JSON(line.Bytes())))
+}
+
+func (p *jsonPrinter) Close() error { return errors.Join(p.err, p.streams.Close()) }
+
+// actionsPrinter adds annotations and a job summary to another printer's output.
+type actionsPrinter struct {
+	Printer
+	fold                   *github.Fold
+	workspace, summaryFile string
+}
+
+func (p actionsPrinter) Print(event progress.Event) {
+	p.Printer.Print(event)
+	if event.Type != progress.EventResult {
+		return
+	}
+	p.fold.End()
+	// The runner takes commands from standard error too, where they do not spoil -o json.
+	if annotations := github.Annotations(event.Result, p.workspace); len(annotations) > 0 {
+		p.fold.Show(plain.Block{Kind: plain.Failure, Lines: annotations})
+	}
+	if p.summaryFile == "" {
+		return
+	}
+	summary, err := report.Markdown(event.Result, event.Time)
+	if err == nil {
+		err = report.Append(p.summaryFile, fmt.Appendf(nil, "\n%s", summary))
+	}
+	// Nobody asked for the summary, so its loss must not fail the command.
+	if err != nil {
+		p.fold.Show(plain.Block{Kind: plain.Warning, Lines: explain.Sentence("Warning: ", "cannot write the job summary: "+err.Error())})
+	}
+}
+
+// streams are a program's standard output and standard error.
+type streams struct{ out, errOut stream }
+
+func newStreams(out, errOut io.Writer) *streams {
+	return &streams{out: stream{writer: out}, errOut: stream{writer: errOut}}
+}
+
+func (s *streams) show(block plain.Block) {
+	if block.IsDiagnostic() {
+		s.errOut.write(block.String())
+	} else {
+		s.out.write(block.String())
+	}
+}
+
+// Close reports lost output. Trouble with standard error has nowhere to be reported.
+func (s *streams) Close() error {
+	if s.out.err == nil || readerLeft(s.out.err) {
+		return nil
+	}
+	return fmt.Errorf("cannot write the output: %w", s.out.err)
+}
+
+// stream writes until the first error, and keeps that.
+type stream struct {
+	writer io.Writer
+	err    error
+}
+
+func (s *stream) write(text string) {
+	if s.writer != nil && s.err == nil {
+		_, s.err = io.WriteString(s.writer, text)
+	}
+}
+
+func readerLeft(err error) bool {
+	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
+	closedOnWindows := errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData)
+	if runtime.GOOS == "windows" && closedOnWindows {
+		return true
+	}
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
 }

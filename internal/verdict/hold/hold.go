@@ -92,7 +92,7 @@ type Decision struct {
 	RecheckAt time.Time
 }
 
-// Decide weighs a workload's symptoms.
+// Decide applies the rules to a workload's symptoms.
 func Decide(w *Workload) Decision {
 	var d Decision
 	if w.Limits.Set.NoFailFast {
@@ -105,7 +105,7 @@ func Decide(w *Workload) Decision {
 		if !s.Serious() || tolerated {
 			continue
 		}
-		hold, due := weigh(w, s)
+		hold, due := findHold(w, s)
 		if hold != nil {
 			d.add(hold, s, w.Now)
 			continue
@@ -143,9 +143,9 @@ func (d *Decision) add(hold *Hold, s *symptom.Symptom, now time.Time) {
 	d.RecheckAt = clock.Sooner(d.RecheckAt, clock.Upcoming(hold.Until, now))
 }
 
-// weigh finds the hold on a serious symptom. If there is none, it says when the last one that had a time limit ended.
-func weigh(w *Workload, s *symptom.Symptom) (hold *Hold, due time.Time) {
-	// Even a user who wants no holds is not served by a failure that may be over.
+// findHold finds the hold on a serious symptom. If there is none, it says when the last one that had a time limit ended.
+func findHold(w *Workload, s *symptom.Symptom) (hold *Hold, due time.Time) {
+	// Even with --grace=0, do not fail on a symptom that may already be gone.
 	wantsNoHolds := w.Limits.NoHolds() && !isStaleEvent(s) && !s.Retrying
 	if s.Severity == symptom.Fatal || wantsNoHolds {
 		return nil, due

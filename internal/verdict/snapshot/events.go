@@ -39,12 +39,12 @@ type Events struct {
 }
 
 func (l *Events) put(updates *fact.Event, now time.Time, known func(fact.UID) bool) {
-	if onlySumsUp(updates) {
+	if isSummaryEvent(updates) {
 		return
 	}
 	events, listed := l.about[updates.About]
 	if !listed && !known(updates.About) {
-		l.admitUnknown(updates.About, known)
+		l.trackUnknown(updates.About, known)
 	}
 	at := slices.IndexFunc(events, func(e Event) bool {
 		return e.Reason == updates.Reason && e.Container == updates.Container && probeOf(e.Event) == probeOf(updates)
@@ -57,8 +57,8 @@ func (l *Events) put(updates *fact.Event, now time.Time, known func(fact.UID) bo
 	}
 }
 
-// onlySumsUp recognises the events that would displace the one that explains, since they share its reason.
-func onlySumsUp(e *fact.Event) bool {
+// isSummaryEvent recognises events that share their reason with a more detailed one, and must not replace it.
+func isSummaryEvent(e *fact.Event) bool {
 	switch e.Reason {
 	case "Failed":
 		return strings.HasPrefix(e.Message, "Error: ")
@@ -71,7 +71,7 @@ func onlySumsUp(e *fact.Event) bool {
 	return false
 }
 
-func (l *Events) admitUnknown(uid fact.UID, known func(fact.UID) bool) {
+func (l *Events) trackUnknown(uid fact.UID, known func(fact.UID) bool) {
 	l.unknown = append(l.unknown, uid)
 	if len(l.unknown) > maxUnknownObjects {
 		if oldest := l.unknown[0]; !known(oldest) {

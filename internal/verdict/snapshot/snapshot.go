@@ -25,7 +25,7 @@ type Snapshot struct {
 	objectsOf map[fact.UID][]*Object
 	podsOf    map[fact.UID][]*Pod
 	gone      map[fact.UID]bool
-	// restarting holds, by the owner of their pods, the containers that were found soon after a restart.
+	// restarting lists the containers that had recently restarted when watching began. It is keyed by their pods' owner.
 	restarting map[fact.UID][]string
 	// endedByNode is keyed by owner. It outlives the pods, which some controllers delete at once.
 	endedByNode map[fact.UID][]*Pod
@@ -186,7 +186,7 @@ func (s *Snapshot) putPod(o fact.Observation, now time.Time) {
 	case s.gone[state.UID]:
 	case pod == nil:
 		pod = newPod(o, now)
-		s.noteRestarting(pod)
+		s.recordRecentRestarts(pod)
 		s.pods[state.UID] = pod
 		link(s.podsOf, pod)
 	case state.Version <= pod.Version, len(state.Containers) != len(pod.Containers):
@@ -273,12 +273,12 @@ func (s *Snapshot) putUnreadable(u *fact.Unreadable) {
 	s.unreadable[u.Namespace][u.Resource] = u.Why
 }
 
-// Lacks reports whether the rules must do without a resource in a namespace.
+// Lacks reports whether a resource cannot be read in a namespace.
 func (s *Snapshot) Lacks(namespace, resource string) bool {
 	return s.unreadable[namespace][resource] != ""
 }
 
-// Unreadable maps the resources that the rules must do without in a namespace to the reason.
+// Unreadable maps the resources that cannot be read in a namespace to the reason.
 func (s *Snapshot) Unreadable(namespace string) map[string]string {
 	return maps.Clone(s.unreadable[namespace])
 }

@@ -86,7 +86,7 @@ func (p *Pin) seenBefore(in *kinds.Input) bool {
 }
 
 // Superseded is the result of a workload that is no longer what was applied, or nil. mayBeAtZero says that a scale to
-// zero takes nothing from the verdict.
+// zero does not supersede it.
 func (p *Pin) Superseded(in *kinds.Input, mayBeAtZero bool) *kinds.Result {
 	w, asked := in.Object, in.Target.Workload
 	superseded := func(cause progress.Cause, reason string) *kinds.Result {

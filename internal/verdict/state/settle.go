@@ -9,6 +9,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // PodSettlesAt is when a ready pod has been up for long enough to count as available. up is false for any other pod.
@@ -45,7 +46,7 @@ func (s *State) containerSettlesAt(p *snapshot.Pod, c *snapshot.Container) (at t
 	if c.UpSince.IsZero() || !c.Ready || s.Snapshot.BeingKilled(p, c) {
 		return at, false
 	}
-	at = s.livenessDoubtEnds(p, c)
+	at = s.livenessRetryEnds(p, c)
 	// A readiness probe is evidence enough, unless the container has crashed before.
 	if provedByProbe := c.Readiness != "" && c.Restarts == 0; provedByProbe && !s.Limits.Soaks() {
 		return at, true
@@ -73,14 +74,14 @@ func (s *State) TimeToOutlastCrash(c *fact.Container) time.Duration {
 	return span
 }
 
-// LivenessInDoubt reports whether the container has failed its liveness probe, and may be about to do so again.
-func (s *State) LivenessInDoubt(p *snapshot.Pod, c *snapshot.Container) bool {
-	return s.Now.Before(s.livenessDoubtEnds(p, c))
+// LivenessMayFailAgain reports whether the container has failed its liveness probe, and may be about to do so again.
+func (s *State) LivenessMayFailAgain(p *snapshot.Pod, c *snapshot.Container) bool {
+	return s.Now.Before(s.livenessRetryEnds(p, c))
 }
 
-// livenessDoubtEnds is when a failure of the liveness probe would have recurred, or zero if there was none.
+// livenessRetryEnds is when a failure of the liveness probe would have recurred, or zero if there was none.
 // A container that outlives all of the probe's tries once is merely flaky.
-func (s *State) livenessDoubtEnds(p *snapshot.Pod, c *snapshot.Container) time.Time {
+func (s *State) livenessRetryEnds(p *snapshot.Pod, c *snapshot.Container) time.Time {
 	failure, failed := s.Snapshot.LivenessFailure(p, c)
 	neverRuns := c.UndeclaredPorts[string(snapshot.Liveness)] != ""
 	if !failed || neverRuns || s.Limits.Settle() == 0 {
@@ -92,14 +93,14 @@ func (s *State) livenessDoubtEnds(p *snapshot.Pod, c *snapshot.Container) time.T
 	return clock.Sooner(nextAnswer, lastTry).Add(s.Limits.Default.ReportingLag)
 }
 
-// settleWait says what the containers that are up have yet to show.
+// settleWait says why containers that are up do not count as available yet.
 func (s *State) settleWait() kinds.Wait {
 	const restarted = ", since a container has restarted"
 	var longest time.Duration
 	why := restarted
 	for _, p := range slices.Concat(s.Pods, s.KeptPods) {
 		for _, c := range p.Containers {
-			if s.LivenessInDoubt(p, c) {
+			if s.LivenessMayFailAgain(p, c) {
 				return kinds.WaitTo(s.Object.Ref, "stay up: container %q has failed its liveness probe", c.Name)
 			}
 			switch span := s.settleTime(c); {
@@ -113,11 +114,81 @@ func (s *State) settleWait() kinds.Wait {
 			}
 		}
 	}
-	if s.Unproved != "" {
-		return kinds.WaitTo(s.Object.Ref, "stay up until container %q has passed its new liveness probe", s.Unproved)
+	if s.AwaitedLiveness != "" {
+		return kinds.WaitTo(s.Object.Ref, "stay up until container %q has passed its new liveness probe", s.AwaitedLiveness)
 	}
 	if s.Limits.Soaks() {
 		return kinds.WaitTo(s.Object.Ref, "stay up for %s", s.Limits.Settle())
 	}
 	return kinds.WaitTo(s.Object.Ref, "stay up for %s%s", max(longest, s.Limits.Default.Settle), why)
+}
+
+// checkNewLiveness waits for the first result of a new liveness probe, since a ready pod can still be killed by it.
+// The kubelet reports only failures, so the probe has passed once it was due and no failure has come.
+func (s *State) checkNewLiveness() {
+	if s.Limits.Settle() == 0 || len(s.Judged) == 0 {
+		return
+	}
+	for i, c := range s.Judged[0].Containers {
+		if c.LivenessDue == 0 || c.LivenessShared || c.Init || !s.livenessIsNew(c.Name) {
+			continue
+		}
+		due, isUp := s.firstLivenessAnswer(i)
+		isPast := isUp && !s.Now.Before(due)
+		unproved := fmt.Sprintf("has a new liveness probe in container %q that is unproved: ", c.Name)
+		switch port := c.UndeclaredPorts[string(snapshot.Liveness)]; {
+		case port != "":
+			s.Warnings = append(s.Warnings, unproved+fmt.Sprintf("the container has no port named %q, so it never runs", port))
+		case isPast:
+			s.SettledAt = clock.Later(s.SettledAt, due)
+		case s.Snapshot.Lacks(s.Namespace(), fact.Events):
+			s.Warnings = append(s.Warnings, unproved+"its failures would show only in events, which are out of reach")
+		case c.LivenessDue > s.Limits.Default.LivenessProof:
+			s.Warnings = append(s.Warnings, unproved+"it may take "+progress.Duration(c.LivenessDue).String()+" to run for the first time")
+		default:
+			s.AwaitedLiveness = c.Name
+			s.RecheckAt = clock.Sooner(s.RecheckAt, due)
+		}
+	}
+}
+
+// firstLivenessAnswer is when the liveness probe of the container at that index has surely answered in one of the pods.
+// isUp is false while the container is up in none.
+func (s *State) firstLivenessAnswer(index int) (due time.Time, isUp bool) {
+	for _, p := range s.Judged {
+		if index >= len(p.Containers) {
+			continue
+		}
+		c := p.Containers[index]
+		if c.UpSince.IsZero() || !c.Ready {
+			continue
+		}
+		from := c.UpSince.Add(c.LivenessDelay)
+		if c.Startup != "" && !p.Found {
+			// It does not run before the startup probe has passed.
+			from = clock.Later(from, p.Seen.Ready)
+		}
+		// The probe runs on its own period, so its first run comes up to a period after the delay.
+		due = clock.Sooner(due, from.Add(c.LivenessRound+s.Limits.Default.ReportingLag))
+	}
+	return due, !due.IsZero()
+}
+
+// livenessIsNew reports whether a container's liveness probe differs from that of the template before.
+func (s *State) livenessIsNew(container string) bool {
+	template, found := s.Pin.Template, s.Object.Found
+	earlier := s.LatestRevision(func(r *snapshot.Object) bool { return !r.Template.Same(template) })
+	switch {
+	case s.Snapshot.FoundRestarting(s.Object.UID, container):
+		// The probe may be the same, but it has not been shown to pass.
+		return true
+	case found != nil && !found.Template.Same(template):
+		return !template.SameLiveness(found.Template, container)
+	case found != nil && found.Desired == 0:
+		// It is only being scaled up.
+		return false
+	case earlier != nil:
+		return !template.SameLiveness(earlier.Template, container)
+	}
+	return true
 }

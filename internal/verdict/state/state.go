@@ -1,4 +1,4 @@
-// Package state works out where a workload's rollout stands: its kind's account, checked against its pods.
+// Package state works out where a workload's rollout stands: its status, checked against its pods.
 package state
 
 import (
@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -23,7 +24,7 @@ type State struct {
 	// Up says that the workload can serve others: it has completed, or has a pod available.
 	Up bool
 
-	// Judged are the target revision's pods that tell its story, and Unsettled those of them that may show symptoms.
+	// Judged are the target revision's pods that count, and Unsettled those of them that may show symptoms.
 	Judged, Unsettled []*snapshot.Pod
 	// Ignored are the pods that are never blamed: old, terminating or evicted ones.
 	Ignored []*snapshot.Pod
@@ -33,8 +34,8 @@ type State struct {
 	SettledAt time.Time
 	// KeptSettling says that an old pod which stays has not been up for long enough.
 	KeptSettling bool
-	// Unproved names a container whose new liveness probe has yet to answer.
-	Unproved string
+	// AwaitedLiveness names a container whose new liveness probe has yet to answer.
+	AwaitedLiveness string
 	// Warnings qualify a success, and follow the title.
 	Warnings []string
 	// Lagging is the feed whose updates would make status and pods agree. It is zero if they do.
@@ -83,7 +84,7 @@ func (s *State) countPods() {
 	}
 }
 
-// countTasks is for a workload that runs to completion. Its ended pods are its story, and uptime means nothing.
+// countTasks is for a workload that runs to completion. Its ended pods still count, and uptime does not.
 func (s *State) countTasks() {
 	s.Required = s.Desired
 	s.Replicas.Available = s.Available
@@ -140,7 +141,7 @@ func (s *State) Surplus() int {
 // RolledOut reports whether there is evidence of success for a workload that stays up, and what qualifies it.
 // provenWith is the count of pods with which it has succeeded before, or 0.
 func (s *State) RolledOut(provenWith int) (caveat string, ok bool) {
-	if !s.Observed || s.Gated || s.KeptSettling || s.Surplus() > 0 || s.BelowMinimum() || s.Unproved != "" {
+	if !s.Observed || s.Gated || s.KeptSettling || s.Surplus() > 0 || s.BelowMinimum() || s.AwaitedLiveness != "" {
 		return "", false
 	}
 	available := s.Replicas.Available
@@ -168,4 +169,99 @@ func (s *State) Waiting() kinds.Wait {
 		return s.settleWait().OnAvailability()
 	}
 	return kinds.Wait{}
+}
+
+// countReplicas is for a workload that stays up. Its ended pods were evicted, and are replaced.
+func (s *State) countReplicas() {
+	up, settled := 0, 0
+	for _, p := range s.Pods {
+		if !p.Active() {
+			s.Ignored = append(s.Ignored, p)
+			continue
+		}
+		s.Judged = append(s.Judged, p)
+		isUp, isSettled := s.noteUptime(p)
+		if isUp {
+			up++
+		}
+		if isSettled {
+			settled++
+		} else {
+			s.Unsettled = append(s.Unsettled, p)
+		}
+	}
+	for _, p := range s.KeptPods {
+		// One that is not up shows in the controller's count.
+		if isUp, isSettled := s.noteUptime(p); isUp && !isSettled {
+			s.KeptSettling = true
+		}
+	}
+
+	s.Replicas.Available = min(settled, s.Available)
+	if s.StatusOnly && s.Target.Goal != fact.Vanish {
+		s.countFromStatus()
+	}
+	s.Required = s.Limits.RequiredPods(s.Desired)
+	s.Up = s.Observed && s.Replicas.Available >= min(1, s.Desired)
+	s.Lagging = s.laggingFeed()
+	s.checkNewLiveness()
+
+	enoughAreUp := up >= min(s.Required, s.Replicas.Updated)
+	minReadyMet := s.Required < s.Desired && up >= s.Required && !s.Gated
+	onlyUptimeMissing := s.Complete || minReadyMet
+	needsTime := up > settled || s.AwaitedLiveness != ""
+	newPodsSettling := s.Observed && needsTime && enoughAreUp && onlyUptimeMissing
+	keptPodsSettling := s.Complete && s.KeptSettling
+	s.Settling = newPodsSettling || keptPodsSettling
+}
+
+// noteUptime records when a pod settles: in SettledAt if that has passed, and otherwise in RecheckAt.
+func (s *State) noteUptime(p *snapshot.Pod) (up, settled bool) {
+	at, up := s.PodSettlesAt(p)
+	if !up {
+		return false, false
+	}
+	if s.Now.Before(at) {
+		s.RecheckAt = clock.Sooner(s.RecheckAt, at)
+		return true, false
+	}
+	s.SettledAt = clock.Later(s.SettledAt, at)
+	return true, true
+}
+
+func (s *State) countFromStatus() {
+	s.Replicas.Updated = s.Updated
+	s.Replicas.Ready = s.Available
+	s.Replicas.Available = s.Available
+	s.Replicas.Old = max(s.Replicas.Old, s.Object.Status.Replicas-s.Updated)
+}
+
+func (s *State) laggingFeed() fact.Feed {
+	podsAreDone := s.Replicas.Ready >= s.Desired && s.Replicas.Old == 0
+	statusIsBehind := podsAreDone && !s.Complete
+	switch {
+	case s.StatusOnly, s.Gated && s.Busy:
+	case !s.Observed || statusIsBehind:
+		return fact.FeedOf(s.Object.Ref)
+	case s.Complete && !podsAreDone:
+		return kinds.Feed(kinds.Pod, s.Namespace())
+	case s.Complete && s.Available < s.Desired:
+		return kinds.Feed(s.Kind.Revisions, s.Namespace())
+	}
+	return fact.Feed{}
+}
+
+// deletion stands in for the kind's Rollout when the goal is that an object, and its pods at any depth, are gone.
+func deletion(in *kinds.Input) kinds.Rollout {
+	object := in.Object
+	r := kinds.Rollout{Observed: true, StatusOnly: true, Done: "is gone", OldPods: in.Snapshot.PodsBelow(object.UID)}
+	switch {
+	case len(r.OldPods) > 0:
+		r.Wait = kinds.WaitTo(object.Ref, "be deleted: %s left", kinds.Pods(len(r.OldPods)))
+	case !in.Snapshot.Gone(object.UID):
+		r.Wait = kinds.WaitTo(object.Ref, "be deleted")
+	default:
+		r.Complete = true
+	}
+	return r
 }

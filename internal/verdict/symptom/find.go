@@ -1,10 +1,13 @@
 package symptom
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
@@ -88,7 +91,7 @@ func ofWorkload(s *state.State) *Symptom {
 		}
 	}
 	for _, p := range s.Blockers {
-		if symptom := blockage(s, p); symptom != nil {
+		if symptom := blockedBy(s, p); symptom != nil {
 			return symptom
 		}
 	}
@@ -109,8 +112,82 @@ func ofPod(s *state.State, p *snapshot.Pod) []*Symptom {
 	}
 	for _, symptom := range symptoms {
 		symptom.Pod = p.Pod
-		symptom.episode = p.UID
+		symptom.instance = p.UID
 	}
 	sortWorstFirst(symptoms)
 	return symptoms
+}
+
+// blockedBy is the symptom of a workload that waits for a broken old pod which its controller will not replace.
+func blockedBy(s *state.State, p *snapshot.Pod) *Symptom {
+	if !p.Active() || s.PodSettled(p) {
+		return nil
+	}
+	symptoms := ofPod(s, p)
+	if len(symptoms) == 0 {
+		return nil
+	}
+	behind := symptoms[0]
+	symptom := *behind
+	symptom.Cause = progress.BlockedByOldPod
+	symptom.Behind = behind
+	symptom.Severity = blockedSeverity(s, p, behind)
+	return &symptom
+}
+
+// blockedSeverity follows the old pod's own problem, but always leaves the controller a moment to act.
+func blockedSeverity(s *state.State, p *snapshot.Pod, behind *Symptom) Severity {
+	crashing := behind.Severity == Crashing
+	limit := s.StallLimit()
+	stalledBeforeRun := !behind.Serious() && p.Seen.Ready.IsZero() && limit > 0 && p.FoundUnreadyFor > limit
+	switch {
+	case crashing && s.Target.ConfigChanged:
+		// It keeps the rules of a crash, and so gets its try with the new configuration.
+		return Crashing
+	case behind.Severity == Fatal, stalledBeforeRun, crashing && behind.PastLimit():
+		return Refused
+	case crashing && !behind.Container.Running && behind.Container.Restarts > 0:
+		// It is backing off between crashes, which takes too long to count them out.
+		return Missing
+	}
+	return behind.Severity
+}
+
+// ofDeletion names what is left of an object that is to be gone.
+func ofDeletion(s *state.State) *Symptom {
+	switch {
+	case s.Complete:
+		return nil
+	case len(s.OldPods) > 0:
+		p := s.OldPods[0]
+		return &Symptom{Cause: progress.DeletionBlocked, Pod: p.Pod, Detail: fmt.Sprintf("pod %q is still there%s", p.Ref.Name, heldBy(p.Finalizers))}
+	}
+	return &Symptom{Cause: progress.DeletionBlocked, Detail: "it is still there" + heldBy(s.Object.Finalizers)}
+}
+
+func heldBy(finalizers []string) string {
+	if len(finalizers) == 0 {
+		return ""
+	}
+	return ", held by the finalizer " + strings.Join(finalizers, ", ")
+}
+
+// awaitedTermination names a terminating pod that keeps the workload from being done, as under the Recreate strategy.
+func awaitedTermination(s *state.State) *Symptom {
+	lacksPods := s.Lifecycle == kinds.StaysUp && s.Replicas.Updated < s.Desired
+	if !lacksPods && s.Surplus() <= 0 {
+		return nil
+	}
+	at := slices.IndexFunc(s.Ignored, func(p *snapshot.Pod) bool { return p.Deleting })
+	if at < 0 {
+		return nil
+	}
+	p := s.Ignored[at]
+	why := heldBy(p.Finalizers)
+	for _, c := range p.Containers {
+		if c.Running && c.PreStop {
+			why = fmt.Sprintf(", and its container %q has a preStop hook", c.Name)
+		}
+	}
+	return &Symptom{Cause: progress.DeletionBlocked, Pod: p.Pod, Detail: fmt.Sprintf("the old pod %q is still terminating%s", p.Ref.Name, why)}
 }

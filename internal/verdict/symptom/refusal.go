@@ -2,9 +2,12 @@ package symptom
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -38,7 +41,7 @@ func refusal(s *state.State, controller *snapshot.Object) *Symptom {
 	}
 	if newest != nil {
 		// Each pod that gets through starts the clock anew.
-		symptom.episode = newest.UID
+		symptom.instance = newest.UID
 	}
 	return symptom
 }
@@ -53,7 +56,7 @@ func newestPod(pods []*snapshot.Pod) (newest *snapshot.Pod) {
 }
 
 var (
-	// transientRefusal matches the refusals that come from trouble in the cluster, not from the pod.
+	// transientRefusal matches the refusals that come from a fault in the cluster, not from the pod.
 	transientRefusal = anyOf(`failed calling webhook`, `etcdserver:`, `the server was unable to return a response`,
 		`the server is currently unable`, `dial tcp`, `context deadline exceeded`, `status unknown for quota`,
 		`Operation cannot be fulfilled`, `resource quota evaluation timed out`, `(?i:too many requests)`,
@@ -92,4 +95,97 @@ func exceeds(requested, limited fact.Amounts) bool {
 		}
 	}
 	return false
+}
+
+// ownDiskLimit matches the kubelet's words for a pod that it evicts for outgrowing a limit of the pod's own.
+var ownDiskLimit = anyOf(`ephemeral local storage usage exceeds`, `exceeded its local ephemeral storage limit`, `Usage of EmptyDir volume`)
+
+// endedByNode is the symptom of a workload whose node keeps rejecting or evicting its pods for one reason.
+// The controller replaces such pods, so they are counted like the exits of one container.
+func endedByNode(s *state.State) *Symptom {
+	if s.Lifecycle != kinds.StaysUp || s.Replicas.Available >= s.Desired {
+		return nil
+	}
+	ended := endedPods(s)
+	if len(ended) == 0 {
+		return nil
+	}
+	last := ended[len(ended)-1]
+	reason := reasonOf(last)
+	ended = slices.DeleteFunc(ended, func(p *snapshot.Pod) bool { return reasonOf(p) != reason })
+	symptom := &Symptom{
+		Cause: progress.PodEvicted, Severity: MayHeal, Pod: last.Pod, Detail: last.Message,
+		Exits: generations(ended), Tolerated: s.Limits.MaxRestarts(),
+	}
+	switch {
+	case symptom.Exits == 1 && !ownDiskLimit.MatchString(last.Message):
+		// One eviction or preemption says nothing about the revision.
+		return nil
+	case !last.Seen.Started.IsZero() || ownDiskLimit.MatchString(last.Message):
+		if symptom.PastLimit() {
+			symptom.Severity = Fatal
+		}
+	case admittedSince(s, last):
+		return nil
+	default:
+		symptom.Cause = progress.PodRejected
+		// A ReplicaSet replaces rejected pods within milliseconds, so a node that is full for a moment rejects many.
+		if symptom.PastLimit() {
+			symptom.Severity = Refused
+		}
+	}
+	return symptom
+}
+
+// endedPods lists the target revision's pods that their node has ended during the run, in that order.
+func endedPods(s *state.State) []*snapshot.Pod {
+	ended := s.Snapshot.EndedByNode(s.Object.UID)
+	if s.Revision != nil {
+		ended = slices.Concat(ended, s.Snapshot.EndedByNode(s.Revision.UID))
+	}
+	return slices.DeleteFunc(ended, func(p *snapshot.Pod) bool {
+		ofOtherRevision := s.Revision != nil && p.RevisionLabel != s.Revision.PodLabel
+		endedBeforeRun := p.Found && p.Seen.EndedByNode.Equal(p.Seen.Created)
+		return ofOtherRevision || endedBeforeRun
+	})
+}
+
+func reasonOf(p *snapshot.Pod) string {
+	reason, _, _ := strings.Cut(p.Message, ":")
+	return reason
+}
+
+// generations counts how often the replacement of an ended pod has ended too. Pods that end together count once.
+func generations(ended []*snapshot.Pod) int {
+	count := 0
+	var lastEnd time.Time
+	for _, p := range ended {
+		if !p.Seen.Created.Before(lastEnd) {
+			count++
+			lastEnd = p.Seen.EndedByNode
+		}
+	}
+	return count
+}
+
+// admittedSince reports whether the kubelet has admitted the pods that came after the rejected one.
+func admittedSince(s *state.State, rejected *snapshot.Pod) bool {
+	if s.Replicas.Updated < min(s.Desired, s.Updated) {
+		return false
+	}
+	admitted := false
+	for _, p := range s.Judged {
+		if p.Seen.Created.Before(rejected.Seen.Created) {
+			continue
+		}
+		// Only a pod that the kubelet has admitted gets a status for its containers.
+		hasStatus := slices.ContainsFunc(p.Containers, func(c *snapshot.Container) bool { return c.Running || c.Waiting != "" })
+		// One that waits for a node with room has a symptom of its own.
+		unschedulable := p.Node == "" && p.Message != ""
+		if !hasStatus && !unschedulable {
+			return false
+		}
+		admitted = true
+	}
+	return admitted
 }

@@ -74,14 +74,14 @@ type Symptom struct {
 	// Defect says that the symptom is almost surely a mistake in the manifest or the image, and gets less time to heal.
 	Defect bool
 
-	// episode sets apart symptoms that look alike but must not share a clock.
-	episode fact.UID
+	// instance keeps equal symptoms of different pods from sharing a grace period.
+	instance fact.UID
 	// expires is when the passing of time alone ends the symptom, or zero.
 	expires time.Time
 }
 
-// Remarkable reports whether the symptom is more than a step that every pod takes.
-func (s *Symptom) Remarkable() bool { return s.Severity > Routine }
+// Abnormal reports whether the symptom is more than a step that every pod takes.
+func (s *Symptom) Abnormal() bool { return s.Severity > Routine }
 
 // Serious reports whether the symptom can fail the run before it stalls.
 func (s *Symptom) Serious() bool { return s.Severity > MayHeal }
@@ -94,7 +94,7 @@ func (s *Symptom) OfTerminatingPod() bool { return s.Pod != nil && s.Pod.Deletin
 
 // Key identifies a symptom for as long as it lasts.
 type Key struct {
-	episode   fact.UID
+	instance  fact.UID
 	cause     progress.Cause
 	container string
 	needs     fact.Config
@@ -102,7 +102,7 @@ type Key struct {
 
 // Key identifies the symptom for as long as it lasts.
 func (s *Symptom) Key() Key {
-	key := Key{episode: s.episode, cause: s.Cause}
+	key := Key{instance: s.instance, cause: s.Cause}
 	// The events about a pod's missing volumes take turns, so those share one key.
 	if s.Container != nil {
 		key.container = s.Container.Name
@@ -111,10 +111,10 @@ func (s *Symptom) Key() Key {
 	return key
 }
 
-// Alike reports whether two pods have the same trouble.
+// Alike reports whether two pods have the same symptom.
 func (s *Symptom) Alike(other *Symptom) bool {
 	key := other.Key()
-	key.episode = s.episode
+	key.instance = s.instance
 	return key == s.Key()
 }
 
@@ -139,3 +139,37 @@ func sortWorstFirst(symptoms []*Symptom) {
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
+
+// Obstacle names the one thing that blocks a pod. The zero value is none.
+type Obstacle struct {
+	Kind ObstacleKind
+	// Name is the thing's, and Why says more where its kind does.
+	Name, Why string
+}
+
+// ObstacleKind is the sort of thing that blocks a pod.
+type ObstacleKind int
+
+// The sorts of obstacle.
+const (
+	// SchedulingGate has not been lifted.
+	SchedulingGate ObstacleKind = iota + 1
+	// Scheduler is the pod's own, and has not looked at it.
+	Scheduler
+	// ResourceClaim is missing or not allocated.
+	ResourceClaim
+	// Claim is not bound. Why is its latest event.
+	Claim
+	// ReadinessGate has not been opened.
+	ReadinessGate
+	// PostStartHook of the symptom's container hangs or fails.
+	PostStartHook
+	// ProbePort is the name of a port that the container does not declare.
+	ProbePort
+	// ProbeProgram is a program that the image lacks.
+	ProbeProgram
+	// Node cannot run pods. Why completes `node "a" ...`.
+	Node
+	// OldPod holds what the new pod needs. Why names that.
+	OldPod
+)

@@ -133,8 +133,8 @@ func Timing(timing *progress.Timing) string {
 	return safe.Line(timing.Pod) + ": " + cmp.Or(strings.Join(phases, ", "), "ready at once")
 }
 
-// Aftermath says what a run that did not succeed leaves behind: what was applied, and how a rollback went.
-func Aftermath(result *progress.Result) []string {
+// FinalState says what a run that did not succeed leaves behind: what was applied, and how a rollback went.
+func FinalState(result *progress.Result) []string {
 	var lines []string
 	if len(result.NotApplied) > 0 {
 		var applied []progress.Ref
@@ -172,10 +172,10 @@ func objects(refs []progress.Ref) string {
 // own, above the rest of its row.
 func table(workloads []progress.Workload, names *Names) [][]string {
 	const gap = "  "
-	standings := standings(workloads)
+	statusColumns := statusColumns(workloads)
 	room := screenWidth
-	for _, standing := range standings {
-		room = min(room, screenWidth-2*len(gap)-len(standing))
+	for _, status := range statusColumns {
+		room = min(room, screenWidth-2*len(gap)-len(status))
 	}
 	column := 0
 	for _, w := range workloads {
@@ -190,13 +190,13 @@ func table(workloads []progress.Workload, names *Names) [][]string {
 			rows[i] = []string{gap + name}
 			name = ""
 		}
-		rows[i] = append(rows[i], fmt.Sprintf("%s%-*s%s%s", gap, column, name, gap, standings[i]))
+		rows[i] = append(rows[i], fmt.Sprintf("%s%-*s%s%s", gap, column, name, gap, statusColumns[i]))
 	}
 	return rows
 }
 
-// standings aligns the workloads' outcomes, durations and counts.
-func standings(workloads []progress.Workload) []string {
+// statusColumns aligns the workloads' outcomes, durations and counts.
+func statusColumns(workloads []progress.Workload) []string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, w := range workloads {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -115,8 +116,8 @@ func (b *board) row(event progress.Event) *row {
 // placeFor puts a workload after its owner and the others that this owns, and any other row last.
 func (b *board) placeFor(added *row) int {
 	for i, r := range slices.Backward(b.rows) {
-		isKin := r.object == added.owner || r.owner == added.owner
-		if added.isOwned() && isKin {
+		sameOwner := r.object == added.owner || r.owner == added.owner
+		if added.isOwned() && sameOwner {
 			return i + 1
 		}
 	}
@@ -175,4 +176,29 @@ func (r *row) state() state {
 	default:
 		return underWay
 	}
+}
+
+// updateGate keeps the gates that are undecided. The verdicts are printed above the frame.
+func (b *board) updateGate(gate progress.Gate) {
+	b.awaited = ""
+	switch at := slices.IndexFunc(b.gates, func(g progress.Gate) bool { return g.Name == gate.Name }); {
+	case gate.Outcome != progress.Unfinished:
+		b.gates = slices.DeleteFunc(b.gates, func(g progress.Gate) bool { return g.Name == gate.Name })
+	case at < 0:
+		b.gates = append(b.gates, gate)
+	default:
+		b.gates[at] = gate
+	}
+}
+
+// gateLines gives each undecided gate a line, as far as there is room.
+func (b *board) gateLines(width, height int) (lines []string) {
+	for _, gate := range b.gates[:min(len(b.gates), max(height, 0))] {
+		colour := yellow
+		if gate.Passing || gate.Answer == "" {
+			colour = faint
+		}
+		lines = append(lines, colour.paint(shorten(safe.Line(gate.Message), width)))
+	}
+	return lines
 }

@@ -45,14 +45,14 @@ func (b *board) render(width, height int, now time.Time) []string {
 // choose picks the rows that fit, and the lines beneath each. Short of room, it first drops what healthy rows
 // say about themselves, and then the rows that need least attention.
 func (b *board) choose(width, height int, now time.Time) (shown []*row, details [][]string, rest []*row) {
-	for _, chatty := range []bool{true, false} {
+	for _, detailed := range []bool{true, false} {
 		if len(b.rows) > height {
 			break
 		}
 		used := 0
 		details = nil
 		for _, row := range b.rows {
-			details = append(details, row.details(width, chatty, now))
+			details = append(details, row.details(width, detailed, now))
 			used += 1 + len(details[len(details)-1])
 		}
 		if used <= height {
@@ -72,15 +72,15 @@ func (b *board) choose(width, height int, now time.Time) (shown []*row, details 
 	return shown, details, rest
 }
 
-// details are the lines beneath a row: its held failure and its troubled pods, or else, if chatty, its latest update.
-func (r *row) details(width int, chatty bool, now time.Time) []string {
+// details are the lines beneath a row: its held failure and its troubled pods, or else, if detailed, its latest update.
+func (r *row) details(width int, detailed bool, now time.Time) []string {
 	if r.verdict != nil {
 		return nil
 	}
 	var lines []string
-	add := func(ink ink, text string) {
+	add := func(colour colour, text string) {
 		if text != "" && width > len(detailIndent) {
-			lines = append(lines, detailIndent+ink.paint(shorten(safe.Line(text), width-len(detailIndent))))
+			lines = append(lines, detailIndent+colour.paint(shorten(safe.Line(text), width-len(detailIndent))))
 		}
 	}
 	if r.hold != nil {
@@ -90,7 +90,7 @@ func (r *row) details(width int, chatty bool, now time.Time) []string {
 		add(yellow, trouble)
 	}
 	switch {
-	case len(lines) > 0 || !chatty:
+	case len(lines) > 0 || !detailed:
 	case len(r.pods) > 0:
 		add(faint, r.pods[len(r.pods)-1].message)
 	case r.replicas.Desired > 0 && r.replicas.Available >= r.replicas.Desired && r.replicas.Old == 0:

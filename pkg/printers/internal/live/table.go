@@ -2,13 +2,16 @@ package live
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/plain"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -30,7 +33,7 @@ type columns struct {
 
 // fit shares out the width. Short of it, the bar shrinks, then the names, then the counts, and then the bar goes.
 func (c columns) fit(width int) columns {
-	c.counts = max(len(c.spell(progress.Replicas{}, false)), len(c.spell(progress.Replicas{}, true)))
+	c.counts = max(len(c.format(progress.Replicas{}, false)), len(c.format(progress.Replicas{}, true)))
 	flexible := width - len("x ") - c.counts - elapsedWidth - 3*len(gap)
 	c.bar = min(max(flexible-c.name, minBar), maxBar)
 	if flexible-c.bar < min(c.name, minName) {
@@ -44,7 +47,7 @@ func (c columns) fit(width int) columns {
 	return c
 }
 
-func (c columns) spell(n progress.Replicas, isJob bool) string {
+func (c columns) format(n progress.Replicas, isJob bool) string {
 	share := func(part int) string { return fmt.Sprintf("%*s", 2*c.digits+1, fmt.Sprintf("%d/%d", part, n.Desired)) }
 	switch {
 	case isJob:
@@ -67,7 +70,7 @@ func (b *board) table(rows []*row, width int, now time.Time) []string {
 
 	var lines []string
 	for _, row := range rows {
-		middle, middleWidth := c.spell(row.replicas, explain.IsJob(row.object)), c.counts
+		middle, middleWidth := c.format(row.replicas, explain.IsJob(row.object)), c.counts
 		if c.bar > 0 {
 			middle = row.bar(c.bar) + gap + middle
 			middleWidth += c.bar + len(gap)
@@ -116,7 +119,7 @@ func (r *row) bar(width int) string {
 	cells := func(pods int) int { return min(max(pods, 0)*width/max(r.replicas.Desired, 1), width) }
 	available := cells(r.replicas.Available)
 	updated := max(cells(r.replicas.Updated), available)
-	starting := [...]ink{troubled: yellow, failed: red, underWay: cyan, done: cyan}[r.state()]
+	starting := [...]colour{troubled: yellow, failed: red, underWay: cyan, done: cyan}[r.state()]
 	return green.paint(strings.Repeat("█", available)) + starting.paint(strings.Repeat("▒", updated-available)) +
 		faint.paint(strings.Repeat("·", width-updated))
 }
@@ -152,4 +155,61 @@ func shorten(text string, width int) string {
 	}
 	head := width / 2
 	return ansi.Truncate(ansi.Truncate(text, head, "")+"…"+ansi.TruncateLeft(text, head+excess+1, ""), width, "")
+}
+
+// colour is one of the terminal's own colours, which suit its background whatever that is.
+type colour int
+
+const (
+	faint colour = iota
+	red
+	green
+	yellow
+	cyan
+)
+
+func (i colour) paint(text string) string {
+	if text == "" {
+		return ""
+	}
+	style := lipgloss.NewStyle()
+	switch i {
+	case faint:
+		style = style.Faint(true)
+	case red:
+		style = style.Foreground(lipgloss.Red)
+	case green:
+		style = style.Foreground(lipgloss.Green)
+	case yellow:
+		style = style.Foreground(lipgloss.Yellow)
+	case cyan:
+		style = style.Foreground(lipgloss.Cyan)
+	}
+	return style.Render(text)
+}
+
+// colourProfile honours any value of NO_COLOR, where colorprofile takes only one that reads as true.
+func colourProfile(environ []string) colorprofile.Profile {
+	if slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, "NO_COLOR=") && entry != "NO_COLOR=" }) {
+		return colorprofile.NoTTY
+	}
+	return colorprofile.Env(environ)
+}
+
+// markColours colour the lines of a diff by their marks.
+var markColours = map[byte]colour{'+': green, '-': red, '~': yellow, '!': red, '?': yellow, '=': faint}
+
+// coloured marks the first line of a verdict or a warning, and each marked line of a diff.
+func coloured(block plain.Block) plain.Block {
+	if colour, ok := map[plain.Kind]colour{plain.Success: green, plain.Warning: yellow, plain.Failure: red, plain.Debug: faint}[block.Kind]; ok {
+		block.Lines[0] = colour.paint(block.Lines[0])
+	}
+	if block.Kind == plain.Changes {
+		for i, line := range block.Lines {
+			if colour, ok := markColours[line[0]]; ok {
+				block.Lines[i] = colour.paint(line)
+			}
+		}
+	}
+	return block
 }

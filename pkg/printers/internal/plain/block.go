@@ -35,7 +35,7 @@ func (b Block) IsDiagnostic() bool { return b.Kind == Debug || b.Kind == Warning
 // String gives the lines, each with its line end.
 func (b Block) String() string { return strings.Join(b.Lines, "\n") + "\n" }
 
-// quietLimit is how long a run may print nothing. CI systems take a long silence for a hang.
+// quietLimit is how long a run may print nothing. CI systems take a long silence for a hangingIndent.
 const quietLimit = 30 * time.Second
 
 // Silence measures how long nothing has been printed, on the clock of the events.

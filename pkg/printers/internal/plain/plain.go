@@ -28,21 +28,21 @@ type Printer struct {
 	gates     map[string]progress.Gate
 	// followedPods counts the pods, of all workloads, whose steps are shown.
 	followedPods int
-	// told holds the verdicts and warnings that were printed.
-	told map[statement]bool
+	// printed holds the verdicts and warnings that were printed.
+	printed map[printedLine]bool
 }
 
-type statement struct {
+type printedLine struct {
 	object  progress.Ref
 	message string
 }
 
 // New returns a printer that hands its lines to sink.
 func New(options Options, sink Sink) *Printer {
-	return &Printer{options: options, sink: sink, workloads: map[progress.Ref]*workload{}, gates: map[string]progress.Gate{}, told: map[statement]bool{}}
+	return &Printer{options: options, sink: sink, workloads: map[progress.Ref]*workload{}, gates: map[string]progress.Gate{}, printed: map[printedLine]bool{}}
 }
 
-// Print prints what the event adds to the story, which may be nothing.
+// Print prints what is new in the event, which may be nothing.
 func (p *Printer) Print(event progress.Event) {
 	p.now = event.Time
 	p.names.Add(event.Object)
@@ -100,7 +100,7 @@ func (p *Printer) printOutput(event progress.Event) {
 func (p *Printer) printVerdict(verdict progress.Workload) {
 	// The workload may be watched again, as in a rollback, and its lines are then printed afresh.
 	delete(p.workloads, verdict.Object)
-	p.told[statement{verdict.Object, verdict.Message}] = true
+	p.printed[printedLine{verdict.Object, verdict.Message}] = true
 	if explain.IsFailure(verdict.Outcome) {
 		p.emit(Failure, explain.Failure(verdict, &p.names)...)
 		return
@@ -118,20 +118,20 @@ func (p *Printer) printResult(result *progress.Result) {
 		p.printDiff(result)
 		return
 	}
-	messageTold := false
+	messagePrinted := false
 	for _, workload := range result.Workloads {
 		p.names.Add(workload.Object)
-		messageTold = messageTold || p.told[statement{workload.Object, result.Message}]
+		messagePrinted = messagePrinted || p.printed[printedLine{workload.Object, result.Message}]
 	}
 	for _, failure := range explain.Failures(result) {
 		if p.isFirstMention(failure.Object, failure.Message) {
 			p.emit(Failure, explain.Failure(failure, &p.names)...)
 		}
 	}
-	if explain.Unexplained(result) && !p.toldByGate(result.Message) {
+	if explain.Unexplained(result) && !p.printedByGate(result.Message) {
 		p.emit(Failure, explain.Sentence("error: ", result.Message)...)
 	}
-	if result.Outcome == progress.Succeeded && !messageTold {
+	if result.Outcome == progress.Succeeded && !messagePrinted {
 		p.emit(Summary, explain.Sentence("", result.Message)...)
 	}
 	// A single failure has been explained already, so a summary would only repeat it.
@@ -139,11 +139,11 @@ func (p *Printer) printResult(result *progress.Result) {
 	if !p.options.Quiet && !loneFailure {
 		p.emit(Summary, explain.Summary(result, p.options.Verbose)...)
 	}
-	p.emit(Summary, explain.Aftermath(result)...)
+	p.emit(Summary, explain.FinalState(result)...)
 }
 
 func (p *Printer) isFirstMention(object progress.Ref, message string) bool {
-	return addIfNew(p.told, statement{object, message})
+	return addIfNew(p.printed, printedLine{object, message})
 }
 
 // say prints the event's own message.
@@ -183,3 +183,29 @@ func changeLine(object progress.Ref, change *progress.Change) string {
 
 // logSource is spelled as by kubectl logs --prefix.
 func logSource(pod *progress.Pod) string { return "pod/" + pod.Name + "/" + pod.Container }
+
+// printGate prints a gate's verdict, and before that only the answers that turn from good to bad or back.
+func (p *Printer) printGate(event progress.Event) {
+	gate := *event.Gate
+	last, known := p.gates[gate.Name]
+	p.gates[gate.Name] = gate
+	turned := !known || last.Answer == "" || last.Passing != gate.Passing
+	switch {
+	case gate.Outcome == progress.Succeeded:
+		p.emit(Success, explain.Sentence("", gate.Message)...)
+	case gate.Outcome != progress.Unfinished:
+		p.emit(Failure, explain.Sentence("error: ", gate.Message)...)
+	case turned || p.options.Verbose:
+		p.say(Progress, event)
+	}
+}
+
+// printedByGate reports whether a message has been printed as a gate's verdict.
+func (p *Printer) printedByGate(message string) bool {
+	for _, gate := range p.gates {
+		if gate.Message == message {
+			return true
+		}
+	}
+	return false
+}

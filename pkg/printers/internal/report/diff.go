@@ -26,7 +26,7 @@ func diffMarkdown(result *progress.Result) []byte {
 	}
 	summary := strings.ReplaceAll(result.Message, ";", ",")
 	sections := []string{fmt.Sprintf("### %s %s: %s", mark, inline("rollout-watch "+result.Action), inline(summary))}
-	if where := whereabouts(result); where != "" {
+	if where := contextLine(result); where != "" {
 		sections = append(sections, where)
 	}
 	names := explain.DiffNames(d)

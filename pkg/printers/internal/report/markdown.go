@@ -27,7 +27,7 @@ func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
 		mark = "✅"
 	}
 	sections := []string{fmt.Sprintf("### %s %s %s", mark, inline(strings.TrimSpace("rollout-watch "+result.Action)), inline(explain.Headline(result)))}
-	if where := whereabouts(result); where != "" {
+	if where := contextLine(result); where != "" {
 		sections = append(sections, where)
 	}
 	if len(result.Workloads) > 0 {
@@ -50,13 +50,13 @@ func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
 	if rest := len(failures) - maxMarkdownFailures; rest > 0 {
 		sections = append(sections, fmt.Sprintf("The log explains %d more.", rest))
 	}
-	if aftermath := explain.Aftermath(result); len(aftermath) > 0 {
-		sections = append(sections, fenced(aftermath))
+	if state := explain.FinalState(result); len(state) > 0 {
+		sections = append(sections, fenced(state))
 	}
 	return []byte(strings.Join(sections, "\n\n") + "\n"), nil
 }
 
-func whereabouts(result *progress.Result) string {
+func contextLine(result *progress.Result) string {
 	var parts []string
 	if result.Context != "" {
 		parts = append(parts, "Context: "+inline(result.Context))

@@ -10,9 +10,9 @@ import (
 const (
 	// smallRollout is the most pods for which every progress line is shown.
 	smallRollout = 10
-	// strides is how many lines a larger rollout gets for each count that it takes from none to all.
-	strides = 5
-	// samplePods is how many pods of a workload are followed step by step, and heard about each trouble.
+	// linesPerCount is how many lines a larger rollout gets for each count that it takes from none to all.
+	linesPerCount = 5
+	// samplePods is how many pods of a workload are followed step by step, and warned about for each cause.
 	samplePods = 3
 	// maxFollowedPods keeps a run with many workloads readable.
 	maxFollowedPods = 12
@@ -56,7 +56,7 @@ func (w *workload) recordProgress(event progress.Event, all bool) bool {
 	if event.Message == "" || event.Message == w.line {
 		return false
 	}
-	if !all && !newPhase && w.size > smallRollout && moved*strides < w.size {
+	if !all && !newPhase && w.size > smallRollout && moved*linesPerCount < w.size {
 		return false
 	}
 	w.line = event.Message
@@ -85,13 +85,13 @@ func (p *Printer) printPod(event progress.Event) {
 	case p.options.Verbose:
 		p.say(Progress, event)
 	case pod.Step == progress.PodGone || pod.Step == progress.PodRecovered:
-	case p.adopt(w, pod.Name) && addIfNew(w.podLines, event.Message):
+	case p.follow(w, pod.Name) && addIfNew(w.podLines, event.Message):
 		p.say(Progress, event)
 	}
 }
 
-// adopt follows a pod if there is room for it, and reports whether it is followed.
-func (p *Printer) adopt(w *workload, pod string) bool {
+// follow follows a pod if there is room for it, and reports whether it is followed.
+func (p *Printer) follow(w *workload, pod string) bool {
 	if !w.followed[pod] && len(w.followed) < samplePods && p.followedPods < maxFollowedPods {
 		w.followed[pod] = true
 		p.followedPods++
@@ -106,11 +106,11 @@ func (w *workload) recordTrouble(event progress.Event) bool {
 	if w.troubled[pod.Cause] == nil {
 		w.troubled[pod.Cause] = map[string]bool{}
 	}
-	heard := w.troubled[pod.Cause]
-	if !heard[pod.Name] && len(heard) == samplePods {
+	shown := w.troubled[pod.Cause]
+	if !shown[pod.Name] && len(shown) == samplePods {
 		return false
 	}
-	heard[pod.Name] = true
+	shown[pod.Name] = true
 	return addIfNew(w.podLines, strings.ReplaceAll(event.Message, pod.Name, ""))
 }
 

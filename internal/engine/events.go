@@ -1,0 +1,267 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+// reported is what was last emitted about one workload, so that only changes are emitted.
+type reported struct {
+	begun    bool
+	line     string
+	replicas progress.Replicas
+	problem  symptomKey
+	hold     progress.Hold
+	warnings int
+	outcome  progress.Outcome
+	pods     map[fact.UID]*reportedPod
+}
+
+type reportedPod struct {
+	name    string
+	step    progress.PodStep
+	problem symptomKey
+}
+
+// symptomKey is what must differ for a symptom to be worth another warning. The cluster's message is no part
+// of it, since that varies from one try to the next.
+type symptomKey struct {
+	cause     progress.Cause
+	container string
+	needs     fact.Config
+	exits     int
+}
+
+func keyOf(s *symptom.Symptom) (c symptomKey) {
+	if s == nil || !s.Abnormal() {
+		return c
+	}
+	c = symptomKey{cause: s.Cause, needs: s.Needs}
+	if s.Cause == progress.PodEvicted {
+		c.exits = s.Exits
+	}
+	if s.Container != nil && s.Behind == nil {
+		c.container, c.exits = s.Container.Name, s.Exits
+	}
+	return c
+}
+
+// reportStatus emits what is new in a status.
+func (e *Engine) reportStatus(status *verdict.Status) {
+	last := e.reported[status.Target]
+	if last == nil {
+		last = &reported{outcome: progress.Unfinished, pods: map[fact.UID]*reportedPod{}}
+		e.reported[status.Target] = last
+	}
+	object := status.Workload.Ref
+	send := func(event progress.Event) {
+		event.Object = object
+		event.Owner = status.Owner
+		e.send(event)
+	}
+	reopened := last.outcome != progress.Unfinished && status.Outcome == progress.Unfinished
+	isChild := status.Owner != progress.Ref{}
+	if reopened && !isChild {
+		send(progress.Event{Type: progress.EventNote, Message: object.Title() + " is no longer complete; watching it again"})
+	}
+	reportPods(last, status, send)
+	if !last.begun || reopened || status.Line != last.line || status.Replicas != last.replicas {
+		send(progress.Event{Type: progress.EventProgress, Message: status.Line, Replicas: new(status.Replicas)})
+	}
+	problem := keyOf(status.WorkloadSymptom)
+	if problem != last.problem && problem != (symptomKey{}) {
+		send(progress.Event{Type: progress.EventWarning, Message: object.String() + ": " + diagnose.Warning(status.WorkloadSymptom)})
+	}
+	e.reportHold(last, status, send)
+	for _, warning := range status.Warnings[last.warnings:] {
+		send(progress.Event{Type: progress.EventWarning, Message: warning})
+	}
+	if status.Outcome != last.outcome && status.Outcome != progress.Unfinished && !isChild {
+		send(progress.Event{Type: progress.EventVerdict, Workload: new(e.explain(status))})
+	}
+	last.begun = true
+	last.line = status.Line
+	last.replicas = status.Replicas
+	last.problem = problem
+	last.warnings = len(status.Warnings)
+	last.outcome = status.Outcome
+}
+
+func (e *Engine) reportHold(last *reported, status *verdict.Status, send func(progress.Event)) {
+	object, hold := status.Workload.Ref, status.Hold
+	switch {
+	case hold == nil && last.hold.For == "":
+	case hold == nil:
+		last.hold = progress.Hold{}
+		if status.Outcome == progress.Unfinished {
+			send(progress.Event{Type: progress.EventHolding, Message: object.Title() + " is moving again"})
+		}
+	case hold.For != last.hold.For || hold.Cause != last.hold.Cause:
+		last.hold = *hold
+		limit := ""
+		if !hold.Until.IsZero() {
+			limit = " up to " + e.left(hold.Until)
+		}
+		send(progress.Event{Type: progress.EventHolding, Hold: hold, Message: fmt.Sprintf("Before failing %s, waiting%s for %s...", object.Title(), limit, hold.For)})
+	}
+}
+
+func reportPods(last *reported, status *verdict.Status, send func(progress.Event)) {
+	sendPod := func(pod progress.Pod, text string) {
+		send(progress.Event{Type: progress.EventPod, Pod: &pod, Message: "pod/" + pod.Name + ": " + text})
+	}
+	for _, p := range status.Pods {
+		pod := last.pods[p.UID]
+		if pod == nil {
+			pod = &reportedPod{name: p.Ref.Name}
+			last.pods[p.UID] = pod
+			if p.Found {
+				pod.step = p.Step
+			}
+		}
+		problem := keyOf(p.Symptom)
+		if problem == (symptomKey{}) && pod.problem != problem {
+			sendPod(progress.Pod{Name: pod.name, Step: progress.PodRecovered}, "recovered")
+		}
+		if stepNumber(p.Step) > stepNumber(pod.step) {
+			pod.step = p.Step
+			sendPod(progress.Pod{Name: pod.name, Step: p.Step}, stepText(p))
+		}
+		if problem != (symptomKey{}) && pod.problem != problem {
+			sendPod(progress.Pod{Name: pod.name, Container: problem.container, Step: progress.PodTroubled, Cause: problem.cause}, diagnose.Warning(p.Symptom))
+		}
+		pod.problem = problem
+	}
+	if len(last.pods) == len(status.Pods) {
+		return
+	}
+	gone := maps.Clone(last.pods)
+	for _, p := range status.Pods {
+		delete(gone, p.UID)
+	}
+	for _, uid := range slices.Sorted(maps.Keys(gone)) {
+		sendPod(progress.Pod{Name: gone[uid].name, Step: progress.PodGone}, "gone")
+		delete(last.pods, uid)
+	}
+}
+
+func stepNumber(step progress.PodStep) int {
+	return slices.Index([]progress.PodStep{progress.PodScheduled, progress.PodPulling, progress.PodStarted, progress.PodReady}, step)
+}
+
+func stepText(p verdict.PodStatus) string {
+	switch p.Step {
+	case progress.PodScheduled:
+		return "scheduled on " + p.Node
+	case progress.PodPulling:
+		return fmt.Sprintf("pulling image %q", p.Pulling.Image)
+	default:
+		return string(p.Step)
+	}
+}
+
+// stillWaiting says what the batch waits for, and how long it will.
+func (e *Engine) stillWaiting() string {
+	limit := timeLimit{e.judge.Deadline(), "times out"}
+	if e.judge.Outage() != "" {
+		return "Still waiting for the cluster to come back in sight" + e.describeLimit(limit)
+	}
+	open := slices.DeleteFunc(e.judge.Statuses(e.now), func(s *verdict.Status) bool { return s.Outcome != progress.Unfinished })
+	if len(open) == 0 {
+		if gate := e.undecidedGate(); gate != nil {
+			return "Still waiting for " + diagnose.GateAwaited(gate, e.now)
+		}
+		if missing := e.judge.Missing(); missing != "" {
+			return "Still waiting: " + missing + e.describeLimit(limit)
+		}
+		return "Still waiting for a fresh read to confirm the verdict" + e.describeLimit(limit)
+	}
+
+	first := open[0]
+	why := first.Awaited()
+	if known := first.Symptom(); known != nil {
+		why = diagnose.Summary(known)
+	}
+	text := fmt.Sprintf("Still waiting for %s (%s)", first.Workload.Ref.Title(), why)
+	if len(open) > 1 {
+		text += fmt.Sprintf(" and %d more", len(open)-1)
+	}
+	limit = timeLimit{first.StallsAt, "stalls"}.orSooner(limit)
+	if first.Hold != nil {
+		limit = limit.orSooner(timeLimit{first.Hold.Until, "fails"})
+	}
+	return text + e.describeLimit(limit)
+}
+
+// timeLimit is when a wait ends, with zero for never, and the verb for what happens then.
+type timeLimit struct {
+	at   time.Time
+	verb string
+}
+
+func (l timeLimit) orSooner(other timeLimit) timeLimit {
+	if l.at.IsZero() || cmp.Or(other.at, l.at).Before(l.at) {
+		return other
+	}
+	return l
+}
+
+func (e *Engine) describeLimit(limit timeLimit) string {
+	if limit.at.IsZero() {
+		return "; there is no time limit"
+	}
+	return fmt.Sprintf("; it %s in %s", limit.verb, e.left(limit.at))
+}
+
+func (e *Engine) left(until time.Time) string {
+	return progress.Duration(max(0, until.Sub(e.now))).String()
+}
+
+// reportUnreadable warns once about each thing that the run cannot read, and says what follows from that.
+func (e *Engine) reportUnreadable(updates []fact.Observation, wasOut bool) {
+	outage := e.judge.Outage()
+	for _, o := range updates {
+		switch {
+		case o.Unreadable != nil && fact.IsOwned(o.Unreadable.Resource):
+			e.warnOnce("owned", "cannot read all that custom resources own, so their status may have to decide alone: "+o.Unreadable.Why)
+		case o.Unreadable != nil && o.Unreadable.Why != "" && !o.Unreadable.Transient:
+			e.warnOnce(o.Unreadable.Resource, fmt.Sprintf("cannot read %s, so %s: %s", o.Unreadable.Resource, costOfLacking(o.Unreadable.Resource), o.Unreadable.Why))
+		case o.FeedOutage != nil && o.FeedOutage.Why != "":
+			kind := strings.TrimSuffix(o.FeedOutage.Kind+"."+o.FeedOutage.Group, ".")
+			e.warnOnce("feed "+kind, fmt.Sprintf("cannot read objects of kind %s; trying again, and going on with the rest: %s", kind, o.FeedOutage.Why))
+		case o.Answer != nil && o.Answer.Denied && !o.Answer.Log.IsZero():
+			e.warnOnce("logs", "cannot read logs, so a crash is explained without them: "+o.Answer.Failure)
+		}
+	}
+	if outage != "" {
+		e.reportOutage(outage)
+	} else if wasOut && !e.sentOnce["back"] {
+		e.sentOnce["back"] = true
+		e.send(progress.Event{Type: progress.EventNote, Message: "The cluster is back in sight"})
+	}
+}
+
+func (e *Engine) reportOutage(why string) {
+	e.warnOnce("lost", fmt.Sprintf("lost the cluster (%s); trying again, with only the deadline running", why))
+}
+
+func costOfLacking(resource string) string {
+	switch resource {
+	case fact.Events:
+		return "refused pods and missing volumes may show only as a stall, and probes' answers are unknown"
+	case fact.ControllerRevisions:
+		return "a failure cannot say what changed"
+	default:
+		return "workloads are judged by their status alone: a crash or a bad image shows only as a stall, and --settle has no effect"
+	}
+}
