@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
@@ -117,6 +118,8 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 			e.judge.NoteChange(change.Object)
 		}
 		e.send(*entry.Said)
+	case entry.Caveat != "":
+		e.totals.caveats = append(e.totals.caveats, entry.Caveat)
 	case entry.Outage != "":
 		e.reportOutage(entry.Outage)
 	case entry.Begin != nil && entry.Begin.Gates != nil:
@@ -133,7 +136,7 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	case entry.Stop != nil && e.batch != nil:
 		return Step{End: e.endBatch(e.judge.Stop(e.now, entry.Stop.Outcome), entry.Stop)}
 	case entry.BeginRollback:
-		e.judge.RenewDeadline(e.now)
+		e.judge.BeginRollback(e.now)
 		e.totals.beginRollback(e.now)
 	case entry.EndRollback != nil:
 		e.totals.endRollback(e.now, entry.EndRollback)
@@ -231,6 +234,7 @@ func (e *Engine) warnOnce(key, message string) {
 
 // totals collect what goes into the result.
 type totals struct {
+	caveats   []string
 	changes   []progress.Change
 	workloads []progress.Workload
 	gates     []progress.Gate
@@ -284,12 +288,21 @@ func (e *Engine) SetDiff(d *progress.Diff) { e.totals.diff = d }
 // Failure is the error of the latest batch that did not succeed, or nil.
 func (e *Engine) Failure() *progress.Error { return e.totals.failure }
 
-// Unverified is the error of a strict run that has watched nothing and asked no gate so far, or nil.
+// Unverified is the error of a strict run that has a caveat, or has watched nothing and asked no gate so far, or nil.
 func (e *Engine) Unverified() *progress.Error {
-	if !e.header.Limits.Set.Strict || len(e.totals.checked()) > 0 || len(e.totals.gates) > 0 {
+	unproven := strings.Join(e.totals.caveats, "; ")
+	if watchedNothing := len(e.totals.checked()) == 0 && len(e.totals.gates) == 0; watchedNothing && unproven == "" {
+		unproven = "nothing was watched"
+	}
+	if !e.header.Limits.Set.Strict || unproven == "" {
 		return nil
 	}
-	return &progress.Error{Outcome: progress.Failed, Cause: progress.NotVerified, Err: errors.New("--strict is set, and nothing was watched (NotVerified)")}
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.NotVerified, Err: fmt.Errorf("--strict is set, and %s (NotVerified)", unproven)}
+}
+
+// Abandon drops all that the rules know, after a panic in them. The run can then only be finished.
+func (e *Engine) Abandon() {
+	e.judge, e.batch = verdict.NewJudge(e.header.Limits, e.header.Start), nil
 }
 
 func (t *totals) checked() []progress.Workload {
@@ -319,12 +332,15 @@ func (e *Engine) finish(f *recording.Finish) *progress.Result {
 			ending.Message = fmt.Sprintf("all %d workloads succeeded", len(checked))
 		}
 	}
+	if ending.Outcome == progress.Succeeded && len(t.caveats) > 0 {
+		ending.Message += "; " + strings.Join(t.caveats, "; ")
+	}
 	result := &progress.Result{
 		SchemaVersion: progress.SchemaVersion, Run: e.header.Run,
 		Outcome: ending.Outcome, ExitCode: ending.Outcome.ExitCode(), Cause: ending.Cause, Message: ending.Message,
 		Duration: progress.Duration(e.now.Sub(e.header.Start)),
 		Changes:  t.changes, NotApplied: f.NotApplied, Workloads: t.workloads, Gates: t.gates, Rollback: t.rollback, Release: f.Release,
-		Diff: t.diff,
+		Diff: t.diff, Caveats: t.caveats,
 	}
 	e.send(progress.Event{Type: progress.EventResult, Result: result})
 	return result

@@ -79,9 +79,13 @@ type Release struct {
 
 // Batch is a set of targets that are judged together. A run has one, or one per wave or Helm hook.
 type Batch struct {
+	// Hook says that its targets are a hook, which may well change or delete the workloads of earlier batches.
+	Hook    bool     `json:"hook,omitempty"`
 	Targets []Target `json:"targets"`
 	// AtOnce judges the present state without waiting for anything.
 	AtOnce bool `json:"atOnce,omitempty"`
+	// Resumes also judges the workloads that rolled out in earlier batches, so that one which breaks fails this batch.
+	Resumes bool `json:"resumes,omitempty"`
 	// Missing says which targets are still to join. While it is set, the batch can fail but not succeed.
 	Missing string `json:"missing,omitempty"`
 }

@@ -29,6 +29,8 @@ type Entry struct {
 	Updates []fact.Observation `json:"news,omitempty"`
 	// Said is an event that the command emitted itself.
 	Said *progress.Event `json:"said,omitempty"`
+	// Caveat is something that a success leaves unproven.
+	Caveat string `json:"caveat,omitempty"`
 	// Outage is why one of the command's own requests has to be retried.
 	Outage string     `json:"outage,omitempty"`
 	Begin  *Batch     `json:"begin,omitempty"`

@@ -202,8 +202,11 @@ const (
 // Deadline is when the run ends at the latest, as things stand. It is zero if there is no limit.
 func (j *Judge) Deadline() time.Time { return j.deadline }
 
-// RenewDeadline gives the run its time again, for rolling back.
-func (j *Judge) RenewDeadline(at time.Time) { j.setDeadline(at, minRollbackTime) }
+// BeginRollback gives the run its time again, and stops judging what is about to be rolled back.
+func (j *Judge) BeginRollback(at time.Time) {
+	j.setDeadline(at, minRollbackTime)
+	j.rolledOut = nil
+}
 
 func (j *Judge) setDeadline(from time.Time, atLeast time.Duration) {
 	j.deadline = time.Time{}

@@ -28,7 +28,7 @@ type Gate struct {
 // BeginGates starts a batch that watches the workloads again while the gates are asked. It cannot succeed before
 // EndGates. The default deadline starts afresh, with the gates' own time on top.
 func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
-	j.resume(at)
+	j.Begin(at, fact.Batch{Resumes: true})
 	j.batch.awaitsGates = true
 	if j.limits.Set.Timeout == nil {
 		j.setDeadline(at.Add(gates.For), 0)

@@ -81,20 +81,27 @@ func (j *Judge) NoteChange(ref progress.Ref) { j.snapshot.NoteWrite(ref) }
 func (j *Judge) Begin(at time.Time, b fact.Batch) {
 	j.batch = &batch{began: at, atOnce: b.AtOnce, byUID: map[fact.UID]*tracker{}}
 	j.Join(at, fact.Join{Targets: b.Targets, Missing: b.Missing})
+	if b.Resumes {
+		j.resume(b.Hook)
+	}
 }
 
-// resume starts a batch of the workloads that rolled out in earlier batches and keep running. They keep their verdicts
-// unless an update withdraws them.
-func (j *Judge) resume(at time.Time) {
-	j.Begin(at, fact.Batch{})
+// resume adds the workloads that rolled out in earlier batches and keep running, unless the batch has them anew. They
+// keep their verdicts until an update withdraws them.
+func (j *Judge) resume(duringHook bool) {
 	latest := map[progress.Ref]*tracker{}
 	for _, t := range j.rolledOut {
-		latest[t.Object.Ref] = t
+		if j.batch.byUID[t.Object.UID] == nil {
+			latest[t.Object.Ref] = t
+		}
 	}
 	runsOn := func(t *tracker) bool { return latest[t.Object.Ref] == t && !t.final }
 	for _, t := range j.rolledOut {
 		if runsOn(t) && (t.parent == nil || runsOn(t.parent)) {
 			t.bookkeeping = bookkeeping{began: t.began}
+			if duringHook {
+				t.beforeHook = t.verdict
+			}
 			j.batch.add(t)
 		}
 	}

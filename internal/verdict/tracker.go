@@ -61,6 +61,8 @@ type decided struct {
 
 // bookkeeping tells the judge when to consider a tracker.
 type bookkeeping struct {
+	// beforeHook is the verdict that it had when the present batch began, if that is a hook's.
+	beforeHook *Verdict
 	// began is the wall time at which its first batch started.
 	began             time.Time
 	position          int

@@ -230,6 +230,11 @@ func (t *tracker) foundAsItIs() bool {
 
 // conclude gives a tracker its verdict at that wall time, and reports whether another workload's hold may change.
 func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged bool) {
+	if v.Outcome == progress.Superseded && t.beforeHook != nil {
+		// The chart's own hook has changed or deleted it, which takes nothing away from the rollout before.
+		t.verdict, t.final, t.hold = t.beforeHook, true, nil
+		return t.Self.Withdraw(j.clock.Now())
+	}
 	if t.verdict == nil || t.verdict.Outcome != v.Outcome {
 		t.decidedAt = at
 	}

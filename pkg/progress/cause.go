@@ -57,4 +57,5 @@ const (
 	RolloutInProgress  Cause = "RolloutInProgress"
 	ReleaseFailed      Cause = "ReleaseFailed"
 	TestFailed         Cause = "TestFailed"
+	InternalError      Cause = "InternalError"
 )

@@ -10,6 +10,9 @@ type Result struct {
 	// Message says how the run ended. If one workload decided that, it is that workload's Message.
 	Message  string   `json:"message"`
 	Duration Duration `json:"durationSeconds"`
+	// Caveats say what a success leaves unproven, such as which pods still run with old configuration. Message ends
+	// with them, and --strict fails them.
+	Caveats []string `json:"caveats,omitempty"`
 	// Changes lists what was written, or found unchanged, in order.
 	Changes []Change `json:"changes,omitempty"`
 	// NotApplied lists the objects of the input that the run did not get to write.

@@ -132,7 +132,13 @@ func (p *Printer) printResult(result *progress.Result) {
 		p.emit(Failure, explain.Sentence("error: ", result.Message)...)
 	}
 	if result.Outcome == progress.Succeeded && !messagePrinted {
-		p.emit(Summary, explain.Sentence("", result.Message)...)
+		message := explain.Sentence("", result.Message)
+		if len(result.Caveats) > 0 {
+			// Whoever reads only the last line must not miss them.
+			defer p.emit(Summary, message...)
+		} else {
+			p.emit(Summary, message...)
+		}
 	}
 	// A single failure has been explained already, so a summary would only repeat it.
 	loneFailure := len(result.Workloads) == 1 && explain.IsFailure(result.Workloads[0].Outcome) && result.Workloads[0].Timing == nil

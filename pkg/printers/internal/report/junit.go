@@ -57,7 +57,7 @@ func asJUnit(result *progress.Result, ended time.Time) ([]byte, error) {
 		suite.add(testCase{Name: safe.Line("gate " + gate.Name), Class: name}, explain.AsWorkload(gate))
 		explained = explained || gate.Message == result.Message
 	}
-	if !explained || suite.Tests == 0 {
+	if !explained || suite.Tests == 0 || hasCaveats(result) {
 		run := progress.Workload{Outcome: result.Outcome, Cause: result.Cause, Message: result.Message, Duration: result.Duration}
 		suite.add(testCase{Name: "run", Class: name}, run)
 	}
@@ -116,4 +116,9 @@ func (s *testSuite) add(test testCase, verdict progress.Workload) {
 
 func seconds(duration progress.Duration) string {
 	return strconv.FormatFloat(time.Duration(duration).Seconds(), 'f', 3, 64)
+}
+
+// hasCaveats reports whether a success has a message that no workload's verdict gives.
+func hasCaveats(result *progress.Result) bool {
+	return result.Outcome == progress.Succeeded && len(result.Caveats) > 0
 }

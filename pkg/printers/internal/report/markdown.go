@@ -32,7 +32,8 @@ func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
 	}
 	if len(result.Workloads) > 0 {
 		sections = append(sections, workloadTable(result.Workloads))
-	} else if result.Outcome == progress.Succeeded {
+	}
+	if onlyMessage := len(result.Workloads) == 0 && result.Outcome == progress.Succeeded; onlyMessage || hasCaveats(result) {
 		sections = append(sections, fenced(safe.Lines(result.Message)))
 	}
 	if len(result.Gates) > 0 {
