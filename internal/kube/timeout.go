@@ -21,6 +21,25 @@ func During(ctx context.Context, err error, activity string) error {
 	return &progress.Error{Outcome: progress.TimedOut, Err: timeout{cause, activity}}
 }
 
+// Abandonable runs work that cannot be cancelled. If the context ends first, the work is left to end by itself.
+func Abandonable[T any](ctx context.Context, activity string, work func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if ctx.Err() == nil {
+			return value, err
+		}
+	case <-ctx.Done():
+	}
+	return none, During(ctx, context.Cause(ctx), activity)
+}
+
 type timeout struct {
 	cause    error
 	activity string

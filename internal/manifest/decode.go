@@ -2,172 +2,160 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/cli-runtime/pkg/resource"
-	kubeyaml "sigs.k8s.io/yaml"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// decode has kubectl's builder read the document and flatten its Lists, and tells each object where it came from.
-// The root is nil for the rare JSON that YAML cannot express, whose lines are then lost.
-func (d *document) decode(root *yaml.Node) ([]Object, error) {
-	places, nested := placesOf(root, nil)
-	hasLines := root != nil
-	text := d.validText()
-	if nested {
-		var err error
-		if text, err = d.asOneList(places); err != nil {
-			return nil, err
-		}
+// document is where objects come from, with what was found in its YAML.
+type document struct {
+	*yamlfile.Document
+	yamlfile.Findings
+}
+
+// decode has kubectl's builder read one document.
+func (l *loader) decode(text *yamlfile.Document) ([]Object, error) {
+	findings, locate, err := l.Check(text)
+	if err != nil {
+		return nil, err
 	}
+	d := &document{text, findings}
 	infos, err := resource.NewLocalBuilder().
 		Unstructured().
-		Stream(bytes.NewReader(text), d.source.File).
-		Flatten().
+		Stream(bytes.NewReader(d.Text()), d.Source.File).
 		ContinueOnError(). // Otherwise it starts a goroutine for each document, whose stack is slow to grow.
 		Do().
 		Infos()
-	if !hasLines {
-		places = slices.Repeat([]place{{line: 1}}, max(1, len(infos)))
+	if len(infos) > 1 {
+		err = errors.New("the builder has found a separator that YAML does not have")
 	}
-	dropped := hasLines && len(infos) != len(places)
-	if err != nil || dropped {
-		// The builder's error has no line, and it quotes the object, which may be a Secret.
-		return nil, d.explainRefusal(places)
+	if err != nil {
+		return nil, d.explain(err, locate)
 	}
+	if len(infos) == 0 {
+		return nil, nil
+	}
+	return d.objectsIn(infos[0].Object.(runtime.Unstructured).UnstructuredContent(), nil, locate)
+}
 
-	objects := make([]Object, len(infos))
-	for i, info := range infos {
-		objects[i] = d.object(info.Object.(*unstructured.Unstructured), places[i])
-		check := objects[i].checkIdentity
-		if isItem := len(places[i].within) > 0; isItem || !hasLines {
-			check = objects[i].checkTypesAndIdentity // The builder checks the types only at the root.
+// explain finds out why the builder has refused a document. Its own error has no line, and quotes the object, which
+// may be a Secret.
+func (d *document) explain(refusal error, locate func(path) progress.Source) error {
+	var content any
+	if err := utilyaml.Unmarshal(d.Text(), &content); err != nil {
+		return d.SyntaxError(err)
+	}
+	if _, err := d.objectsIn(content, nil, locate); err != nil {
+		return err
+	}
+	return d.SyntaxError(refusal)
+}
+
+// objectsIn gives the object at a place in the document, or the items of the List there. The builder can flatten Lists
+// too, but not nested ones, and it does not say which item an object was.
+func (d *document) objectsIn(content any, within path, locate func(path) progress.Source) (objects []Object, _ error) {
+	fields, isMap := content.(map[string]any)
+	if !isMap {
+		return nil, yamlfile.Errorf(locate(within), "expected an object with apiVersion and kind, but found %s", describe(content))
+	}
+	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Source: locate(within), document: d, within: within}
+	value, hasItems := fields["items"]
+	if !hasItems || object.GetKind() == "" {
+		return []Object{object}, object.checkIdentity()
+	}
+	items, _ := value.([]any)
+	if len(items) == 0 && !strings.HasSuffix(object.GetKind(), "List") {
+		return nil, object.invalid(path{"items"}, `kubectl takes an object with "items" for a List, but this is no list of objects`)
+	}
+	for i, item := range items {
+		// The server prints the items of a PodList and the like without their kind.
+		if typed, _ := item.(map[string]any); typed != nil && typed["kind"] == nil && typed["apiVersion"] == nil {
+			typed["apiVersion"], typed["kind"] = object.GetAPIVersion(), strings.TrimSuffix(object.GetKind(), "List")
 		}
-		if err := check(); err != nil {
+		inner, err := d.objectsIn(item, within.Then("items", yamlfile.Item(i)), locate)
+		if err != nil {
 			return nil, err
 		}
+		objects = append(objects, inner...)
 	}
 	return objects, nil
 }
 
-func (d *document) object(content *unstructured.Unstructured, at place) Object {
-	return Object{Unstructured: content, Source: d.at(at.line), document: d, within: at.within}
-}
-
-// place is where a document has an object: at its root, or as an item of a List.
-type place struct {
-	line   int
-	within path
-}
-
-// placesOf lists the places in a value, in order, and says whether it is a List that holds a List.
-func placesOf(node *yaml.Node, within path) (places []place, nested bool) {
-	if node == nil || node.IsZero() {
-		return nil, false
-	}
-	if node.Tag == "!!null" && len(within) == 0 {
-		return nil, false
-	}
-	items, isList := itemsOf(node)
-	if !isList {
-		return []place{{line: node.Line, within: within}}, false
-	}
-	for i, item := range items {
-		inner, _ := placesOf(item, within.then("items", position(i)))
-		places = append(places, inner...)
-		if _, isList := itemsOf(item); isList {
-			nested = true
+// checkIdentity checks what selecting and naming an object rely on.
+func (o Object) checkIdentity() error {
+	// The getters below hide a wrong type.
+	for _, problem := range checkHeader(o.Object) {
+		if !problem.unknown {
+			return o.invalid(problem.field, "%s", problem.text)
 		}
 	}
-	return places, nested
-}
-
-func itemsOf(node *yaml.Node) (items []*yaml.Node, isList bool) {
-	_, kind := child(node, "kind")
-	_, list := child(node, "items")
-	if kind == nil || list == nil {
-		return nil, false
-	}
-	if list.Kind == yaml.AliasNode {
-		list = list.Alias
-	}
-	if list.Kind == yaml.SequenceNode {
-		return list.Content, true
-	}
-	return nil, list.Tag == "!!null" && strings.HasSuffix(kind.Value, "List")
-}
-
-// asOneList rewrites nested Lists, which the builder refuses, as one.
-func (d *document) asOneList(places []place) ([]byte, error) {
-	root, err := d.value()
-	if err != nil {
-		return nil, err
-	}
-	items := make([]any, len(places))
-	for i, at := range places {
-		items[i] = at.valueIn(root)
-	}
-	return json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
-}
-
-// value is the document as plain data, for the cases in which the builder gives none.
-func (d *document) value() (root any, err error) {
-	encoded := d.validText()
-	if !d.isJSON {
-		if encoded, err = kubeyaml.YAMLToJSON(encoded); err != nil {
-			return nil, d.syntaxError(err)
-		}
-	}
-	if utiljson.Unmarshal(encoded, &root) != nil {
-		return nil, invalid(d.source, "the document holds a number that is out of range")
-	}
-	return root, nil
-}
-
-// explainRefusal finds the line and the cause for which the builder did not take the document.
-func (d *document) explainRefusal(places []place) error {
-	root, err := d.value()
-	if err != nil {
+	if err := o.checkPurpose(); err != nil {
 		return err
 	}
-	if found := dashedLine.FindIndex(d.text); found != nil {
-		return invalid(d.at(d.lineAt(found[0])), `kubectl takes a line that starts with "---" for the end of a document; indent it`)
+	switch {
+	case o.GetAPIVersion() == "":
+		return o.missing(nil, "apiVersion")
+	case o.GetKind() == "":
+		return o.missing(nil, "kind")
+	case o.Object["metadata"] == nil:
+		return o.missing(nil, "metadata")
+	case o.GetName() == "" && o.GetGenerateName() == "":
+		return o.missing(path{"metadata"}, "name")
 	}
-	for _, at := range places {
-		value := at.valueIn(root)
-		fields, isMap := value.(map[string]any)
-		if !isMap {
-			return invalid(d.at(at.line), "expected an object with apiVersion and kind, but found %s", describe(value))
+	if version, err := schema.ParseGroupVersion(o.GetAPIVersion()); err != nil || version.Version == "" {
+		return o.invalid(path{"apiVersion"}, `apiVersion %q is malformed; write it like "v1" or "apps/v1"`, o.GetAPIVersion())
+	}
+	for _, field := range []string{"name", "namespace"} {
+		name, _, _ := unstructured.NestedString(o.Object, "metadata", field)
+		if strings.Contains(name, "{{") {
+			return o.invalid(path{"metadata", field}, yamlfile.UnrenderedTemplate)
 		}
-		object := d.object(&unstructured.Unstructured{Object: fields}, at)
-		if err := object.checkTypesAndIdentity(); err != nil {
-			return err
-		}
-		if _, hasItems := fields["items"]; hasItems {
-			return object.invalid(path{"items"}, `kubectl takes an object with "items" for a List, but this is no list of objects`)
+		if reasons := rest.IsValidPathSegmentName(name); len(reasons) > 0 {
+			return o.invalid(path{"metadata", field}, "metadata.%s %s", field, reasons[0])
 		}
 	}
-	return invalid(d.source, "the document is neither an object nor a well-formed List")
+	return nil
 }
 
-// valueIn is the value at the place. The server prints the items of a PodList and the like without their kind, so
-// they get it from the List, as they do in the builder.
-func (p place) valueIn(root any) any {
-	value := p.within.valueIn(root)
-	item, isMap := value.(map[string]any)
-	if !isMap || len(p.within) == 0 {
-		return value
+// checkPurpose recognises the files that lie among manifests, but are for another tool.
+func (o Object) checkPurpose() error {
+	name := filepath.Base(o.Source.File)
+	_, listsResources := o.Object["resources"].([]any)
+	kindless := o.GetKind() == ""
+	namedAsKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+	switch {
+	case o.GroupVersionKind().Group == "kustomize.config.k8s.io",
+		o.GetKind() == "Kustomization" && o.GetAPIVersion() == "",
+		kindless && listsResources,
+		kindless && namedAsKustomization:
+		return yamlfile.Errorf(o.Source, "this is a Kustomization; pass its directory to -k instead of -f")
+	case kindless && name == "Chart.yaml":
+		return yamlfile.Errorf(o.Source, `this is a Helm chart; use "helm rollout-watch upgrade --install", or pipe "helm template" to -f -`)
 	}
-	list, _ := p.within[:len(p.within)-2].valueIn(root).(map[string]any)
-	listKind, _ := list["kind"].(string)
-	if listKind != "List" && item["kind"] == nil && item["apiVersion"] == nil {
-		item["apiVersion"] = list["apiVersion"]
-		item["kind"] = strings.TrimSuffix(listKind, "List")
+	return nil
+}
+
+// missing reports a required field, pointing at a key that may have been meant for it.
+func (o Object) missing(parent path, name string) error {
+	field := parent.Then(name)
+	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, parent...)
+	siblings, _ := found.(map[string]any)
+	if meant := spelling.Closest(name, slices.Collect(maps.Keys(siblings))); meant != "" && meant != name {
+		return o.invalid(parent.Then(meant), "%s is missing; did you mean %q where it says %q?", field, name, meant)
 	}
-	return item
+	return o.invalid(field, "%s is missing", field)
 }

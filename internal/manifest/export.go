@@ -65,6 +65,6 @@ func stripGeneratedSelector(object *unstructured.Unstructured) {
 
 func remove(object *unstructured.Unstructured, parent path, names ...string) {
 	for _, name := range names {
-		unstructured.RemoveNestedField(object.Object, parent.then(name)...)
+		unstructured.RemoveNestedField(object.Object, parent.Then(name)...)
 	}
 }

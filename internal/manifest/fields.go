@@ -2,53 +2,40 @@ package manifest
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
 const parallelChecks = 8
 
-// checker finds the unknown fields and wrong types of an object.
-type checker func(object map[string]any) []complaint
-
-// standard is what the objects of one kind are checked against.
-type standard struct {
-	// check is nil if only the server knows the kind's fields.
-	check checker
-	// compiled says that the check uses this program's types, which may be older than the server's.
-	compiled bool
-}
-
-// findings are the complaints about one object.
-type findings struct {
-	complaints []complaint
-	// unconfirmed says that the server, which has the last word, could not be asked.
-	unconfirmed bool
-	// undecodable says that the server confirmed a wrong type.
-	undecodable bool
-}
+var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
 // checkFields looks for unknown fields and wrong types. A sound object of a known type or schema costs no request.
-func (r *resolver) checkFields(ctx context.Context, objects []Object) error {
-	standards := map[schema.GroupVersionKind]standard{}
+func (r *resolver) checkFields(ctx context.Context, objects []Object) (err error) {
+	checkers := map[schema.GroupVersionKind]checker{}
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
-		if _, known := standards[kind]; !known {
-			var err error
-			if standards[kind], err = r.standardOf(ctx, object); err != nil {
+		if _, known := checkers[kind]; !known {
+			if checkers[kind], err = r.checkerOf(ctx, object); err != nil {
 				return err
 			}
 		}
 	}
 
-	found := make([]findings, len(objects))
+	found := make([][]fieldError, len(objects))
+	answers := make([]serverAnswer, len(objects))
 	var refused atomic.Int32
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelChecks)
@@ -57,8 +44,8 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) error {
 			break
 		}
 		group.Go(func() (err error) {
-			found[i], err = r.examine(ctx, object, standards[object.GroupVersionKind()])
-			if len(found[i].complaints) > 0 && r.Validate == Strict && !found[i].unconfirmed {
+			found[i], answers[i], err = r.checkObject(ctx, object, checkers[object.GroupVersionKind()])
+			if len(found[i]) > 0 && r.Validate == Strict && !answers[i].forbidden {
 				refused.Add(1)
 			}
 			return err
@@ -68,79 +55,144 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) error {
 		return err
 	}
 	for i, object := range objects {
-		r.report(object, found[i])
+		if isBuiltIn(object.GroupVersionKind().Group) {
+			found[i] = append(found[i], unrenderedImages(object.Object, nil)...)
+		}
+		for _, wrong := range found[i] {
+			switch problem := object.invalid(wrong.field, "%s", wrong.text); {
+			case answers[i].forbidden && r.ReadOnly:
+				r.warnings = append(r.warnings, problem)
+			case answers[i].undecodable && !wrong.unknown: // No level of validation makes the server take it.
+				r.problems = append(r.problems, problem)
+			default:
+				r.validate(problem)
+			}
+		}
 	}
 	return nil
 }
 
-func (r *resolver) standardOf(ctx context.Context, object Object) (standard, error) {
+// checkerOf is nil if only the server knows the fields of the object's kind.
+func (r *resolver) checkerOf(ctx context.Context, object Object) (checker, error) {
 	kind := object.GroupVersionKind()
-	if compiled := builtInChecker(kind); compiled != nil {
-		return standard{check: compiled, compiled: true}, nil
-	}
-	if r.Validate == Ignore {
-		return standard{}, nil
+	if compiled := builtInChecker(kind); compiled != nil || r.Validate == Ignore {
+		return compiled, nil
 	}
 	// A CRD in the input replaces the server's before any of its objects is written.
-	crd := r.catalog.defined[kind.GroupKind()]
-	if crd == nil {
-		live, err := r.cluster.Dynamic.Resource(crdResource).Get(ctx, object.Mapping.Resource.GroupResource().String(), metav1.GetOptions{})
-		if kube.Transient(err) || ctx.Err() != nil {
-			return standard{}, err
-		}
-		if err != nil { // It is an aggregated API, or we may not read CRDs.
-			return standard{}, nil
-		}
-		if crd = definitionOf(live); crd == nil {
-			return standard{}, nil
-		}
+	if crd := r.catalog.defined[kind.GroupKind()]; crd != nil {
+		return customChecker(crd, kind.Version), nil
 	}
-	return standard{check: crd.checker(kind.Version)}, nil
+	live, err := r.cluster.Dynamic.Resource(crdResource).Get(ctx, object.Mapping.Resource.GroupResource().String(), metav1.GetOptions{})
+	if kube.Transient(err) || ctx.Err() != nil {
+		return nil, err
+	}
+	if err != nil || definitionOf(live) == nil { // It is an aggregated API, or we may not read CRDs.
+		return nil, nil
+	}
+	return customChecker(definitionOf(live), kind.Version), nil
 }
 
-func (r *resolver) examine(ctx context.Context, object Object, against standard) (findings, error) {
-	var complaints []complaint
-	if against.check != nil {
-		complaints = against.check(object.Object)
+// checkObject asks the server if there is no checker, or if a built-in type has objected: the server may be newer.
+func (r *resolver) checkObject(ctx context.Context, object Object, check checker) (found []fieldError, _ serverAnswer, _ error) {
+	if check != nil {
+		found = check(object.Object)
 	}
 	serverWillWarn := r.Validate == Warn && !r.ReadOnly
 	if r.Validate == Ignore || serverWillWarn {
-		complaints = slices.DeleteFunc(complaints, func(c complaint) bool { return c.unknown })
+		found = slices.DeleteFunc(found, func(wrong fieldError) bool { return wrong.unknown })
 	}
-	doubtful := against.compiled && len(complaints) > 0
-	unseen := against.check == nil && !object.AwaitsCRD && r.Validate == Strict && !r.ReadOnly
-	if !doubtful && !unseen {
-		return findings{complaints: complaints}, nil
+	needsConfirming := len(found) > 0 && builtInChecker(object.GroupVersionKind()) != nil
+	unchecked := check == nil && !object.AwaitsCRD && r.Validate == Strict && !r.ReadOnly
+	if !needsConfirming && !unchecked {
+		return found, serverAnswer{}, nil
 	}
 
-	opinion, err := askServer(ctx, r.cluster, object)
-	if err != nil || opinion.refusedToSay {
-		return findings{complaints: complaints, unconfirmed: true}, err
+	answer, err := askServer(ctx, r.cluster, object)
+	if err != nil || answer.forbidden || answer.undecodable {
+		return found, answer, err
 	}
-	complaints = slices.DeleteFunc(complaints, func(c complaint) bool {
-		if c.unknown {
-			// The server does not get as far as unknown fields in an object that it cannot decode.
-			return !opinion.undecodable && !slices.Contains(opinion.unknown, c.field.String())
-		}
-		return !opinion.undecodable && !strings.HasSuffix(c.text, unrenderedTemplate)
-	})
-	for _, field := range opinion.unknown {
-		if r.Validate == Strict && !slices.ContainsFunc(complaints, func(c complaint) bool { return c.field.String() == field }) {
-			complaints = append(complaints, unknownField(parsePath(field), nil))
+	var confirmed []fieldError
+	for _, field := range answer.unknown {
+		if i := slices.IndexFunc(found, func(wrong fieldError) bool { return wrong.field.String() == field }); i >= 0 {
+			confirmed = append(confirmed, found[i])
+		} else if r.Validate == Strict {
+			confirmed = append(confirmed, unknownField(strings.Split(strings.ReplaceAll(field, "[", ".["), "."), nil))
 		}
 	}
-	return findings{complaints: complaints, undecodable: opinion.undecodable}, nil
+	return confirmed, answer, nil
 }
 
-func (r *resolver) report(object Object, found findings) {
-	for _, complaint := range found.complaints {
-		switch problem := object.invalid(complaint.field, "%s", complaint.text); {
-		case found.unconfirmed && r.ReadOnly:
-			r.warnings = append(r.warnings, problem)
-		case found.undecodable && !complaint.unknown: // No level of validation makes the server take it.
-			r.problems = append(r.problems, problem)
-		default:
-			r.doubt(problem)
+// unrenderedImages finds a template in a container's image, which the server accepts and only the kubelet refuses.
+// In other strings "{{ }}" may be meant for another program, and so may an image in a custom resource.
+func unrenderedImages(value any, at path) (found []fieldError) {
+	fields, _ := value.(map[string]any)
+	if image, _ := fields["image"].(string); strings.Contains(image, "{{") {
+		return wrongValue(at.Then("image"), "is no image: "+yamlfile.UnrenderedTemplate)
+	}
+	for _, name := range []string{"spec", "jobTemplate", "template"} {
+		if inner, present := fields[name]; present {
+			found = append(found, unrenderedImages(inner, at.Then(name))...)
 		}
 	}
+	for _, name := range []string{"initContainers", "containers"} {
+		containers, _ := fields[name].([]any)
+		for i, container := range containers {
+			found = append(found, unrenderedImages(container, at.Then(name, yamlfile.Item(i)))...)
+		}
+	}
+	return found
+}
+
+// serverAnswer is what the server makes of an object's fields. Its message is not kept, since it can quote the object.
+type serverAnswer struct {
+	unknown     []string
+	undecodable bool
+	// forbidden is true if the user may not make the dry run.
+	forbidden bool
+}
+
+var serverUnknownField = regexp.MustCompile(`unknown field "([^"]+)"`)
+
+// askServer has the server decode an object strictly, in a dry run. Decoding comes before admission and storage,
+// so any later objection (no such namespace yet, already exists, over quota, a webhook is down) accepts the fields.
+func askServer(ctx context.Context, c *kube.Cluster, object Object) (serverAnswer, error) {
+	client := c.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
+	dryRun := []string{metav1.DryRunAll}
+	_, err := client.Create(ctx, object.Unstructured, metav1.CreateOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+	if unauthorized(err) && object.GetName() != "" {
+		// A role may allow changing the object, but not creating one.
+		var patch []byte
+		if patch, err = object.MarshalJSON(); err != nil {
+			return serverAnswer{}, err
+		}
+		_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, patch,
+			metav1.PatchOptions{DryRun: dryRun, FieldValidation: metav1.FieldValidationStrict})
+		if apierrors.IsNotFound(err) {
+			return serverAnswer{forbidden: true}, nil
+		}
+	}
+	if err == nil {
+		return serverAnswer{}, nil
+	}
+
+	_, unknownFields, strict := strings.Cut(err.Error(), "strict decoding error: ")
+	switch message := err.Error(); {
+	case strings.Contains(message, "failed calling webhook"), strings.HasPrefix(message, "admission webhook"):
+		return serverAnswer{}, nil
+	case kube.Transient(err), apierrors.IsUnauthorized(err), apierrors.ReasonForError(err) == metav1.StatusReasonUnknown:
+		return serverAnswer{}, err
+	case strict:
+		var found serverAnswer
+		for _, match := range serverUnknownField.FindAllStringSubmatch(unknownFields, -1) {
+			found.unknown = append(found.unknown, match[1])
+		}
+		return found, nil
+	}
+	inPatch := apierrors.IsInvalid(err) && strings.Contains(err.Error(), "patch: Invalid value")
+	return serverAnswer{undecodable: apierrors.IsBadRequest(err) || inPatch, forbidden: unauthorized(err)}, nil
+}
+
+// unauthorized tells a refusal of the user, which comes before decoding, from a refusal of the object.
+func unauthorized(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " resource ")
 }

@@ -129,7 +129,7 @@ func TestCustomResourceFields(t *testing.T) {
 			t.Fatal(got)
 		}
 		var got []string
-		for _, complaint := range definitionOf(objects[0].Unstructured).checker("v1")(objects[1].Object) {
+		for _, complaint := range customChecker(definitionOf(objects[0].Unstructured), "v1")(objects[1].Object) {
 			got = append(got, complaint.field.String())
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -8,6 +8,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -22,17 +24,35 @@ import (
 // from one that does not exist.
 type catalog struct {
 	discovery discovery.DiscoveryInterface
-	defined   map[schema.GroupKind]*definition
+	defined   map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinitionSpec
 }
 
 func newCatalog(client discovery.DiscoveryInterface, objects []Object) catalog {
-	c := catalog{discovery: client, defined: map[schema.GroupKind]*definition{}}
+	c := catalog{discovery: client, defined: map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinitionSpec{}}
 	for _, object := range objects {
 		if crd := definitionOf(object.Unstructured); crd != nil {
-			c.defined[crd.kind()] = crd
+			c.defined[schema.GroupKind{Group: crd.Group, Kind: crd.Names.Kind}] = crd
 		}
 	}
 	return c
+}
+
+// definitionOf is nil for an object that is no CRD, and for a malformed one, which its own check reports.
+func definitionOf(object *unstructured.Unstructured) *apiextensionsv1.CustomResourceDefinitionSpec {
+	var crd apiextensionsv1.CustomResourceDefinition
+	if object.GroupVersionKind().GroupKind() != crdKind || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd) != nil {
+		return nil
+	}
+	return &crd.Spec
+}
+
+func servedVersions(crd *apiextensionsv1.CustomResourceDefinitionSpec) (names []string) {
+	for _, version := range crd.Versions {
+		if version.Served {
+			names = append(names, version.Name)
+		}
+	}
+	return names
 }
 
 // served is nil if the server does not have the kind.
@@ -53,10 +73,10 @@ func (c catalog) served(kind schema.GroupVersionKind) (*meta.RESTMapping, error)
 	return nil, nil
 }
 
-// promised is nil if no CRD in the input has the kind.
-func (c catalog) promised(kind schema.GroupVersionKind) *meta.RESTMapping {
+// definedInInput is nil if no CRD in the input has the kind.
+func (c catalog) definedInInput(kind schema.GroupVersionKind) *meta.RESTMapping {
 	crd := c.defined[kind.GroupKind()]
-	if crd == nil || !slices.Contains(crd.servedVersions(), kind.Version) {
+	if crd == nil || !slices.Contains(servedVersions(crd), kind.Version) {
 		return nil
 	}
 	return newMapping(kind, crd.Names.Plural, crd.Scope != apiextensionsv1.ClusterScoped)
@@ -74,24 +94,15 @@ func newMapping(kind schema.GroupVersionKind, resource string, namespaced bool) 
 func (c catalog) all() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind
 	for kind, crd := range c.defined {
-		for _, version := range crd.servedVersions() {
+		for _, version := range servedVersions(crd) {
 			kinds = append(kinds, kind.WithVersion(version))
 		}
 	}
-	groups, err := c.discovery.ServerGroups()
-	if err != nil {
-		return kinds
-	}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			list, err := c.discovery.ServerResourcesForGroupVersion(version.GroupVersion)
-			if err != nil {
-				continue
-			}
-			for _, resource := range list.APIResources {
-				if !strings.Contains(resource.Name, "/") {
-					kinds = append(kinds, schema.GroupVersionKind{Group: group.Name, Version: version.Version, Kind: resource.Kind})
-				}
+	_, lists, _ := c.discovery.ServerGroupsAndResources() // A group that is down only lacks from the suggestions.
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			if !strings.Contains(resource.Name, "/") {
+				kinds = append(kinds, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind))
 			}
 		}
 	}
@@ -137,7 +148,7 @@ func (c catalog) explain(kind schema.GroupVersionKind) mistake {
 	case suggestion != "" || isBuiltIn(kind.Group):
 		return mistake{field: "kind", text: unknown + suggestion}
 	}
-	return mistake{field: "kind", text: unknown + "; install its CustomResourceDefinition first, or add it to the input", lacksCRD: true}
+	return mistake{field: "kind", text: unknown + "; install its CustomResourceDefinition first, or add it to the input (subfolders are read only with -R)", lacksCRD: true}
 }
 
 // isBuiltIn counts every group without a dot, which a CRD cannot have.

@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
 func podNamed(name string) string {
@@ -30,7 +32,7 @@ func TestKustomizedObjectsPointAtTheirFiles(t *testing.T) {
 	})
 	got := map[string]string{}
 	for _, object := range mustRead(t, Input{Kustomize: "prod"}) {
-		got[object.GetName()] = filepath.ToSlash(where(object.Source))
+		got[object.GetName()] = filepath.ToSlash(yamlfile.Where(object.Source))
 	}
 	want := map[string]string{
 		"prod-web":      "base/pods.yaml:2 (document 1)",
@@ -68,11 +70,7 @@ func TestTracingOriginsChangesNoObject(t *testing.T) {
 				t.Fatal(err)
 			}
 			want, _ := untraced.AsYaml()
-			var loaded loader
-			if err := loaded.kustomize("app"); err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), string(loaded.files[0].content)); diff != "" {
+			if diff := cmp.Diff(contents(mustRead(t, stdin(string(want)))), contents(mustRead(t, Input{Kustomize: "app"}))); diff != "" {
 				t.Error(diff)
 			}
 		})

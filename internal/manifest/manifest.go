@@ -1,19 +1,25 @@
 // Package manifest turns a user's input into checked, ordered objects: [Read] needs no cluster, [Resolve]
 // checks the objects against one without changing it, and [Steps] orders them.
 //
-// The objects are decoded by cli-runtime's builder, as kubectl's are. This package adds what that lacks: limits, kinds
-// whose CRD is in the same input, and messages.
+// The objects are decoded by cli-runtime's builder, as kubectl's are. This package adds what that lacks: kinds whose
+// CRD is in the same input, and messages.
 //
 // Whatever is wrong with the input is an error with the outcome Invalid that names file, line and cause.
 // No error quotes a Secret's data or a URL's credentials.
 package manifest
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -67,8 +73,43 @@ type Options struct {
 	// ReadOnly is for runs that write nothing, and so may not be allowed a dry run. A doubtful field that
 	// the server cannot be asked about is then a warning.
 	ReadOnly bool
-	// Shallow are the paths that were read without their subfolders.
-	Shallow []string
 	// Warn receives warnings, and Note what is being waited for. Either may be nil.
 	Warn, Note func(string)
+}
+
+type path = yamlfile.Path
+
+// invalid describes a problem with one of the object's fields, or with all of it if the path is empty.
+func (o Object) invalid(field path, format string, args ...any) error {
+	at := o.Source
+	if o.document != nil && len(field) > 0 {
+		at = o.document.Locate(o.within.Then(field...))
+	}
+	if name := cmp.Or(o.GetName(), o.GetGenerateName()); name != "" && o.GetKind() != "" {
+		return yamlfile.Errorf(at, "%s %q: %s", o.GetKind(), name, fmt.Sprintf(format, args...))
+	}
+	return yamlfile.Errorf(at, format, args...)
+}
+
+// maxProblems is how many problems one error lists.
+const maxProblems = 10
+
+// joinProblems makes one error of the problems that are not nil, a line each, so that one run shows what to mend.
+func joinProblems(problems []error) error {
+	problems = slices.DeleteFunc(problems, func(problem error) bool { return problem == nil })
+	if len(problems) == 0 {
+		return nil
+	}
+	if len(problems) > maxProblems {
+		problems = append(problems[:maxProblems], errors.New("and more"))
+	}
+	return &progress.Error{Outcome: progress.Invalid, Err: errors.Join(problems...)}
+}
+
+// didYouMean ends a sentence about an unknown word with the known name closest to it, if any is close.
+func didYouMean(word string, names []string) string {
+	if name := spelling.Closest(word, names); name != "" {
+		return fmt.Sprintf("; did you mean %q?", name)
+	}
+	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -92,6 +93,8 @@ func aliasBomb() string {
 	return text
 }
 
+const mebibyte = 1 << 20
+
 type endless struct{}
 
 func (endless) Read(into []byte) (int, error) { return len(into), nil }
@@ -100,17 +103,19 @@ func TestLimits(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	longAliases := configMap("a") + "x: &x " + strings.Repeat("x", mebibyte/8) + "\nz: [" + strings.Repeat("*x,", 80) + "]\n---\n"
 	for name, test := range map[string]struct{ text, want string }{
-		"documents":                {strings.Repeat("a: b\n---\n", maxObjects+1), "50000 objects"},
-		"items":                    {"kind: List\nitems:\n" + strings.Repeat("- a: b\n  c:\n  - d\n", maxObjects+1), "50000 objects"},
-		"JSON items":               {`{"items": [` + strings.Repeat("{},", maxObjects) + "{}]}", "50000 objects"},
-		"JSON values":              {strings.Repeat("{}\n", maxObjects+5), "50000 objects"},
-		"values":                   {configMap("a") + "x: [" + strings.Repeat("1,", maxMarks) + "]", "lines, commas and brackets"},
-		"one object":               {configMap("a") + "x: " + strings.Repeat("x", maxObjectBytes), "8 MiB for one object"},
-		"aliases":                  {aliasBomb(), "aliases expand to more than the limit of 16 MiB"},
-		"aliases across documents": {strings.Repeat(longAliases, 3), "aliases expand"},
-		"nesting":                  {configMap("a") + "x: " + nested(maxDepth+1), "500 levels"},
-		"nesting through aliases":  {configMap("a") + "x: &x " + nested(400) + "\nz: " + strings.Replace(nested(400), "[]", "*x", 1), "500 levels"},
-		"nesting past the parser":  {`{"x": ` + nested(20_000) + "}", "500 levels"},
+		"documents":                 {strings.Repeat("a: b\n---\n", yamlfile.MaxObjects+1), "50000 objects"},
+		"items":                     {"kind: List\nitems:\n" + strings.Repeat("- a: b\n  c:\n  - d\n", yamlfile.MaxObjects+1), "50000 objects"},
+		"JSON items":                {`{"items": [` + strings.Repeat("{},", yamlfile.MaxObjects) + "{}]}", "50000 objects"},
+		"JSON values":               {strings.Repeat("{}\n", yamlfile.MaxObjects+5), "50000 objects"},
+		"values":                    {configMap("a") + "x: [" + strings.Repeat("1,", 1_200_000) + "]", "lines, commas and brackets"},
+		"one object":                {configMap("a") + "x: " + strings.Repeat("x", 8*mebibyte), "8 MiB for one object"},
+		"an object that says items": {configMap("a") + "data: {items: " + strings.Repeat("x", 8*mebibyte) + "}", "8 MiB for one object"},
+		"one item of a List":        {"apiVersion: v1\nkind: List\nitems:\n" + item(settings) + item(configMap("a")+"x: "+strings.Repeat("x", 8*mebibyte)), "8 MiB for one object"},
+		"aliases":                   {aliasBomb(), "aliases expand to more than the limit of 16 MiB"},
+		"aliases across documents":  {strings.Repeat(longAliases, 3), "aliases expand"},
+		"nesting":                   {configMap("a") + "x: " + nested(501), "500 levels"},
+		"nesting through aliases":   {configMap("a") + "x: &x " + nested(400) + "\nz: " + strings.Replace(nested(400), "[]", "*x", 1), "500 levels"},
+		"nesting past the parser":   {`{"x": ` + nested(20_000) + "}", "500 levels"},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, stdin(test.text), test.want) })
 	}
@@ -119,14 +124,14 @@ func TestLimits(t *testing.T) {
 	})
 	t.Run("file", func(t *testing.T) {
 		inDirectory(t, map[string]string{"a.yaml": configMap("a"), "b.yaml": ""})
-		if err := os.Truncate("b.yaml", maxInputBytes); err != nil {
+		if err := os.Truncate("b.yaml", yamlfile.MaxBytes); err != nil {
 			t.Fatal(err)
 		}
 		wantRefusal(t, Input{Files: []string{"."}}, "b.yaml: ", "64 MiB")
 	})
 	t.Run("at the limit", func(t *testing.T) {
 		mustRead(t, stdin(configMap("a")+"data:\n  table: |\n    "+strings.Repeat(",", mebibyte)))
-		if got := len(mustRead(t, stdin(strings.Repeat(configMap("a")+"---\n---\n", maxObjects)))); got != maxObjects {
+		if got := len(mustRead(t, stdin(strings.Repeat(configMap("a")+"---\n---\n", yamlfile.MaxObjects)))); got != yamlfile.MaxObjects {
 			t.Errorf("read %d objects", got)
 		}
 	})
@@ -154,7 +159,7 @@ func FuzzRead(f *testing.F) {
 				check = checkHeader
 			}
 			for _, complaint := range check(object.Object) {
-				if line := object.document.lineOf(object.within.then(complaint.field...)); line < 1 || line > len(text) {
+				if line := object.document.Locate(object.within.Then(complaint.field...)).Line; line < 1 || line > len(text) {
 					t.Fatalf("%s is placed on line %d", complaint.field, line)
 				}
 			}

@@ -1,12 +1,16 @@
 package manifest
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -14,29 +18,14 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Read reads all of the input, in order. It returns at least one object, or an error.
 func Read(ctx context.Context, input Input) ([]Object, error) {
-	type result struct {
-		objects []Object
-		err     error
-	}
-	// Neither a read from a pipe nor Kustomize can be cancelled, so they are left behind to end by themselves.
-	done := make(chan result, 1)
-	go func() {
-		objects, err := read(ctx, input)
-		done <- result{objects, err}
-	}()
-	select {
-	case read := <-done:
-		if ctx.Err() == nil {
-			return read.objects, read.err
-		}
-	case <-ctx.Done():
-	}
-	return nil, kube.During(ctx, context.Cause(ctx), "reading the input")
+	// Neither a read from a pipe nor Kustomize can be cancelled.
+	return kube.Abandonable(ctx, "reading the input", func() ([]Object, error) { return read(ctx, input) })
 }
 
 func read(ctx context.Context, input Input) ([]Object, error) {
@@ -47,22 +36,18 @@ func read(ctx context.Context, input Input) ([]Object, error) {
 	if err != nil {
 		return nil, progress.Errorf(progress.Invalid, "the selector %q is malformed: %v", input.Selector, err)
 	}
-	documents, err := input.documents(ctx)
-	if err != nil {
+	var l loader
+	if err := l.load(ctx, input); err != nil {
 		return nil, err
 	}
-	objects, err := parseAll(ctx, documents)
+	objects, err := l.decodeAll(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if len(objects) == 0 {
 		return nil, progress.Errorf(progress.Invalid, "no objects in %s", input.describe())
 	}
-	selects := resource.FilterByLabelSelector(selector)
-	objects = slices.DeleteFunc(objects, func(object Object) bool {
-		selected, _ := selects(&resource.Info{Object: object.Unstructured}, nil) // It fails only for what has no metadata.
-		return !selected
-	})
+	objects = slices.DeleteFunc(objects, func(object Object) bool { return !selector.Matches(labels.Set(object.GetLabels())) })
 	if len(objects) == 0 {
 		return nil, progress.Errorf(progress.Invalid, "no objects in %s match the selector %q", input.describe(), input.Selector)
 	}
@@ -78,75 +63,141 @@ func (input Input) check() error {
 		return progress.Errorf(progress.Invalid, "-k cannot be used with -f or -R")
 	case firstStdin >= 0 && slices.Contains(input.Files[firstStdin+1:], "-"):
 		return progress.Errorf(progress.Invalid, "standard input can be read only once, but -f - is given twice")
+	case firstStdin >= 0 && input.Stdin == nil:
+		return progress.Errorf(progress.Invalid, `there is no standard input for "-" to read`)
 	}
 	return nil
 }
 
 func (input Input) describe() string {
-	var names []string
-	for _, name := range input.Files {
-		if name == "-" {
-			name = "stdin"
-		}
-		names = append(names, redact.URLs(name))
+	names := slices.Clone(input.Files)
+	if i := slices.Index(names, "-"); i >= 0 {
+		names[i] = "stdin"
 	}
 	if len(names) == 0 && input.Kustomize == "" {
 		return "the input"
 	}
-	return strings.Join(names, ", ") + redact.URLs(input.Kustomize)
+	return redact.URLs(strings.Join(names, ", ") + input.Kustomize)
 }
 
-func (input Input) documents(ctx context.Context) ([]*document, error) {
-	var loaded loader
+// loader gathers the documents of the input. The builder could open the files itself, but it would parse them before
+// any limit applied, wait for a URL for ever, and read no other standard input than the process's own.
+type loader struct {
+	yamlfile.Reader
+	documents []*yamlfile.Document
+}
+
+func (l *loader) load(ctx context.Context, input Input) (err error) {
 	for _, name := range input.Files {
-		if err := loaded.load(ctx, name, input); err != nil {
-			return nil, err
+		switch {
+		case name == "-":
+			err = l.add(l.ReadStream("stdin", input.Stdin))
+		case strings.Contains(name, "://"):
+			err = l.add(l.ReadURL(ctx, name))
+		default:
+			err = l.addPattern(name, input.Recursive)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if input.Kustomize != "" {
-		if err := loaded.kustomize(input.Kustomize); err != nil {
-			return nil, err
+		if err := l.addKustomization(input.Kustomize); err != nil {
+			return err
 		}
 	}
-	var documents []*document
-	count := 0
-	for _, file := range loaded.files {
-		found, err := split(file, &count)
-		if err != nil {
-			return nil, err
-		}
-		documents = append(documents, found...)
-	}
-	// Going through JSON copies them, and accepts the ints and typed slices that a DeepCopy would panic on.
+	// Going through JSON copies the objects, and accepts the ints and typed slices that a DeepCopy would panic on.
 	for i, object := range input.Objects {
 		at := progress.Source{File: "Objects", Document: i + 1}
 		if object == nil || object.Object == nil {
-			return nil, invalid(at, "the object is nil")
+			return yamlfile.Errorf(at, "the object is nil")
 		}
 		text, err := json.Marshal(object.Object)
 		if err != nil {
-			return nil, invalid(at, "the object has no JSON form: %v", err)
+			return yamlfile.Errorf(at, "the object has no JSON form: %v", err)
 		}
-		documents = append(documents, &document{section: section{text: text, isJSON: true}, source: at, generated: true})
+		if err := l.addGenerated(at, text); err != nil {
+			return err
+		}
 	}
-	return documents, nil
+	return nil
 }
 
-func parseAll(ctx context.Context, documents []*document) ([]Object, error) {
-	parsed := make([][]Object, len(documents))
-	problems := make([]error, len(documents))
-	var aliasBytes atomic.Int64
-	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(documents), func(i int) {
-		if aliasBytes.Load() <= maxAliasBytes {
-			parsed[i], problems[i] = documents[i].parse(&aliasBytes)
+// add takes the result of one of the reader's methods.
+func (l *loader) add(file yamlfile.File, err error) error {
+	if err != nil {
+		return err
+	}
+	documents, err := l.Documents(file)
+	l.documents = append(l.documents, documents...)
+	return err
+}
+
+// addGenerated adds the text of one object that a program has made. Its mistakes are reported at source.
+func (l *loader) addGenerated(source progress.Source, text []byte) error {
+	earlier := len(l.documents)
+	err := l.add(l.ReadStream(source.File, bytes.NewReader(text)))
+	for _, document := range l.documents[earlier:] {
+		document.Source, document.Generated = source, true
+	}
+	return err
+}
+
+// addPattern takes a path, or else a pattern that the shell has not expanded.
+func (l *loader) addPattern(pattern string, recursive bool) error {
+	paths := []string{pattern}
+	if _, err := os.Stat(pattern); err != nil {
+		if paths, _ = filepath.Glob(pattern); len(paths) == 0 {
+			return yamlfile.Unreadable(pattern, err)
 		}
+	}
+	for _, path := range paths {
+		files, err := filesAt(path, recursive)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			if err := l.add(l.ReadFile(file)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// filesAt lists the manifests in a directory. Any other path stands for itself.
+func filesAt(path string, recursive bool) (files []string, _ error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	// The separator at the end makes the walk follow a link to a directory.
+	visitors, err := resource.ExpandPathsToFileVisitors(nil, path+string(filepath.Separator), recursive, nil, nil)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, yamlfile.Unreadable(filepath.Clean(failure.Path), err)
+	}
+	for _, visitor := range visitors {
+		if file := visitor.(*resource.FileVisitor).Path; isManifestName(filepath.Base(file)) {
+			files = append(files, file)
+		}
+	}
+	return files, err
+}
+
+// isManifestName is false for the companions that macOS ("._") and Emacs (".#") leave beside a file.
+func isManifestName(name string) bool {
+	return slices.Contains(resource.FileExtensions, strings.ToLower(filepath.Ext(name))) &&
+		!strings.HasPrefix(name, "._") && !strings.HasPrefix(name, ".#")
+}
+
+func (l *loader) decodeAll(ctx context.Context) ([]Object, error) {
+	decoded := make([][]Object, len(l.documents))
+	problems := make([]error, len(l.documents))
+	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(l.documents), func(i int) {
+		decoded[i], problems[i] = l.decode(l.documents[i])
 	})
-	if err := refuse(problems); err != nil {
-		return nil, err
+	objects := slices.Concat(decoded...)
+	if len(objects) > yamlfile.MaxObjects {
+		return nil, yamlfile.TooManyObjects(objects[yamlfile.MaxObjects].Source.File)
 	}
-	objects := slices.Concat(parsed...)
-	if len(objects) > maxObjects {
-		return nil, tooMany(objects[maxObjects].Source.File)
-	}
-	return objects, nil
+	return objects, joinProblems(problems)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -123,7 +124,7 @@ func TestSources(t *testing.T) {
 		"---\n" + strings.Repeat(`{"apiVersion": "v1", "kind": "Pod",`+"\n"+`"metadata": {"name": "d"}}`+"\n", 2)
 	var got []string
 	for _, object := range mustRead(t, stdin(text)) {
-		got = append(got, where(object.Source))
+		got = append(got, yamlfile.Where(object.Source))
 	}
 	want := []string{"stdin:3 (document 1)", "stdin:13 (document 3)", "stdin:14 (document 3)", "stdin:16 (document 4)", "stdin:18 (document 5)"}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -165,7 +166,7 @@ func TestURL(t *testing.T) {
 		switch _, password, _ := r.BasicAuth(); {
 		case password != secret || r.URL.Query().Get("token") != secret:
 			w.WriteHeader(http.StatusUnauthorized)
-		case r.URL.Path == "/flaky.yaml" && tries.Add(1) < downloadTries, r.URL.Path == "/down.yaml":
+		case r.URL.Path == "/flaky.yaml" && tries.Add(1) < 3, r.URL.Path == "/down.yaml":
 			w.WriteHeader(http.StatusBadGateway)
 		case r.URL.Path == "/flaky.yaml":
 			fmt.Fprint(w, encode(t, utf16LE, configMap("a")))
@@ -214,7 +215,7 @@ func TestKustomize(t *testing.T) {
 		"none/a.yaml":                configMap("a"),
 	})
 	objects := mustRead(t, Input{Kustomize: "prod"})
-	if got := names(objects) + " " + where(objects[1].Source); got != "ns prod-a "+filepath.FromSlash("base/a.yaml")+":1 (document 1)" {
+	if got := names(objects) + " " + yamlfile.Where(objects[1].Source); got != "ns prod-a "+filepath.FromSlash("base/a.yaml")+":1 (document 1)" {
 		t.Errorf("got %q", got)
 	}
 	for directory, want := range map[string]string{

@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -25,7 +25,7 @@ func Resolve(ctx context.Context, c *kube.Cluster, objects []Object, options Opt
 	if err := r.awaitDefinitions(ctx, objects); err != nil {
 		return nil, err
 	}
-	objects, err := r.mapKinds(ctx, objects)
+	objects, err := r.mapKinds(objects)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func Resolve(ctx context.Context, c *kube.Cluster, objects []Object, options Opt
 			r.Warn(warning.Error())
 		}
 	}
-	if err := refuse(r.problems); err != nil {
+	if err := joinProblems(r.problems); err != nil {
 		return nil, err
 	}
 	return objects, nil
@@ -59,8 +59,8 @@ type resolver struct {
 	problems, warnings []error
 }
 
-// doubt reports what Validation decides about.
-func (r *resolver) doubt(problem error) {
+// validate reports a problem as an error, as a warning or not at all, as Validate says.
+func (r *resolver) validate(problem error) {
 	switch r.Validate {
 	case Strict:
 		r.problems = append(r.problems, problem)
@@ -80,9 +80,9 @@ func (r *resolver) reportDocuments(objects []Object) {
 			continue
 		}
 		previous = object.document
-		r.warnings = append(r.warnings, previous.warnings...)
-		for _, conflict := range previous.conflicts {
-			r.doubt(conflict)
+		r.warnings = append(r.warnings, previous.Warnings...)
+		for _, conflict := range previous.Conflicts {
+			r.validate(conflict)
 		}
 	}
 }
@@ -95,7 +95,7 @@ func (r *resolver) awaitDefinitions(ctx context.Context, objects []Object) error
 	seen := sets.New[schema.GroupVersionKind]()
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
-		if seen.Has(kind) || isBuiltIn(kind.Group) || r.catalog.promised(kind) != nil {
+		if seen.Has(kind) || isBuiltIn(kind.Group) || r.catalog.definedInInput(kind) != nil {
 			continue
 		}
 		seen.Insert(kind)
@@ -114,21 +114,8 @@ func (r *resolver) note(text string) {
 	}
 }
 
-// explain says what is wrong with a kind that the server does not have.
-func (r *resolver) explain(ctx context.Context, kind schema.GroupVersionKind) mistake {
-	found := r.catalog.explain(kind)
-	if !found.lacksCRD || r.NamesOnly {
-		return found
-	}
-	if file := definedBelow(ctx, r.Shallow, kind.GroupKind()); file != "" {
-		found.text = fmt.Sprintf("unknown kind %q in %s; its CustomResourceDefinition is in %s, and subfolders are read only with -R",
-			kind.Kind, kind.GroupVersion(), file)
-	}
-	return found
-}
-
 // mapKinds returns the objects whose kind is known.
-func (r *resolver) mapKinds(ctx context.Context, objects []Object) ([]Object, error) {
+func (r *resolver) mapKinds(objects []Object) ([]Object, error) {
 	var mapped []Object
 	mistakes := map[schema.GroupVersionKind]mistake{}
 	servedAs := map[schema.GroupVersionKind]*meta.RESTMapping{}
@@ -139,18 +126,18 @@ func (r *resolver) mapKinds(ctx context.Context, objects []Object) ([]Object, er
 			servedAs[kind], err = r.catalog.served(kind)
 		}
 		served := servedAs[kind]
-		promised := r.catalog.promised(kind)
-		if err != nil && promised == nil {
-			return nil, progress.Errorf(progress.Errored, "%s: %w", where(object.Source), err)
+		defined := r.catalog.definedInInput(kind)
+		if err != nil && defined == nil {
+			return nil, progress.Errorf(progress.Errored, "%s: %w", yamlfile.Where(object.Source), err)
 		}
 		object.Mapping = served
 		if served == nil && !r.NamesOnly {
-			object.Mapping = promised
+			object.Mapping = defined
 			object.AwaitsCRD = true
 		}
-		if served == nil && promised == nil {
+		if served == nil && defined == nil {
 			if _, explained := mistakes[kind]; !explained {
-				mistakes[kind] = r.explain(ctx, kind)
+				mistakes[kind] = r.catalog.explain(kind)
 			}
 			found := mistakes[kind]
 			goneWithItsCRD := r.NamesOnly && found.lacksCRD
@@ -188,7 +175,7 @@ func (r *resolver) dropRepeats(objects []Object) []Object {
 			seen[ref] = object
 			distinct = append(distinct, object)
 		case !r.NamesOnly && !reflect.DeepEqual(first.Object, object.Object):
-			r.problems = append(r.problems, object.invalid(nil, "it is defined twice with different content, first at %s", where(first.Source)))
+			r.problems = append(r.problems, object.invalid(nil, "it is defined twice with different content, first at %s", yamlfile.Where(first.Source)))
 		}
 	}
 	return distinct

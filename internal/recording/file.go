@@ -28,6 +28,12 @@ var current = stamp{Format: "rollout-watch-recording", Version: 1}
 // maxLine is far above the first list of 10,000 workloads.
 const maxLine = 128 << 20
 
+// A value takes hundreds of bytes once decoded, so a line's values are limited too, as those of a manifest are.
+const (
+	maxCommas          = 1_200_000
+	maxCommasPerObject = 1_000
+)
+
 // ErrCutOff is returned for a file that ends in the middle of a line.
 var ErrCutOff = errors.New("the recording is cut off")
 
@@ -113,10 +119,16 @@ func (r *Reader) Read() (Entry, error) {
 func (r *Reader) nextLine() ([]byte, error) {
 	for r.lines.Scan() {
 		if r.line++; len(bytes.TrimSpace(r.lines.Bytes())) > 0 {
-			return r.lines.Bytes(), nil
+			line := r.lines.Bytes()
+			if limit := maxCommas + maxCommasPerObject*bytes.Count(line, []byte(`"uid"`)); bytes.Count(line, []byte(",")) > limit {
+				return nil, fmt.Errorf("line %d of the recording has more than the limit of %d values", r.line, limit)
+			}
+			return line, nil
 		}
 	}
-	if err := r.lines.Err(); err != nil {
+	if err := r.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("line %d of the recording is longer than the limit of %d MiB", r.line+1, maxLine>>20)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the recording: %w", err)
 	}
 	return nil, io.EOF

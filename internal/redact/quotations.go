@@ -86,6 +86,7 @@ var inHelmErrors = quotations{
 	// These quote a part of a value: what follows a leading asterisk in YAML, or a comma in --set.
 	quoted(`(unknown anchor )'.*'( referenced)`, "${1}"+helmMask+"${2}"),
 	quoted(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`, "${1}"+helmMask+`${2}; write a comma in a value as \,`),
+	quoted(`(?s)(failed parsing --set-json data)[^:].*`, "${1}: it must be a JSON object, or KEY=JSON pairs"),
 	quoted(`(invalid map key: |unsupported map key of type: |invalid Yaml document separator: ).*`, "${1}"+helmMask),
 	// YAML quotes what follows a tag or an ampersand, and the start of a value of the wrong type.
 	quoted("(?s)(cannot (?:decode|unmarshal) !\\S* )`.*`", "${1}"+helmMask),

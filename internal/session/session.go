@@ -28,6 +28,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -179,6 +180,12 @@ func (s *Session) Connect(config *rest.Config) (*kube.Cluster, error) {
 }
 
 func (s *Session) loadHealthRules() error {
+	var reader yamlfile.Reader
+	for _, file := range s.config.HealthRules {
+		if err := reader.CheckLimits(yamlfile.File(file)); err != nil {
+			return progress.Errorf(progress.Invalid, "--health-rules: %w", err)
+		}
+	}
 	rules, warnings, err := health.Load(s.config.HealthRules)
 	if err != nil {
 		return progress.Errorf(progress.Invalid, "--health-rules: %w", err)

@@ -3,12 +3,12 @@ package plugin
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
@@ -55,12 +55,13 @@ func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Conte
 		a.output.emit(progress.Event{Type: progress.EventWarning, Time: time.Now(), Message: warning})
 	}
 	options := rollout.Options{Tolerance: flags.tolerance.toTolerance(), Gates: flags.gates, Skip: flags.skip, Tail: flags.tail, Logs: flags.logs, OnEvent: a.output.emit}
+	var reader yamlfile.Reader
 	for _, name := range flags.healthRules {
-		content, err := os.ReadFile(name)
+		file, err := reader.ReadFile(name)
 		if err != nil {
 			return invalidf("--health-rules: %v", err)
 		}
-		options.HealthRules = append(options.HealthRules, rollout.HealthRuleFile{Name: name, Content: content})
+		options.HealthRules = append(options.HealthRules, rollout.HealthRuleFile(file))
 	}
 	if flags.record != "" {
 		recording, err := openRecording(a.output.timeUp, flags.record)

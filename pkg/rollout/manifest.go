@@ -51,9 +51,6 @@ func (m Manifest) resolve(run *session.Session, c *kube.Cluster, objects []manif
 	options.EnforceNamespace = m.EnforceNamespace
 	options.Warn = func(warning string) { run.Warnf("%s", warning) }
 	options.Note = func(note string) { run.Notef("%s", note) }
-	if !m.Recursive {
-		options.Shallow = m.Files
-	}
 	var resolved []manifest.Object
 	err := run.Retry(func(ctx context.Context) (err error) {
 		resolved, err = manifest.Resolve(ctx, c, objects, options)

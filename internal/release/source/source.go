@@ -57,7 +57,7 @@ func Load(ctx context.Context, options Options, settings *cli.EnvSettings, redac
 		if s.postRenderer, err = newPostRenderer(ctx, options, redactor); err != nil {
 			return nil, err
 		}
-		if s.values, err = mergeValues(options.Values, getter.All(settings), options.Helm); err != nil {
+		if s.values, err = mergeValues(ctx, options.Values, settings, options.Helm); err != nil {
 			return nil, fmt.Errorf("cannot read the values: %w", err)
 		}
 		loaded, err := loadChart(options, settings, out)
@@ -109,7 +109,7 @@ func loadChart(options Options, settings *cli.EnvSettings, out io.Writer) (*char
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := loader.Load(path)
+	loaded, err := loadWithinLimits(path)
 	if err != nil {
 		return nil, err
 	}
@@ -130,22 +130,10 @@ func loadChart(options Options, settings *cli.EnvSettings, out io.Writer) (*char
 	if err := manager.Update(); err != nil {
 		return nil, err
 	}
-	return loader.Load(path)
+	return loadWithinLimits(path)
 }
 
 // within stops waiting for work, which Helm offers no way to cancel, when the context ends.
 func within[T any](ctx context.Context, work func() (*T, error)) (*T, error) {
-	var value *T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return nil, kube.During(ctx, context.Cause(ctx), "loading the chart and its values")
-	}
+	return kube.Abandonable(ctx, "loading the chart and its values", work)
 }

@@ -2,120 +2,152 @@ package source
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"log"
 	"net/url"
 	"os"
-	"reflect"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
-	yamlstream "go.yaml.in/yaml/v2"
 	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/cli/values"
 	"helm.sh/helm/v3/pkg/getter"
-	"helm.sh/helm/v3/pkg/strvals"
-	"sigs.k8s.io/yaml"
+	loader4 "helm.sh/helm/v4/pkg/chart/v2/loader"
+	cli4 "helm.sh/helm/v4/pkg/cli"
+	values4 "helm.sh/helm/v4/pkg/cli/values"
+	getter4 "helm.sh/helm/v4/pkg/getter"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
-// mergeValues reads the values as Helm 4 does, unless Helm 3 runs us. Helm 3's SDK drops all but a file's first
-// document, and takes no JSON object for --set-json.
-func mergeValues(options values.Options, getters getter.Providers, helm Helm) (map[string]any, error) {
-	merged := map[string]any{}
-	for _, name := range options.ValueFiles {
-		text, err := readFile(name, getters)
-		if err != nil {
-			return nil, err
+// What is no file is passed to Helm under a scheme of our own. It would read "-" itself, without a limit.
+const (
+	stdinName  = "stdin:"
+	jsonScheme = "set-json:"
+)
+
+var setFromStdin = regexp.MustCompile(`=-(,|$)`)
+
+// mergeValues has Helm 4's code read and merge the values, or Helm 3's if that runs us.
+func mergeValues(ctx context.Context, options values.Options, settings *cli.EnvSettings, helm Helm) (map[string]any, error) {
+	options.ValueFiles = slices.Clone(options.ValueFiles)
+	for i, name := range options.ValueFiles {
+		if strings.TrimSpace(name) == "-" {
+			options.ValueFiles[i] = stdinName
 		}
-		file, err := parseDocuments(text)
-		if err != nil {
-			return nil, fmt.Errorf("failed to parse %s: %w", name, err)
-		}
-		if helm.Major == 3 {
-			file = firstDocument(name, text, file)
-		}
-		mergeInto(merged, file)
 	}
-	setFile := func(setting string, into map[string]any) error {
-		return strvals.ParseIntoFile(setting, into, func(name []rune) (any, error) {
-			text, err := readFile(string(name), getters)
-			return string(text), err
-		})
+	options.FileValues = slices.Clone(options.FileValues)
+	for i, setting := range options.FileValues {
+		options.FileValues[i] = setFromStdin.ReplaceAllString(setting, "="+stdinName+"$1")
 	}
-	for _, flag := range []struct {
-		name     string
-		settings []string
-		set      func(string, map[string]any) error
-	}{
-		{"--set-json", options.JSONValues, setJSON},
-		{"--set", options.Values, strvals.ParseInto},
-		{"--set-string", options.StringValues, strvals.ParseIntoString},
-		{"--set-file", options.FileValues, setFile},
-		{"--set-literal", options.LiteralValues, strvals.ParseLiteralInto},
-	} {
-		for _, setting := range flag.settings {
-			if err := flag.set(setting, merged); err != nil {
-				return nil, fmt.Errorf("failed parsing %s data: %w", flag.name, err)
+
+	files := &valueFiles{ctx: ctx, yaml: options.ValueFiles, helm: helm}
+	schemes := []string{"", "stdin", "set-json", "http", "https"}
+	if helm.Major == 3 {
+		// Helm 3 takes no JSON object for --set-json, but it takes one as a file.
+		isObject := func(setting string) bool { return strings.HasPrefix(strings.TrimSpace(setting), "{") }
+		for _, setting := range options.JSONValues {
+			if isObject(setting) {
+				options.ValueFiles = append(options.ValueFiles, fmt.Sprint(jsonScheme, len(files.jsonObjects)))
+				files.jsonObjects = append(files.jsonObjects, setting)
 			}
 		}
+		options.JSONValues = slices.DeleteFunc(slices.Clone(options.JSONValues), isObject)
+		own := getter.Provider{Schemes: schemes, New: func(...getter.Option) (getter.Getter, error) { return fileGetter[getter.Option]{files}, nil }}
+		return options.MergeValues(append(getter.Providers{own}, getter.All(settings)...))
 	}
-	return merged, nil
+	own := getter4.Provider{Schemes: schemes, New: func(...getter4.Option) (getter4.Getter, error) { return fileGetter[getter4.Option]{files}, nil }}
+	return (*values4.Options)(&options).MergeValues(append(getter4.Providers{own}, getter4.All(cli4.New())...))
 }
 
-// firstDocument is what Helm 3 reads of a file. It warns through the logger, as the SDK does, if that is not all.
-func firstDocument(name string, text []byte, all map[string]any) map[string]any {
-	var first map[string]any
-	_ = yaml.Unmarshal(text, &first) // the whole file has been parsed
-	if len(all) > 0 && !reflect.DeepEqual(first, all) {
-		log.Printf("Helm 3 reads only the first document of %s, so the others are ignored", name)
-	}
-	return first
+// valueFiles reads the files of --values and --set-file for Helm, within the limits on input.
+type valueFiles struct {
+	yamlfile.Reader
+	ctx  context.Context
+	helm Helm
+	// yaml names the files that Helm will parse.
+	yaml        []string
+	jsonObjects []string
 }
 
-// setJSON withholds the parsers' errors, which quote the value.
-func setJSON(setting string, into map[string]any) error {
-	var object map[string]any
-	if json.Unmarshal([]byte(setting), &object) == nil && object != nil {
-		mergeInto(into, object)
-	} else if strings.HasPrefix(strings.TrimSpace(setting), "{") || strvals.ParseJSON(setting, into) != nil {
-		return errors.New("it must be a JSON object, or KEY=JSON pairs")
+// fileGetter is a getter of either Helm, which differ only in the type of their options.
+type fileGetter[Option any] struct{ *valueFiles }
+
+func (g fileGetter[Option]) Get(name string, _ ...Option) (*bytes.Buffer, error) {
+	file, err := g.read(name)
+	if err != nil || !slices.Contains(g.yaml, name) {
+		return bytes.NewBuffer(file.Content), err
+	}
+	if g.helm.Major == 3 {
+		if documents, _ := new(yamlfile.Reader).Documents(file); len(documents) > 1 {
+			log.Printf("Helm 3 reads only the first document of %s, so the others are ignored", file.Name)
+		}
+	}
+	return bytes.NewBuffer(file.Content), g.CheckLimits(file)
+}
+
+func (f *valueFiles) read(name string) (yamlfile.File, error) {
+	if name == stdinName {
+		return f.ReadStream("stdin", os.Stdin)
+	}
+	if number, isJSON := strings.CutPrefix(name, jsonScheme); isJSON {
+		i, _ := strconv.Atoi(number)
+		return yamlfile.File{Name: name, Content: []byte(f.jsonObjects[i])}, nil
+	}
+	if address, err := url.Parse(name); err == nil && address.Scheme != "" {
+		return f.ReadURL(f.ctx, name)
+	}
+	return f.ReadFile(name)
+}
+
+// loadWithinLimits loads a chart, unless its values.yaml or a subchart's is past the limits on input.
+func loadWithinLimits(path string) (*chart.Chart, error) {
+	root, _ := filepath.EvalSymlinks(path)
+	err := filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		isPackage := name == root || filepath.Base(filepath.Dir(name)) == chartutil.ChartsDir
+		mayHoldValues := isPackage || filepath.Base(name) == chartutil.ValuesfileName
+		if err != nil || !entry.Type().IsRegular() || !mayHoldValues {
+			return nil // Helm reports what it cannot read.
+		}
+		file, err := new(yamlfile.Reader).ReadFile(name)
+		return errors.Join(err, checkDefaults(file))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loader.Load(path)
+}
+
+// checkDefaults takes a values.yaml or a packaged chart.
+func checkDefaults(file yamlfile.File) error {
+	if filepath.Base(file.Name) == chartutil.ValuesfileName {
+		return new(yamlfile.Reader).CheckLimits(file)
+	}
+	packaged, _ := loader.LoadArchiveFiles(bytes.NewReader(file.Content))
+	for _, inner := range packaged {
+		if err := checkDefaults(yamlfile.File{Name: filepath.Join(file.Name, inner.Name), Content: inner.Data}); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// parseDocuments merges the documents of a values file, each over those before it.
-func parseDocuments(text []byte) (map[string]any, error) {
-	merged := map[string]any{}
-	for decoder := yamlstream.NewDecoder(bytes.NewReader(text)); ; {
-		var document any
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return merged, nil
-		} else if err != nil {
-			return nil, err
-		}
-		// Helm's values have JSON's types, which only its own parser gives.
-		single, err := yamlstream.Marshal(document)
-		if err != nil {
-			return nil, err
-		}
-		var table map[string]any
-		if err := yaml.Unmarshal(single, &table); err != nil {
-			return nil, err
-		}
-		mergeInto(merged, table)
-	}
-}
-
-// readAllDefaults does for the values.yaml of a chart and its subcharts what parseDocuments does.
+// readAllDefaults reads the values.yaml of a chart and of its subcharts as Helm 4 does, which merges all documents.
 func readAllDefaults(loaded *chart.Chart) (err error) {
 	for _, file := range loaded.Raw {
-		if file.Name != chartutil.ValuesfileName || !bytes.Contains(file.Data, []byte("\n---")) {
+		if file.Name != chartutil.ValuesfileName {
 			continue
 		}
-		if loaded.Values, err = parseDocuments(file.Data); err != nil {
+		if loaded.Values, err = loader4.LoadValues(bytes.NewReader(file.Data)); err != nil {
 			return fmt.Errorf("cannot load the %s of %s: %w", file.Name, loaded.Name(), err)
 		}
 	}
@@ -125,35 +157,4 @@ func readAllDefaults(loaded *chart.Chart) (err error) {
 		}
 	}
 	return nil
-}
-
-func mergeInto(base, over map[string]any) {
-	for key, value := range over {
-		table, isTable := value.(map[string]any)
-		if below, wasTable := base[key].(map[string]any); isTable && wasTable {
-			mergeInto(below, table)
-		} else {
-			base[key] = value
-		}
-	}
-}
-
-// readFile takes a path, a URL, or - for stdin.
-func readFile(name string, getters getter.Providers) ([]byte, error) {
-	if strings.TrimSpace(name) == "-" {
-		return io.ReadAll(os.Stdin)
-	}
-	address, err := url.Parse(name)
-	if err != nil {
-		return nil, err
-	}
-	remote, err := getters.ByScheme(address.Scheme)
-	if err != nil {
-		return os.ReadFile(name)
-	}
-	text, err := remote.Get(name, getter.WithURL(name))
-	if err != nil {
-		return nil, err
-	}
-	return text.Bytes(), nil
 }

@@ -7,9 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/cli/values"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
 func valuesFile(t *testing.T, text string) []string {
@@ -21,43 +26,73 @@ func valuesFile(t *testing.T, text string) []string {
 	return []string{path}
 }
 
-func TestValuesOfOneDocumentAreHelms(t *testing.T) {
-	options := values.Options{
-		ValueFiles: valuesFile(t, `--- # scalars that a second parse could respell
-a: [yes, "yes", 010, "010", 1e3, "1e3", 1.0, 0.123456789012, 12345678901234567890, 2030-01-01, 2030-01-01T10:00:00Z, ~, "~", "", "1:20", !!binary aGk=]
-base: &base {1: one, text: " lead\n\ttab\n---\n\n"}
-copy: {<<: *base, more: {}}
-`),
-		JSONValues: []string{`j={"k":[1]},l=2`}, Values: []string{"copy.more.n=1"}, StringValues: []string{"l=3"}, LiteralValues: []string{"m=a,b"},
-	}
-	want, err := options.MergeValues(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	got, err := mergeValues(options, nil, Helm{})
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
-	}
+func merged(t *testing.T, options values.Options, major uint) (string, error) {
+	t.Helper()
+	result, err := mergeValues(t.Context(), options, cli.New(), Helm{Major: major})
+	text, _ := json.Marshal(result)
+	return string(text), err
 }
 
-func TestValuesMergeDocumentsAndJSONObjects(t *testing.T) {
-	merged, err := mergeValues(values.Options{
-		ValueFiles: valuesFile(t, "a: first\ndb: {host: h}\n---\n---\na: second\ndb: {port: 1}\n"), JSONValues: []string{` {"db": {"user": "u"}}`},
-	}, nil, Helm{})
-	if got, _ := json.Marshal(merged); err != nil || string(got) != `{"a":"second","db":{"host":"h","port":1,"user":"u"}}` {
-		t.Errorf("got %s, %v", got, err)
-	}
-	if _, err := mergeValues(values.Options{ValueFiles: valuesFile(t, "a: 1\n---\n[b]\n")}, nil, Helm{}); err == nil {
-		t.Error("a second document that is no table was accepted")
+func TestValuesAreThoseOfTheHelmThatRunsUs(t *testing.T) {
+	for name, test := range map[string]struct {
+		options      values.Options
+		helm3, helm4 string
+	}{
+		"a last block without a line end": {values.Options{ValueFiles: valuesFile(t, "a: |\n  x")}, `{"a":"x"}`, `{"a":"x\n"}`},
+		"several documents":               {values.Options{ValueFiles: valuesFile(t, "a: 1\nb: 1\n---\na: 2\n")}, `{"a":1,"b":1}`, `{"a":2,"b":1}`},
+		"a JSON object": {
+			values.Options{ValueFiles: valuesFile(t, "db: {host: h}\n"), JSONValues: []string{` {"db": {"user": "u"}}`, "n=1"}},
+			`{"db":{"host":"h","user":"u"},"n":1}`, `{"db":{"host":"h","user":"u"},"n":1}`,
+		},
+		"a file as a value": {values.Options{FileValues: []string{"a=" + valuesFile(t, "&a [*a]")[0]}}, `{"a":"\u0026a [*a]"}`, `{"a":"\u0026a [*a]"}`},
+	} {
+		for major, want := range map[uint]string{3: test.helm3, 4: test.helm4} {
+			if got, err := merged(t, test.options, major); err != nil || got != want {
+				t.Errorf("%s under Helm %d: got %s, %v, want %s", name, major, got, err, want)
+			}
+		}
 	}
 }
 
 func TestBrokenJSONIsNotQuoted(t *testing.T) {
 	for _, setting := range []string{`{"a": "marker"`, `a={"b": marker}`, `marker`} {
-		if _, err := mergeValues(values.Options{JSONValues: []string{setting}}, nil, Helm{}); err == nil || strings.Contains(err.Error(), "marker") {
-			t.Errorf("%s: got %v", setting, err)
+		for _, major := range []uint{3, 4} {
+			if _, err := merged(t, values.Options{JSONValues: []string{setting}}, major); err == nil || strings.Contains(redact.ForHelm().Text(err.Error()), "marker") {
+				t.Errorf("%s: got %v", setting, err)
+			}
 		}
 	}
+}
+
+func TestValuesPastTheLimits(t *testing.T) {
+	wide := "s: &s " + strings.Repeat("x", 1<<20) + "\nl: [" + strings.Repeat("*s,", 5000) + "]\n"
+	wantRefusal := func(what string, err error, limit string) {
+		if err == nil || !strings.Contains(err.Error(), limit) {
+			t.Errorf("%s: got %v", what, err)
+		}
+	}
+	large := valuesFile(t, "")
+	if err := os.Truncate(large[0], yamlfile.MaxBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	for _, major := range []uint{3, 4} {
+		_, err := merged(t, values.Options{ValueFiles: valuesFile(t, wide)}, major)
+		wantRefusal("--values", err, "aliases expand")
+		_, err = merged(t, values.Options{FileValues: []string{"a=" + large[0]}}, major)
+		wantRefusal("--set-file", err, "64 MiB")
+	}
+
+	_, err := loadWithinLimits(filepath.Dir(valuesFile(t, wide)[0]))
+	wantRefusal("a chart's defaults", err, "aliases expand")
+	packaged, err := chartutil.Save(&chart.Chart{
+		Metadata: &chart.Metadata{APIVersion: "v2", Name: "app", Version: "1.0.0"},
+		Raw:      []*chart.File{{Name: "values.yaml", Data: []byte(wide)}},
+	}, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = loadWithinLimits(packaged)
+	wantRefusal("a packaged chart's defaults", err, "aliases expand")
 }
 
 func TestChartDefaultsMergeDocuments(t *testing.T) {

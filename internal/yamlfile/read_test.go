@@ -1,7 +1,8 @@
-package manifest
+package yamlfile
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,9 +18,9 @@ func (silentServer) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestURLTimeLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		err := (&loader{client: http.Client{Transport: silentServer{}}}).download(t.Context(), "http://127.0.0.1/app.yaml")
-		if wantInvalid(t, err, "limit of 30s"); time.Since(began) != maxURLTime {
-			t.Errorf("gave up after %s", time.Since(began))
+		_, err := (&Reader{client: http.Client{Transport: silentServer{}}}).ReadURL(t.Context(), "http://127.0.0.1/app.yaml")
+		if err == nil || !strings.Contains(err.Error(), "limit of 30s") || time.Since(began) != maxURLTime {
+			t.Errorf("gave up after %s with %v", time.Since(began), err)
 		}
 	})
 }
