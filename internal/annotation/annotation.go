@@ -16,6 +16,9 @@ import (
 // Prefix starts the name of every annotation of ours.
 const Prefix = "rollout-watch/"
 
+// ReadyWhen says what ready means for an object.
+const ReadyWhen = Prefix + "ready-when"
+
 // ConfigDigests is written by --restart=changed-config, not by users. It says which configuration a workload's pods have.
 const ConfigDigests = Prefix + "config-digests"
 

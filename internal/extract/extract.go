@@ -99,17 +99,21 @@ func metaOf(object metav1.Object, kind schema.GroupKind) fact.Meta {
 }
 
 // OwnerOf finds an object's controller. Some operators do not mark themselves as that, so without one, an owner of a
-// custom kind will do. It may be nil.
+// custom kind will do, or else one that is no workload, such as a ConfigMap. It may be nil.
 func OwnerOf(object metav1.Object) *metav1.OwnerReference {
 	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
 		return controller
 	}
+	var other *metav1.OwnerReference
 	for _, owner := range object.GetOwnerReferences() {
-		if Custom(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()) {
+		switch kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(); {
+		case Custom(kind):
 			return &owner
+		case other == nil && !kinds.Of(kind).Judged():
+			other = &owner
 		}
 	}
-	return nil
+	return other
 }
 
 // Event makes the fact of an event.

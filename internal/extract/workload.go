@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
@@ -33,6 +34,7 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 	if kind.Facts == nil || x.hasOwnExpressions(object) {
 		if custom, ok := object.(*unstructured.Unstructured); ok {
 			w.Health = new(x.Rules.Of(custom))
+			w.Paused = health.IsPaused(custom, *w.Health)
 			w.Health.Message = message(w.Health.Message)
 		}
 		return w

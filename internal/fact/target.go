@@ -47,7 +47,9 @@ type Target struct {
 	EveryPod bool `json:"everyPod,omitempty"`
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use.
 	ConfigChanged bool `json:"configChanged,omitempty"`
-	// DeclaresConditions says that a controller is expected to give this custom resource a telling status.
+	// MustReport says that its operator is known to give this custom resource a status, so that silence is no success.
+	MustReport bool `json:"mustReport,omitempty"`
+	// DeclaresConditions says that a controller may give this custom resource a status that says whether it is ready.
 	DeclaresConditions bool `json:"declaresConditions,omitempty"`
 	Skip               bool `json:"skip,omitempty"`
 	// SkipByName says that Skip comes from the command line, not from an annotation.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Workload is anything that can be judged, or a revision of it.
@@ -100,6 +102,8 @@ const (
 	Retrying HealthState = "retrying"
 	// Background is not ready, and may rightly stay so for longer than a deploy should wait.
 	Background HealthState = "background"
+	// Mixed is ready by one sign, while another shows trouble.
+	Mixed HealthState = "mixed"
 	// Silent has no status yet.
 	Silent HealthState = "silent"
 	// Unclear has a status, but nothing in it whose meaning is known.
@@ -116,7 +120,19 @@ type Health struct {
 	Busy bool `json:"busy,omitempty"`
 	// Grace is how long its error may normally last, or 0 for the usual time.
 	Grace time.Duration `json:"grace,omitempty"`
+	// MaxBackoff is its operator's longest pause between two tries, or 0 if that is not known.
+	MaxBackoff time.Duration `json:"maxBackoff,omitempty"`
+	// HidesUpdates says that the status stays as it is while an update is carried out.
+	HidesUpdates bool `json:"hidesUpdates,omitempty"`
+	// NeedsChildren says that an error of a custom resource below it is its own.
+	NeedsChildren bool `json:"needsChildren,omitempty"`
+	// Revision is the one that it has taken from Source. Without a Source, it is the one that it offers to others.
+	Revision string       `json:"revision,omitempty"`
+	Source   progress.Ref `json:"source,omitzero"`
 }
+
+// IsError reports whether the status shows an error, be it final or retried.
+func (h Health) IsError() bool { return h.State == Retrying || h.State == Broken }
 
 // OwnStallLimit is how long the workload may go without progress unless the user says otherwise: its progress
 // deadline, or else the usual limit plus the time that its pods are allowed to become available.

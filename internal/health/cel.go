@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -30,6 +31,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		conditionFunction("isTrue", cel.BoolType, func(c condition) ref.Val { return types.Bool(c.Status == "True") }),
 		conditionFunction("isFalse", cel.BoolType, func(c condition) ref.Val { return types.Bool(c.Status == "False") }),
 		conditionFunction("reason", cel.StringType, func(c condition) ref.Val { return types.String(c.Reason) }),
+		cel.Function("equivalent", cel.Overload("equivalent", []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType,
+			cel.BinaryBinding(func(a, b ref.Val) ref.Val {
+				return types.Bool(reflect.DeepEqual(omitEmpty(a.Value()), omitEmpty(b.Value())))
+			}))),
 	}
 	for _, name := range []string{"self", "apiVersion", "kind", "metadata", "spec", "status", "data"} {
 		options = append(options, cel.Variable(name, cel.DynType))
@@ -53,7 +58,28 @@ func conditionFunction(name string, result *cel.Type, read func(condition) ref.V
 	return cel.Function(name, cel.MemberOverload(name+"_condition", []*cel.Type{cel.DynType, cel.StringType}, result, cel.BinaryBinding(call)))
 }
 
-// expression is a compiled one.
+// omitEmpty drops the fields that an operator drops when it copies a part of the spec to the status through its Go types.
+func omitEmpty(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for name, field := range value {
+			if field = omitEmpty(field); !isEmpty(field) && field != false && field != int64(0) {
+				kept[name] = field
+			}
+		}
+		return kept
+	case []any:
+		kept := make([]any, len(value))
+		for i, item := range value {
+			kept[i] = omitEmpty(item)
+		}
+		return kept
+	}
+	return value
+}
+
+// expression is compiled CEL.
 type expression struct {
 	source  string
 	program cel.Program

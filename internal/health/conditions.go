@@ -117,7 +117,7 @@ func beside(summary, c condition) fact.Health {
 		return unmet(c)
 	}
 	// A part that has failed explains why the whole is not ready.
-	if h := unmet(c); summary.Status != "True" && isPositive(name) && isError(h) {
+	if h := unmet(c); summary.Status != "True" && isPositive(name) && h.IsError() {
 		return slowly(h)
 	}
 	return nothing
@@ -240,8 +240,4 @@ func withoutSummary(s *status) fact.Health {
 		return activity
 	}
 	return h
-}
-
-func busy(message string) fact.Health {
-	return fact.Health{State: fact.Pending, Message: message, Busy: true}
 }

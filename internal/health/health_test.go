@@ -15,7 +15,7 @@ import (
 func object(t *testing.T, kind, annotations, fields string) *unstructured.Unstructured {
 	t.Helper()
 	group, kind, _ := strings.Cut(kind, "/")
-	document := "{apiVersion: " + group + "/v1, kind: " + kind + ", metadata: {name: one, generation: 2, annotations: {" + annotations + "}}, " + fields + "}"
+	document := "{apiVersion: " + group + "/v1, kind: " + kind + ", metadata: {name: one, namespace: shop, generation: 2, annotations: {" + annotations + "}}, " + fields + "}"
 	decoded := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte(document), decoded); err != nil {
 		t.Fatalf("%s: %v", document, err)
@@ -40,9 +40,14 @@ func TestConditions(t *testing.T) {
 	for want, cases := range map[fact.HealthState][]string{
 		fact.Healthy: {
 			"Ready=True", "Ready=true", "Reconciling=False", "Available=True Progressing=False", "Ready=True Degraded=False",
-			"Available=True Progressing=True/NewReplicaSetAvailable", "Ready=True Progressing=True/Progressing", "Ready=True Failed=True",
-			"Ready=True BackupFailed=True", "Ready=True NoErrors=True", "Ready=True BackupSucceeded=False/Failed",
-			"DatabaseReady=True CacheReady=False/Disabled", "Valid=True", "Creating=True Running=True",
+			"Available=True Progressing=True/NewReplicaSetAvailable", "Ready=True NoErrors=True", "DatabaseReady=True CacheReady=False/Disabled",
+			"Valid=True", "Ready=True Active=False", "Ready=True Upgradeable=False", "Ready=True/NoErrorsFound Stalled=False/ErrorResolved",
+			"Ready=True Paused=False", "Ready=True Progressing=True/AsExpected", "Ready=True Scaling=False/NotScaling",
+		},
+		fact.Mixed: {
+			"Ready=True Progressing=True/Progressing", "Ready=True Failed=True", "Ready=True BackupFailed=True", "Creating=True Running=True",
+			"Ready=True BackupSucceeded=False/Failed", "Ready=True CacheReady=False", "Ready=True DNSReady=Unknown", "Ready=True/PartialFailure",
+			"Ready=True Certificate=False/Expired", "Ready=True Warning=True", "Ready=True Upgrading=True",
 		},
 		fact.Pending: {
 			"Ready=Unknown", "Available=False/MinimumReplicasUnavailable", "Ready=False/Creating", "Ready=False/WaitingForFailedNode",
@@ -72,15 +77,28 @@ func TestStatusFields(t *testing.T) {
 		fact.Silent: {``, `parents: []`, `loadBalancer: {}`},
 		fact.Healthy: {
 			`phase: Running`, `state: READY`, `health: {status: Healthy}`, `widgetStatus: up-to-date`, `ready: true`, `replicas: 2, readyReplicas: 2`,
-			`phase: Ready, error: an old one`, `phase: Ready, lastBackupStatus: Failed`, `conditions: [{type: Ready, status: true}]`,
+			`conditions: [{type: Ready, status: true}]`,
 			`observedGeneration: "2", phase: Ready`, `observedGeneration: 7bcdbf7bd9, phase: Ready`,
-			`phase: Running, ` + conditions("BackupFailed=True BackupSucceeded=False/Error"),
-			`replicas: 3, updatedReplicas: 1, conditions: [{type: Ready, status: "True"}]`,
 			`conditions: [{type: Ready, status: "True"}, {type: Issued, status: "True", observedGeneration: 1}]`,
-			`conditions: [{type: Error, status: "True", ` + early + `}, {type: Ready, status: "True", ` + late + `}]`,
 			`conditions: [{type: Ready, status: "False", ` + early + `}, {type: Ready, status: "True", ` + late + `}]`,
+			`conditions: [{type: Creating, status: "True", ` + early + `}, {type: Ready, status: "True", ` + late + `}]`,
+			`phase: Ready, failed: 0, errors: [], error: "", lastFailureTime: "2026-01-01T10:00:00Z", failureDomains: [a], degraded: false`,
+			`phase: Ready, history: [{phase: Failed}], config: {onError: fail}, url: "https://error.example.com", serviceName: pending`,
+			`phase: Ready, nodes: 3, readyNodes: 3, shards: 9, ready: 3/3, parts: [{name: a, phase: Running, ready: true}]`,
+		},
+		fact.Mixed: {
+			`phase: Ready, error: an old one`, `phase: Ready, lastBackupStatus: Failed`, `phase: Ready, lastError: {message: no route}`,
+			`phase: Running, ` + conditions("BackupFailed=True BackupSucceeded=False/Error"),
+			`replicas: 3, updatedReplicas: 1, ` + conditions("Ready=True"),
+			`conditions: [{type: Error, status: "True", ` + early + `}, {type: Ready, status: "True", ` + late + `}]`,
+			`phase: Ready, listeners: [{name: tls, ` + conditions("Accepted=False") + `}]`, `phase: Ready, cache: {state: Provisioning}`,
+			`phase: Ready, components: {api: Running, db: Failed}`, `phase: Ready, components: {db: NotReady}`, `phase: Ready, db: {ready: false}`,
+			`phase: Ready, nodes: 3, readyNodes: 2`, `phase: Ready, workers: {desired: 3, available: 1}`, `phase: Ready, ready: 1/3`,
+			`phase: Ready, failedTargets: [a]`, `phase: Ready, failed: 2`, `phase: Ready, unhealthyMembers: 1`, `phase: Ready, notReadyPods: 1`,
+			`state: Offline, ` + conditions("Ready=True"), `phase: Ready, errors: [{code: 3}]`,
 		},
 		fact.Pending: {
+			`replicas: 3, readyReplicas: 1, ` + conditions("Ready=True"),
 			`phase: Creating`, `state: NotReady`, `ready: false`, `phase: Running, replicas: 3, readyReplicas: 1`,
 			`phase: Running, ` + conditions("PodsReady=False"), `phase: Creating, health: red`,
 			`phase: Ready, conditions: [{type: Valid, status: "True", observedGeneration: 1}]`,
@@ -126,6 +144,27 @@ func TestWhatGoesWithAState(t *testing.T) {
 	} {
 		if got := shipped(object(t, "example.com/"+c.kind, "", "status: {"+c.status+"}")); got != c.want {
 			t.Errorf("%s with %s: got %+v, want %+v", c.kind, c.status, got, c.want)
+		}
+	}
+}
+
+func TestWhatPausesAnObject(t *testing.T) {
+	for _, c := range []struct {
+		kind, annotations, fields string
+		want                      bool
+	}{
+		{"db.example.com/Widget", "", "spec: {suspend: true}", true},
+		{"db.example.com/Widget", "", "spec: {pauseReconciliation: true}", true},
+		{"db.example.com/Widget", `example.com/paused: ""`, "", true},
+		{"db.example.com/Widget", "", "spec: {paused: false, pauseOnError: true, backup: {suspend: true}}", false},
+		{"db.example.com/Widget", `example.com/paused: "false"`, "", false},
+		{"db.example.com/Widget", `other.io/paused: "true"`, "", false},
+		{"db.example.com/Widget", `rollout-watch/ready-when: condition=Paused`, "spec: {paused: true}", false},
+		{"db.example.com/ScheduledBackup", "", "spec: {suspend: true}, status: {phase: Ready}", false},
+	} {
+		o := object(t, c.kind, c.annotations, c.fields)
+		if got := IsPaused(o, shipped(o)); got != c.want {
+			t.Errorf("%s with %s %s: got %t", c.kind, c.annotations, c.fields, got)
 		}
 	}
 }

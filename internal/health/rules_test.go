@@ -1,6 +1,8 @@
 package health
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,11 +44,13 @@ func TestShippedRules(t *testing.T) {
 		{"argoproj.io/Application", "", "health: {status: Missing}, sync: {status: OutOfSync}", fact.Background},
 		{"cert-manager.io/Certificate", "", "", fact.Silent},
 		{"cert-manager.io/Certificate", "", conditions("Ready=False/MissingData Issuing=True"), fact.Pending},
-		{"cert-manager.io/Certificate", "", conditions("Ready=False/DoesNotExist Issuing=False/Failed"), fact.Retrying},
+		{"cert-manager.io/Certificate", "", conditions("Ready=False/DoesNotExist Issuing=False/Failed"), fact.Broken},
 		{"cert-manager.io/Certificate", "", conditions("Ready=True Issuing=True/Renewing"), fact.Healthy},
 		{"postgresql.cnpg.io/Cluster", "", "phase: Upgrading cluster, " + conditions("Ready=True"), fact.Pending},
 		{"postgresql.cnpg.io/Cluster", "", "phase: Unable to create required cluster objects", fact.Retrying},
-		{"projectcontour.io/HTTPProxy", "", "currentStatus: NotReconciled", fact.Background},
+		{"cilium.io/CiliumNetworkPolicy", "", "", fact.Background},
+		{"cilium.io/CiliumNetworkPolicy", "", conditions("Valid=True"), fact.Healthy},
+		{"projectcontour.io/HTTPProxy", "", "currentStatus: NotReconciled", fact.Pending},
 		{"elasticsearch.k8s.elastic.co/Elasticsearch", "", "phase: ApplyingChanges, health: red", fact.Pending},
 		{"flagger.app/Canary", "", "phase: Initialized", fact.Healthy},
 		{"flagger.app/Canary", "", "phase: Failed", fact.Retrying},
@@ -54,7 +58,7 @@ func TestShippedRules(t *testing.T) {
 		{"helm.toolkit.fluxcd.io/HelmRelease", "", conditions("Ready=False/RollbackSucceeded"), fact.Retrying},
 		{"helm.toolkit.fluxcd.io/HelmRelease", "", conditions("Ready=False Stalled=True"), fact.Broken},
 		{"source.toolkit.fluxcd.io/HelmRepository", "type: oci", "", fact.Healthy},
-		{"gateway.networking.k8s.io/HTTPRoute", "", "parents: []", fact.Silent},
+		{"gateway.networking.k8s.io/HTTPRoute", "parentRefs: [{name: new}]", "parents: []", fact.Silent},
 		{"gateway.networking.k8s.io/HTTPRoute", "parentRefs: [{name: new}]", "parents: [" + gone + ", {parentRef: {name: new}, " + conditions("Accepted=True") + "}]", fact.Healthy},
 		{"gateway.networking.k8s.io/HTTPRoute", "parentRefs: [{name: old}, {name: new}]", "parents: [" + gone + ", {parentRef: {name: new}, " + conditions("Accepted=True") + "}]", fact.Pending},
 		{"gateway.networking.k8s.io/Gateway", "", conditions("Programmed=True") + ", listeners: [{" + conditions("Conflicted=True") + "}]", fact.Retrying},
@@ -68,6 +72,35 @@ func TestShippedRules(t *testing.T) {
 	} {
 		if got := shipped(object(t, c.kind, "", "spec: {"+c.spec+"}, status: {"+c.status+"}")); got.State != c.want {
 			t.Errorf("%s with %s: got %+v, want %s", c.kind, c.status, got, c.want)
+		}
+	}
+}
+
+// An operator that is down must not give exit 0, so no rule may take an empty status for an answer.
+func TestShippedRulesKnowSilence(t *testing.T) {
+	mayBeSilent := []string{"CronWorkflow", "cilium.io", "policy.networking.k8s.io"}
+	for _, r := range shippedRules() {
+		group, _, _ := strings.Cut(strings.Replace(r.APIVersion, "*", "any", 1), "/")
+		for _, kind := range append([]string{r.Kind}, r.Kinds...) {
+			got := shipped(object(t, group+"/"+cmp.Or(kind, "Any"), "", "spec: {replicas: 1, parentRefs: [{name: edge}]}"))
+			if got.State != fact.Silent && !slices.Contains(mayBeSilent, kind) && !slices.Contains(mayBeSilent, group) {
+				t.Errorf("%s/%s: got %+v", group, kind, got)
+			}
+		}
+	}
+}
+
+func TestUsersRuleWhileTheGenerationIsBehind(t *testing.T) {
+	rules := load(t, `{apiVersion: example.com/v1, failed: "status.step == 'lost'", current: "status.step == 'home'", busy: "status.isTrue('Moving')"}`)
+	const moving = `conditions: [{type: Moving, status: "True", observedGeneration: 2}]`
+	for status, want := range map[string]fact.Health{
+		"step: away, " + moving:                    busy("Moving=True"),
+		"step: lost, " + moving:                    notObserved,
+		"step: home, " + moving:                    notObserved,
+		"step: away, " + conditions("Moving=True"): notObserved,
+	} {
+		if got := rules.Of(object(t, "example.com/Widget", "", "status: {observedGeneration: 1, "+status+"}")); got != want {
+			t.Errorf("%s: got %+v, want %+v", status, got, want)
 		}
 	}
 }
@@ -155,7 +188,7 @@ func TestBadFiles(t *testing.T) {
 
 func TestARuleForABuiltInKindIsLeftOut(t *testing.T) {
 	rules, warnings, err := Load([]File{{Content: []byte(`{apiVersion: v1, kind: Secret, current: "has(data.key)"}`)}})
-	if err != nil || len(warnings) != 1 || rules.Has(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}) {
+	if err != nil || len(warnings) != 1 || rules.ExpectsStatus(schema.GroupVersionKind{Version: "v1", Kind: "Secret"}) {
 		t.Errorf("got %v, %q", err, warnings)
 	}
 }
@@ -172,7 +205,7 @@ func TestTheClosestRuleCounts(t *testing.T) {
 		{Group: "a.example.com", Version: "v3", Kind: "Gadget"}: 3 * time.Second,
 		{Group: "b.example.com", Version: "v1", Kind: "Widget"}: 4 * time.Second,
 	} {
-		if got := rules.find(kind).Grace.Duration; got != want {
+		if got := rules.forKind(kind).Grace.Duration; got != want {
 			t.Errorf("%s: got the rule with %s, want that with %s", kind, got, want)
 		}
 	}

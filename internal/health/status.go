@@ -21,16 +21,22 @@ type status struct {
 }
 
 func statusOf(object *unstructured.Unstructured) *status {
-	fields, _ := object.Object["status"].(map[string]any)
-	return partOf(object, fields)
+	return partOf(object, mapAt(object.Object, "status"))
 }
 
 func partOf(object *unstructured.Unstructured, fields map[string]any) *status {
 	observed, dated := annotation.ObservedGeneration(fields, object)
-	return &status{
-		object: object, fields: fields, conditions: annotation.ConditionsIn(fields, object),
-		dated: dated, stale: dated && observed < object.GetGeneration(),
-	}
+	conditions := annotation.ConditionsIn(fields, object)
+	return &status{object: object, fields: fields, conditions: conditions, dated: dated, stale: dated && observed < object.GetGeneration()}
+}
+
+func (s *status) spec() map[string]any { return mapAt(s.object.Object, "spec") }
+
+// isSilent reports whether no controller has written the status. The Gateway API's CRDs give it a default, whose
+// conditions are dated 1970.
+func (s *status) isSilent() bool {
+	isWritten := func(c condition) bool { return c.Changed.Unix() != 0 }
+	return isEmpty(s.fields) || len(s.conditions) > 0 && !slices.ContainsFunc(s.conditions, isWritten)
 }
 
 // isBehind reports whether the whole status describes an earlier generation. An expression may read any part of it,
@@ -71,6 +77,12 @@ func (s *status) listConditions() string {
 		list = append(list, c.String())
 	}
 	return strings.Join(list, ", ")
+}
+
+// mapAt is the map in a field, or nil.
+func mapAt(fields map[string]any, name string) map[string]any {
+	nested, _ := fields[name].(map[string]any)
+	return nested
 }
 
 // text is the first of these fields that holds some.

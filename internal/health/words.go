@@ -57,6 +57,7 @@ var (
 		up valid validated`)
 	// idleWords say that something is not meant to work now.
 	idleWords     vocabulary = strings.Fields(`disabled hibernated hibernating paused skipped stopped suspended`)
+	pauseWords    vocabulary = strings.Fields(`hibernate hibernated hibernation pause paused suspend suspended`)
 	negationWords vocabulary = strings.Fields(`no non not partial partially without`)
 )
 
@@ -71,6 +72,9 @@ func (p phrase) has(vocabularies ...vocabulary) bool {
 func (p phrase) hasOnly(vocabularies ...vocabulary) bool {
 	return !slices.ContainsFunc(p, func(word string) bool { return !phrase{word}.has(vocabularies...) })
 }
+
+// deniesReadiness reports whether the phrase is one such as "not ready" or "partially available".
+func (p phrase) deniesReadiness() bool { return p.has(negationWords) && p.has(readyWords) }
 
 // hasActivity reports whether a word names something that is going on, as in "setting up".
 func (p phrase) hasActivity() bool {

@@ -299,7 +299,7 @@ func argoRollout(in *Input) Rollout {
 	progressing := object.Status.Condition("Progressing")
 	switch {
 	case object.Status.ObservedGeneration == 0 && object.Revision == 0:
-		awaitController(in, &r, &fact.Health{State: fact.Silent})
+		r.Wait = waitForStatus(object.Ref)
 		return r
 	case !r.Observed:
 		return r

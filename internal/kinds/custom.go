@@ -1,102 +1,213 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-const unclearReason = "nothing in its status says whether it is ready; set the annotation rollout-watch/ready-when, or use --health-rules"
+const (
+	hidesUpdatesReason = "the status of its kind does not show whether an update has worked"
+	noStatusReason     = "no controller gave it a status; is its operator running?"
+)
 
-// customRollout judges an object of any kind that is not registered, by the health that its status shows.
+// customResource is an object of any kind that is not registered. It is judged by the health that its status shows.
+type customResource struct {
+	*Input
+	health fact.Health
+	// before is its health when watching began. It is zero for an object that the run has created.
+	before fact.Health
+	// changed says that the run has changed its spec, and unchanged that it existed and kept its spec.
+	changed, unchanged bool
+}
+
 func customRollout(in *Input) Rollout {
+	c := customResource{Input: in, health: *cmp.Or(in.Object.Health, &fact.Health{State: fact.Silent})}
+	if found := in.Object.Found; found != nil {
+		c.before = *cmp.Or(found.Health, &fact.Health{})
+		c.changed = found.Generation < in.Pin.Generation
+		c.unchanged = !c.changed
+	}
 	r := Rollout{Observed: true, StatusOnly: true, Desired: 1, Updated: 1, Done: "is ready"}
-	object, health := in.Object, in.Object.Health
-	if health == nil {
-		health = &fact.Health{State: fact.Silent}
-	}
-	changed := object.Found != nil && object.Found.Generation < in.Pin.Generation
-	unchanged := object.Found != nil && !changed
-
-	// reacts is by when a controller that is running has seen a change.
-	reacts := in.Began.Add(in.Limits.Settle())
-
-	// A status that names no generation may describe the spec before our change.
-	if health.Undated && changed && health.State != fact.Silent {
-		if in.Now.Before(reacts) {
-			r.Wait = WaitTo(object.Ref, "show the effect of its change")
-			r.RecheckAt = reacts
-			return r
-		}
-		r.WaitedUntil = reacts
+	if c.endsAtPause(&r) {
+		return r
 	}
 
-	switch {
-	case health.State == fact.Healthy:
-		r.Complete = true
-		r.Available = 1
-	case health.State == fact.Retrying, changed && failedBeforeChange(in, health):
-		r.Wait = WaitTo(object.Ref, "be ready")
-		r.OperatorError = health
-	case health.State == fact.Broken:
-		r.Result = &Result{Outcome: progress.Failed, Cause: progress.ResourceFailed, Reason: "its status reports a failure", Detail: health.Message}
-	case health.State == fact.Pending:
-		r.Wait = WaitTo(object.Ref, "be ready: %s", health.Message)
-		r.Busy = health.Busy
-	case !in.Target.DeclaresConditions && !unchanged && in.Target.Children == fact.JudgeChildren && in.Now.Before(reacts):
-		// Its status will never tell, but the workloads that its operator is about to make or change do.
-		r.Wait = WaitTo(object.Ref, "show the effect of its change")
-		r.RecheckAt = reacts
-	case health.State == fact.Silent && !in.Target.DeclaresConditions:
-		r.Result = &Result{Outcome: progress.Unchecked, Reason: "its kind reports no conditions"}
-	case health.State == fact.Unclear && !in.Target.DeclaresConditions, health.State == fact.Unclear && unchanged:
-		r.Result = &Result{Outcome: progress.Unchecked, Reason: unclearReason}
-	case unchanged && hadItsTime(in):
-		r.Result = unchecked(health, "no controller has given it a status; is its operator running?")
+	// An annotation can ask for work too, such as a restart, without raising the generation.
+	annotated := c.unchanged && in.Snapshot.Changed(in.Object.Ref) && in.Object.Found.Version < in.Pin.Version
+	written := c.changed || annotated
+	mayBeOldStatus := written && c.health.Undated || c.changed && c.health.HidesUpdates
+	if mayBeOldStatus && c.health.State != fact.Silent && c.awaitReaction(&r) {
+		return r
+	}
+
+	switch state := c.health.State; {
+	case state == fact.Healthy:
+		c.judgeReady(&r)
+	case state == fact.Mixed:
+		r.Result = unchecked("its status says that it is ready, but also: " + c.health.Message)
+	case state == fact.Retrying, c.failedBeforeChange():
+		c.awaitRetry(&r, c.health)
+	case state == fact.Broken:
+		r.Result = &Result{Outcome: progress.Failed, Cause: progress.ResourceFailed, Reason: "its status reports a failure", Detail: c.health.Message}
+	case state == fact.Pending:
+		c.judgePending(&r)
+	case state == fact.Silent && c.mustReport():
+		r.Wait = waitForStatus(in.Object.Ref)
 	default:
-		awaitController(in, &r, health)
+		c.judgeInconclusive(&r)
 	}
 	return r
 }
 
+// endsAtPause ends the wait for an object whose operator is told to leave it alone, as for a paused Deployment.
+func (c *customResource) endsAtPause(r *Rollout) bool {
+	// A pause that begins during the run, and not by the manifest, may be a controller's own and soon over.
+	wasPaused := c.Object.Found != nil && c.Object.Found.Paused
+	isUpToDate := c.unchanged && (c.health.State == fact.Healthy || c.health.State == fact.Mixed)
+	awaitsOperator := c.changed || c.health.State == fact.Pending
+	switch {
+	case !c.Object.Paused:
+	case isUpToDate && wasPaused:
+		r.Caveat = "is paused, so a later change will not take effect"
+	case c.Target.WantsPause:
+		r.Result = &Result{Outcome: progress.Succeeded}
+		r.Paused = true
+		r.Unproven = true
+		r.Done = "is on hold, as the manifest asks"
+		r.Caveat = "is paused, as the manifest asks, so its operator does not act on it"
+	case wasPaused && awaitsOperator:
+		r.Result = &Result{Outcome: progress.Stalled, Cause: progress.Paused, Reason: "it is paused or suspended"}
+	}
+	return r.Result != nil
+}
+
+// awaitReaction waits for as long as a running operator takes to react to a change, and reports whether it still does.
+func (c *customResource) awaitReaction(r *Rollout) bool {
+	due := c.Began.Add(c.Limits.Settle())
+	if !c.Now.Before(due) {
+		r.WaitedUntil = due
+		return false
+	}
+	r.Wait = WaitTo(c.Object.Ref, "show the effect of its change")
+	r.RecheckAt = due
+	return true
+}
+
+// judgeReady believes a ready status only if it is about this change.
+func (c *customResource) judgeReady(r *Rollout) {
+	stayedReady := c.changed && c.before.State == fact.Healthy
+	switch source := c.Snapshot.Named(c.health.Source); {
+	case source != nil && c.lagsBehind(source):
+		r.Wait = WaitTo(c.Object.Ref, "take up the latest revision of %s", source.Ref.Title())
+	case stayedReady && c.health.HidesUpdates:
+		r.Result = unchecked(hidesUpdatesReason)
+	case stayedReady && c.health.Undated && c.Object.Version == c.Pin.Version:
+		r.Result = unchecked("its status names no generation, and has not changed since before this deploy")
+		r.WorkloadsDecide = true
+	default:
+		r.Complete = true
+		r.Available = 1
+	}
+}
+
+// lagsBehind reports whether a source has, or is about to have, another revision than the one that was taken from it.
+func (c *customResource) lagsBehind(source *snapshot.Object) bool {
+	offered := cmp.Or(source.Health, &fact.Health{})
+	// A consumer may keep only the digest of "TAG@DIGEST".
+	differs := offered.Revision != "" && !strings.HasSuffix(offered.Revision, c.health.Revision)
+	return offered.State == fact.Pending || differs
+}
+
+// judgePending waits, and says so if a custom resource below this one has an error.
+func (c *customResource) judgePending(r *Rollout) {
+	r.Wait = WaitTo(c.Object.Ref, "be ready: %s", c.health.Message)
+	r.Busy = c.health.Busy
+	below := c.Snapshot.Descendants(c.Object.UID, nil)
+	for _, child := range below {
+		if child.Health == nil || !child.Health.IsError() || child.Successor(below) != nil {
+			continue
+		}
+		childError := *child.Health
+		childError.Message = fmt.Sprintf("its %s reports: %s", child.Ref.Title(), childError.Message)
+		r.Wait = WaitTo(c.Object.Ref, "be ready: %s; %s", c.health.Message, childError.Message)
+		if c.health.NeedsChildren {
+			c.awaitRetry(r, childError)
+		}
+		return
+	}
+}
+
+// awaitRetry gives the operator time to get over an error. If that is older than the run, and no change of the spec
+// makes the operator try at once, it may have backed off as far as it ever does.
+func (c *customResource) awaitRetry(r *Rollout, health fact.Health) {
+	if c.unchanged && c.before.IsError() && health.MaxBackoff > 0 {
+		health.Grace = max(health.Grace, health.MaxBackoff+c.Limits.Default.KubeletRetry)
+	}
+	r.Wait = WaitTo(c.Object.Ref, "be ready")
+	r.OperatorError = &health
+}
+
 // failedBeforeChange reports whether a failure is the one that was there before the change, which may be its fix.
-// A slow controller then gets the time that it would for an error.
-func failedBeforeChange(in *Input, health *fact.Health) bool {
-	before := in.Object.Found.Health
-	isSame := before != nil && *before == *health
-	return health.State == fact.Broken && health.Undated && isSame && in.Limits.Default.OperatorGrace > 0
+func (c *customResource) failedBeforeChange() bool {
+	return c.changed && c.health.State == fact.Broken && c.health.Undated && c.before == c.health
 }
 
-// hadItsTime reports whether an object that the run found to need no write has been there for its controller's grace.
-// A watch-only run cannot tell how long ago the object was changed.
-func hadItsTime(in *Input) bool {
-	return in.Target.Goal == fact.RollOut && in.Began.Sub(in.Object.Created) > in.Limits.Default.ControllerGrace
+// mustReport reports whether an empty status means that the operator has not answered. An operator that has made
+// workloads and never written a status evidently does not write one.
+func (c *customResource) mustReport() bool {
+	hasReported := c.before.State == fact.Healthy || c.before.State == fact.Pending
+	isWorkload := func(o *snapshot.Object) bool { return OfFact(o.Workload).RunsPods() }
+	return hasReported || c.Target.MustReport && !slices.ContainsFunc(c.Snapshot.Descendants(c.Object.UID, nil), isWorkload)
 }
 
-// awaitController gives the controller of an object without a telling status some time to write one.
-func awaitController(in *Input, r *Rollout, health *fact.Health) {
-	grace := in.Limits.Default.ControllerGrace
-	giveUp := in.Began.Add(grace)
-	if in.Now.Before(giveUp) {
-		r.Wait = WaitTo(in.Object.Ref, "get a verdict from its controller (up to %s)", grace)
+// judgeInconclusive gives a status that says neither ready nor failed some time to do so, and then leaves it unchecked.
+func (c *customResource) judgeInconclusive(r *Rollout) {
+	grace := c.Limits.Default.ControllerGrace
+	giveUp := c.Began.Add(grace)
+	// A watch-only run cannot tell how long ago the object was changed.
+	hadItsTime := c.Target.Goal == fact.RollOut && c.Began.Sub(c.Object.Created) > grace
+	staysAsItIs := c.unchanged && (hadItsTime || c.health.State == fact.Unclear)
+	mayTell := c.Target.DeclaresConditions || c.health.State == fact.Background
+	switch {
+	case staysAsItIs:
+	case mayTell && c.Now.Before(giveUp):
+		r.Wait = WaitTo(c.Object.Ref, "get a verdict from its controller (up to %s)", grace)
 		r.Busy = true
 		r.RecheckAt = giveUp
 		return
+	case mayTell:
+		r.WaitedUntil = clock.Later(r.WaitedUntil, giveUp)
+	case !c.unchanged && c.Target.Children == fact.JudgeChildren && c.awaitReaction(r):
+		// The workloads that its operator is about to make or change will tell.
+		return
 	}
-	r.Result = unchecked(health, fmt.Sprintf("no controller gave it a status within %s; is its operator running?", grace))
-	r.WaitedUntil = clock.Later(r.WaitedUntil, giveUp)
+
+	r.WorkloadsDecide = !c.changed || !c.health.HidesUpdates
+	switch {
+	case c.health.State == fact.Background:
+		r.Result = unchecked("it is not ready, and that can last for longer than a deploy should wait: " + c.health.Message)
+	case c.health.HidesUpdates:
+		r.Result = unchecked(hidesUpdatesReason)
+	case c.health.State == fact.Unclear:
+		r.Result = unchecked("nothing in its status says whether it is ready; set the annotation rollout-watch/ready-when, or use --health-rules")
+	case mayTell:
+		r.Result = unchecked(noStatusReason)
+	default:
+		r.Result = unchecked("its kind reports no conditions")
+	}
 }
 
-// unchecked is the result for a status that gives no verdict. ifSilent is the reason if there is no status at all.
-func unchecked(health *fact.Health, ifSilent string) *Result {
-	result := &Result{Outcome: progress.Unchecked, Reason: unclearReason}
-	switch health.State {
-	case fact.Silent:
-		result.Reason = ifSilent
-	case fact.Background:
-		result.Reason = "it is not ready, and that can last for longer than a deploy should wait: " + health.Message
-	}
-	return result
+func waitForStatus(object progress.Ref) Wait {
+	wait := WaitTo(object, "get a status from its operator")
+	wait.Awaited = noStatusReason
+	return wait
 }
+
+func unchecked(reason string) *Result { return &Result{Outcome: progress.Unchecked, Reason: reason} }

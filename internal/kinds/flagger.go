@@ -114,9 +114,7 @@ type canaryRun struct {
 // flaggerTargetRollout gives a Deployment the verdict of the canary that runs its template. Its own pods can fail it sooner.
 func flaggerTargetRollout(in *Input, canary *snapshot.Object, own Rollout) Rollout {
 	c := canaryRun{Input: in, canary: canary, present: canary.Delivery, before: stateBeforeChange(in, canary, own.Revision)}
-	controllerIsDue := in.Began.Add(in.Limits.Default.ControllerGrace)
-	nobodyAnswers := c.present.Phase == "" && !in.Now.Before(controllerIsDue)
-	if own.Result != nil || nobodyAnswers {
+	if own.Result != nil {
 		return own
 	}
 
@@ -127,8 +125,7 @@ func flaggerTargetRollout(in *Input, canary *snapshot.Object, own Rollout) Rollo
 	r.Allowance = c.present.Interval
 	switch phase := c.present.Phase; {
 	case phase == "":
-		c.wait(&r, "Flagger has not answered yet")
-		r.RecheckAt = clock.Sooner(r.RecheckAt, controllerIsDue)
+		c.wait(&r, "Flagger has not answered yet; is it running?")
 	case c.isBackAtStable():
 		return c.promoted(own, "is back at the template that "+canary.Ref.Title()+" has promoted")
 	case c.present.Suspended && !c.hasEnded():

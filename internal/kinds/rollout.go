@@ -74,6 +74,8 @@ type Rollout struct {
 
 	// Result is an outcome that needs no further look at the pods.
 	Result *Result
+	// WorkloadsDecide says that an unchecked Result is a success if the workloads below the object have rolled out.
+	WorkloadsDecide bool
 	// Caveat qualifies a success, and follows the object's title. Unproven says that the template has never run.
 	Caveat   string
 	Unproven bool

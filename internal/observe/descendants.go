@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 // descendantSink turns a feed of a whole namespace into observations of the objects that are in the family.
@@ -65,10 +67,10 @@ func (s *descendantSink) observe(object runtime.Object) []fact.Observation {
 		return nil
 	}
 	owner := extract.OwnerOf(meta)
-	ownerIsCustom := owner != nil && extract.Custom(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
 	isMember := owner != nil && s.family.admit(uid, fact.UID(owner.UID), s.feed)
-	if ownerIsCustom && !isMember {
-		s.watchKindOf(owner, s.key.namespace)
+	ownerKind := kindOfOwner(owner)
+	if owner != nil && !isMember && !slices.Contains(slices.Concat(workloadKinds()...), kinds.Of(ownerKind)) {
+		s.watchLinks(ownerKind, s.key.namespace)
 	}
 	// One that has lost its owner is delivered too, so that the rules let go of it.
 	if !isMember && !wasKnown {
@@ -77,16 +79,20 @@ func (s *descendantSink) observe(object runtime.Object) []fact.Observation {
 	// A pod that an operator makes itself is a workload of its own.
 	_, isPod := object.(*corev1.Pod)
 	found := !wasKnown && version <= s.baseline
-	updates, state := s.observations(object, before, found, !isPod || ownerIsCustom)
+	updates, state := s.observations(object, before, found, !isPod || owner != nil && !kinds.Of(ownerKind).Judged())
 	s.known[uid] = state
 	return updates
 }
 
-// isLink reports whether the feed is of a custom kind, whose objects only link the others to their owners.
-func (s *descendantSink) isLink() bool { return s.key.unstructured }
+func kindOfOwner(owner *metav1.OwnerReference) schema.GroupKind {
+	if owner == nil {
+		return schema.GroupKind{}
+	}
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+}
 
 func (s *descendantSink) failed(err error) (keepWaiting bool) {
-	if s.isLink() {
+	if s.key.role == links {
 		return false
 	}
 	return s.noteFailure(s.feed, s.key, err)
@@ -96,7 +102,7 @@ func (s *descendantSink) recovered() { s.noteRecovery(s.feed) }
 
 func (s *descendantSink) refused(err error) error {
 	updates := forget(s.known, maps.Clone(s.known))
-	if !s.isLink() {
+	if s.key.role != links {
 		unreadable := &fact.Unreadable{Namespace: s.key.namespace, Resource: fact.Owned(s.key.resource.Resource), Why: err.Error()}
 		updates = append(updates, fact.Observation{Unreadable: unreadable})
 	}

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -104,22 +103,28 @@ func (o *Observer) lookThrough(ctx context.Context, p *plan) error {
 		if err := o.watchDescendants(ctx, key.namespace); err != nil {
 			return err
 		}
+		for _, kind := range o.facts.Rules.ChildKinds(key.kind.WithVersion(key.resource.Version)) {
+			o.watchLinks(kind, key.namespace)
+		}
 	}
 	return o.family.awaitWhole(ctx)
 }
 
-// watchDescendants starts with the workloads, and goes on to what those own, so that one list of each will do.
-func (o *Observer) watchDescendants(ctx context.Context, namespace string) error {
-	isWorkload := func(k *kinds.Kind) bool { return k.IsListed() && !k.UsuallyOwned && !extract.Custom(k.GroupKind) }
-	workloads := kinds.Where(isWorkload)
+// workloadKinds lists the built-in workloads, then their revisions, then pods.
+var workloadKinds = sync.OnceValue(func() [][]*kinds.Kind {
+	workloads := kinds.Where(func(k *kinds.Kind) bool { return k.IsListed() && !k.UsuallyOwned && !extract.Custom(k.GroupKind) })
 	revisions := kinds.Where(func(k *kinds.Kind) bool {
 		return slices.ContainsFunc(workloads, func(w *kinds.Kind) bool { return w.Revisions == k.GroupKind })
 	})
-	pods := kinds.Of(kinds.Pod)
+	return [][]*kinds.Kind{workloads, revisions, {kinds.Of(kinds.Pod)}}
+})
+
+// watchDescendants lists owners before what they own, so that one list of each kind will do.
+func (o *Observer) watchDescendants(ctx context.Context, namespace string) error {
 	keyOf := func(k *kinds.Kind) watchKey {
 		return watchKey{kind: k.GroupKind, resource: k.Resource, namespace: namespace, role: descendants}
 	}
-	for _, generation := range [][]*kinds.Kind{workloads, revisions, {pods}} {
+	for _, generation := range workloadKinds() {
 		p := newPlan()
 		for _, kind := range generation {
 			p.scope(keyOf(kind))
@@ -129,7 +134,7 @@ func (o *Observer) watchDescendants(ctx context.Context, namespace string) error
 		}
 	}
 	// Whoever may not see pods is told so once, and not again for events.
-	if w, _, err := o.watchFor(keyOf(pods)); err != nil || w.hasEnded() {
+	if w, _, err := o.watchFor(keyOf(kinds.Of(kinds.Pod))); err != nil || w.hasEnded() {
 		return err
 	}
 	p := newPlan()
@@ -137,22 +142,26 @@ func (o *Observer) watchDescendants(ctx context.Context, namespace string) error
 	return o.carryOut(ctx, p)
 }
 
-// watchKindOf watches the kind of an owner that may stand between a custom resource and its workloads.
-func (o *Observer) watchKindOf(owner *metav1.OwnerReference, namespace string) {
-	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	if _, tried := o.ownerKinds.LoadOrStore(kinds.Feed(kind.GroupKind(), namespace), true); tried {
+// watchLinks watches a kind whose objects may stand between a custom resource and its workloads.
+func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
+	if _, tried := o.ownerKinds.LoadOrStore(kinds.Feed(kind, namespace), true); tried {
 		return
 	}
 	done := make(chan error)
 	o.family.expect(done)
 	o.running.Go(func() {
 		defer close(done)
-		// An owner that cannot be read leaves a gap in the chain, and the status of the resource above it decides.
-		mapping, err := o.mapping(o.ctx, kind, false)
+		mapping, err := o.mapping(o.ctx, kind.WithVersion(""), false)
+		if meta.IsNoMatchError(err) {
+			// The operator may have added the CRD since the run read the server's kinds.
+			o.cluster.Mapper.Reset()
+			mapping, err = o.mapping(o.ctx, kind.WithVersion(""), false)
+		}
 		if err != nil {
+			// That leaves a gap in the chain, and the status of the resource above it decides.
 			return
 		}
-		key := watchKey{kind: kind.GroupKind(), resource: mapping.Resource, role: descendants, unstructured: true}
+		key := watchKey{kind: kind, resource: mapping.Resource, role: links, unstructured: !extract.IsTyped(mapping.GroupVersionKind)}
 		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 			key.namespace = namespace
 		}

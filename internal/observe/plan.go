@@ -50,6 +50,8 @@ const (
 	canaryRole
 	// descendants are whatever custom resources own, at any depth. If those are denied, their status must do.
 	descendants
+	// links are descendants of any other kind. They are optional, and most are only watched once they own something.
+	links
 	// commentary is events.
 	commentary
 )

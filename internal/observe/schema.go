@@ -2,6 +2,9 @@ package observe
 
 import (
 	"context"
+	"maps"
+	"regexp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,19 +22,23 @@ const (
 	NoStatus StatusSchema = iota
 	// UndeclaredStatus says that there is no sign of one, though its objects could have any field.
 	UndeclaredStatus
-	// MuteStatus has no field that says how an object is doing.
-	MuteStatus
-	// TellingStatus has such a field, or may have.
-	TellingStatus
+	// OtherStatus has no field that says how an object is doing.
+	OtherStatus
+	// OpenStatus may have such a field.
+	OpenStatus
+	// SummaryStatus declares one, such as conditions or phase, in the schema or in a printer column.
+	SummaryStatus
 )
 
 const preservesUnknownFields = "x-kubernetes-preserve-unknown-fields"
+
+var statusField = regexp.MustCompile(`^\.status\.(\w+)`)
 
 // StatusSchema reads a kind's CRD. For a user who may not, and for a kind that has none, it goes by the status subresource.
 func (o *Observer) StatusSchema(ctx context.Context, kind schema.GroupVersionKind) StatusSchema {
 	mapping, err := o.mapping(ctx, kind, true)
 	if err != nil {
-		return TellingStatus
+		return OpenStatus
 	}
 	var crd *unstructured.Unstructured
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -55,23 +62,28 @@ func statusOfVersion(kind string, version map[string]any) StatusSchema {
 	status := nestedMap(root, "properties", "status")
 	hasSubresource := nestedMap(version, "subresources", "status") != nil
 	takesAnyField := root == nil || root[preservesUnknownFields] == true
-	switch {
-	case status[preservesUnknownFields] == true:
-		return TellingStatus
-	case status != nil:
-	case hasSubresource && takesAnyField:
-		return TellingStatus
-	case takesAnyField:
-		return UndeclaredStatus
-	case !hasSubresource:
-		return NoStatus
-	}
-	for field := range nestedMap(status, "properties") {
-		if health.MayTell(kind, field) {
-			return TellingStatus
+	fields := slices.Collect(maps.Keys(nestedMap(status, "properties")))
+	columns, _ := version["additionalPrinterColumns"].([]any)
+	for _, item := range columns {
+		column, _ := item.(map[string]any)
+		path, _ := column["jsonPath"].(string)
+		if field := statusField.FindStringSubmatch(path); field != nil {
+			fields = append(fields, field[1])
 		}
 	}
-	return MuteStatus
+	switch {
+	case status == nil && !hasSubresource && !takesAnyField:
+		return NoStatus
+	case slices.ContainsFunc(fields, func(field string) bool { return health.IsSummaryField(kind, field) }):
+		return SummaryStatus
+	case status[preservesUnknownFields] == true, slices.ContainsFunc(fields, health.IsDetailField):
+		return OpenStatus
+	case status != nil, !takesAnyField:
+		return OtherStatus
+	case hasSubresource:
+		return OpenStatus
+	}
+	return UndeclaredStatus
 }
 
 func nestedMap(fields map[string]any, path ...string) map[string]any {
@@ -83,11 +95,11 @@ func nestedMap(fields map[string]any, path ...string) map[string]any {
 func (o *Observer) statusBySubresource(mapping *meta.RESTMapping) StatusSchema {
 	resources, err := o.cluster.Discovery.ServerResourcesForGroupVersion(mapping.Resource.GroupVersion().String())
 	if err != nil {
-		return TellingStatus
+		return OpenStatus
 	}
 	for _, served := range resources.APIResources {
 		if served.Name == mapping.Resource.Resource+"/status" {
-			return TellingStatus
+			return OpenStatus
 		}
 	}
 	return UndeclaredStatus

@@ -12,12 +12,15 @@ func TestStatusOfVersion(t *testing.T) {
 	for text, want := range map[string]StatusSchema{
 		root("properties: {spec: {" + open + "}}"): NoStatus,
 		root(open):                         UndeclaredStatus,
-		subresource + root("type: object"): MuteStatus,
-		root("properties: {status: {properties: {url: {}}}}"):         MuteStatus,
-		root("properties: {status: {properties: {conditions: {}}}}"):  TellingStatus,
-		root("properties: {status: {properties: {widgetState: {}}}}"): TellingStatus,
-		root("properties: {status: {" + open + "}}"):                  TellingStatus,
-		subresource + root(open):                                      TellingStatus,
+		subresource + root("type: object"): OtherStatus,
+		root("properties: {status: {properties: {url: {}}}}"):                                                    OtherStatus,
+		root("properties: {status: {properties: {conditions: {}}}}"):                                             SummaryStatus,
+		root("properties: {status: {properties: {widgetState: {}}}}"):                                            SummaryStatus,
+		root("properties: {status: {" + open + "}}"):                                                             OpenStatus,
+		subresource + root(open):                                                                                 OpenStatus,
+		root("properties: {status: {properties: {error: {}}}}"):                                                  OpenStatus,
+		root(open) + `, additionalPrinterColumns: [{jsonPath: '.status.conditions[?(@.type=="Ready")].status'}]`: SummaryStatus,
+		root(open) + ", additionalPrinterColumns: [{jsonPath: .spec.state}]":                                     UndeclaredStatus,
 	} {
 		var version map[string]any
 		if err := yaml.Unmarshal([]byte("{"+text+"}"), &version); err != nil {

@@ -82,7 +82,7 @@ func (o *Observer) watchFor(key watchKey) (w *watched, isNew bool, err error) {
 	switch key.role {
 	case commentary:
 		w.sink = &eventSink{Observer: o, source: from, namespace: key.namespace}
-	case descendants:
+	case descendants, links:
 		w.sink = &descendantSink{Observer: o, feed: w.feed, key: key, known: map[fact.UID]known{}}
 	default:
 		w.objects = &objectSink{Observer: o, feed: w.feed, key: key, scope: scope{label: key.label}, known: map[fact.UID]known{}}

@@ -18,6 +18,8 @@ const (
 	onlyConfiguration expectation = iota
 	// noVerdict has no status that we can read, though it may own pods.
 	noVerdict
+	// possibleVerdict may get a status that says whether it is ready, but is not known to.
+	possibleVerdict
 	// verdictFromController has a telling status, or should get one.
 	verdictFromController
 )
@@ -27,7 +29,8 @@ func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSch
 	tellsNothing := health.State == fact.Silent || health.State == fact.Unclear
 	switch {
 	case policy.ReadyWhen != nil, policy.FailedWhen != nil, s.rules.HasOwn(kind):
-		return verdictFromController
+		// These may name only what is wrong, so that an empty status is fine.
+		return possibleVerdict
 	case s.rules.IsConfiguration(kind):
 		return onlyConfiguration
 	case !tellsNothing:
@@ -43,10 +46,10 @@ func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSch
 		return noVerdict
 	case declared == observe.NoStatus:
 		return onlyConfiguration
-	case declared == observe.TellingStatus, s.rules.Has(kind):
+	case declared == observe.SummaryStatus, s.rules.ExpectsStatus(kind):
 		return verdictFromController
-	case declared == observe.UndeclaredStatus && health.State == fact.Unclear:
-		return verdictFromController
+	case declared == observe.OpenStatus, declared == observe.UndeclaredStatus && health.State == fact.Unclear:
+		return possibleVerdict
 	case declared == observe.UndeclaredStatus && !askedForByName:
 		return onlyConfiguration
 	}

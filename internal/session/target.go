@@ -122,7 +122,8 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 			if expected == onlyConfiguration {
 				continue
 			}
-			target.DeclaresConditions = expected == verdictFromController
+			target.DeclaresConditions = expected >= possibleVerdict
+			target.MustReport = expected == verdictFromController
 			target.Children = fact.JudgeChildren
 			if policy.ReadyWhen != nil {
 				// The user has said what ready means.
@@ -153,7 +154,7 @@ func (s *Session) checkLive(t Target) error {
 }
 
 func (s *Session) addManifest(target *fact.Target, manifest *unstructured.Unstructured) {
-	if manifest == nil || target.Workload.Template == nil {
+	if manifest == nil {
 		return
 	}
 	// A manifest that the server took, but that does not decode here, only makes the pin stricter.

@@ -2,7 +2,9 @@ package verdict
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,6 +23,10 @@ type family struct {
 	children []*tracker
 	// retired is a child that its parent no longer owns.
 	retired bool
+	// replacedBy is the child that took this one's place while this one was left standing, or nil.
+	replacedBy *snapshot.Object
+	// seenWaits holds what a custom resource has waited for so far.
+	seenWaits map[kinds.Wait]bool
 	// replacesPodsBy is by when the operator has begun to delete the pods of a changed OnDelete child, if it ever does.
 	replacesPodsBy time.Time
 }
@@ -32,22 +38,57 @@ func (j *Judge) adoptChildren() {
 		if parent.Target.Children == fact.IgnoreChildren || parent.final {
 			continue
 		}
-		owned := j.snapshot.TopmostBelow(parent.Object.UID, func(o *snapshot.Object) bool {
-			return b.isTarget(o.UID) || kinds.OfFact(o.Workload).RunsPods()
-		})
+		owned := j.workloadsBelow(parent)
 		for _, object := range owned {
-			if b.byUID[object.UID] == nil && !object.Deleting && parent.canJudge(object) {
+			if b.byUID[object.UID] == nil && parent.canJudge(object) {
 				j.adopt(parent, object)
 			}
 		}
 		for _, child := range parent.children {
-			stillOwned := slices.Contains(owned, child.Object) && !child.Object.Deleting
-			if !stillOwned && !child.retired {
-				child.retired = true
+			retired, replacedBy := child.retired || !slices.Contains(owned, child.Object), child.replacement(owned)
+			if retired != child.retired || replacedBy != child.replacedBy {
+				child.retired, child.replacedBy = retired, replacedBy
 				b.dirty.add(child)
 			}
 		}
 	}
+}
+
+// workloadsBelow lists the descendants that run pods. A target has a verdict of its own, and a ReplicaSet is judged as a
+// part of its Deployment.
+func (j *Judge) workloadsBelow(parent *tracker) []*snapshot.Object {
+	below := j.snapshot.Descendants(parent.Object.UID, func(o *snapshot.Object) bool { return o.Deleting || j.batch.isTarget(o.UID) })
+	return slices.DeleteFunc(below, func(o *snapshot.Object) bool {
+		kind := kinds.OfFact(o.Workload)
+		isRevision := kinds.OfRef(j.snapshot.Object(o.Owner).Ref).Revisions == kind.GroupKind
+		return !kind.RunsPods() || isRevision
+	})
+}
+
+// replacement finds the sibling that the operator has made instead of changing this child, as Knative does for each
+// revision. Members of a database cluster are numbered too, but they are StatefulSets or bare pods.
+func (t *tracker) replacement(siblings []*snapshot.Object) *snapshot.Object {
+	isUntouched := t.Object.Found != nil && t.Object.Found.Template.Same(t.Object.Template)
+	state := t.parent.Object.Health.State
+	parentTells := state != fact.Silent && state != fact.Unclear
+	if !isUntouched || !parentTells || !t.Kind.Scales || t.Kind.KeepsIdentity {
+		return nil
+	}
+	successor := t.Object.Successor(siblings)
+	// Two that are both older than the run may be shards, unless they run different images.
+	if successor == nil || successor.Found != nil && sameImages(successor.Template, t.Object.Template) {
+		return nil
+	}
+	return successor
+}
+
+func sameImages(a, b *fact.Template) bool {
+	for path, image := range a.Fields {
+		if strings.HasSuffix(path, "].image") && b.Fields[path] != image {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *batch) isTarget(uid fact.UID) bool { return b.byUID[uid] != nil && b.byUID[uid].parent == nil }
@@ -90,7 +131,28 @@ func (t *tracker) followOperator(in *kinds.Input) {
 
 // blocksParent reports whether a child must roll out for its parent to succeed. A task is its operator's to retry.
 func (t *tracker) blocksParent() bool {
-	return !t.retired && t.parent.Target.Children == fact.JudgeChildren && t.Lifecycle == kinds.StaysUp
+	isInUse := !t.retired && t.replacedBy == nil
+	return isInUse && t.parent.Target.Children == fact.JudgeChildren && !t.parent.Paused && t.Lifecycle == kinds.StaysUp
+}
+
+// hasBusyChild reports whether a child keeps its parent from stalling. An unfinished one has a stall clock of its own,
+// and a running task, such as a restore, is work.
+func (t *tracker) hasBusyChild() bool {
+	return t.unfinishedChild() != nil || slices.ContainsFunc(t.children, func(child *tracker) bool {
+		return child.Busy && !child.retired && !child.final
+	})
+}
+
+// statusMovedOn reports whether a custom resource's status says something that it has not said before.
+func (t *tracker) statusMovedOn() bool {
+	if t.Object.Health == nil || t.Object.Health.State != fact.Pending || t.seenWaits[t.Wait] {
+		return false
+	}
+	if t.seenWaits == nil {
+		t.seenWaits = map[kinds.Wait]bool{}
+	}
+	t.seenWaits[t.Wait] = true
+	return true
 }
 
 // mayBeAwaited reports whether other workloads may wait for this one. They do not for a custom resource with a sick
@@ -136,9 +198,15 @@ func (t *tracker) withChildren(own *Verdict) *Verdict {
 	if t.unfinishedChild() != nil {
 		return nil
 	}
-	if own.Outcome == progress.Unchecked && slices.ContainsFunc(t.children, (*tracker).blocksParent) {
-		// Its status tells nothing, but its workloads do.
-		own.Result = kinds.Result{Outcome: progress.Succeeded}
+	for _, child := range t.children {
+		// After a change, a workload that the operator has not touched proves nothing.
+		isAboutChange := t.Object.Found == nil || t.foundAsItIs() || child.Object.Version > t.Target.Workload.Version
+		if t.WorkloadsDecide && child.blocksParent() && isAboutChange {
+			own.Result = kinds.Result{Outcome: progress.Succeeded}
+		}
+		if child.replacedBy != nil && child.isSick() {
+			own.caveat = fmt.Sprintf("has left its broken %s standing, which %q has replaced", child.Title(), child.replacedBy.Ref.Name)
+		}
 	}
 	// The update of a child that the operator has just changed may come after that of the status.
 	if t.verdict == nil && !t.foundAsItIs() {
@@ -164,7 +232,7 @@ func (t *tracker) suspicion() int {
 	hasSymptom := len(t.lastSymptoms) > 0
 	endedBeforeRun := t.Object.Found != nil && t.Object.Found.Version == t.Object.Version && t.final
 	switch {
-	case succeeded, endedBeforeRun && !t.parent.foundAsItIs():
+	case succeeded, t.replacedBy != nil, endedBeforeRun && !t.parent.foundAsItIs():
 		return 0
 	case hasSymptom && t.blocksParent():
 		return 3

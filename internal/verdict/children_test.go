@@ -34,6 +34,30 @@ func TestLookingThroughACustomResource(t *testing.T) {
 			st.begin([]fact.Observation{changed}, judgesChildren)
 		}
 	}
+	// The crashing Deployment db-v1 gets a newer sibling, which takes 90s to come up.
+	besideBroken := func(name string, siblingIsFound bool, image string) func(*stage) {
+		return func(st *stage) {
+			of := func(deployment string) func(*fact.Pod) {
+				return func(p *fact.Pod) { p.Owner = fact.UID(deployment + "-1") }
+			}
+			sibling := func(available int, c fact.Container) []fact.Observation {
+				return append(st.deployment(name, 1, available, ownedByWidget, func(d, set *fact.Workload) {
+					d.Created, d.Template, set.Template = epoch, template(image), template(image)
+				}), st.pod("new-a", c, of(name)))
+			}
+			before := append(st.deployment("db-v1", 1, 0, ownedByWidget), st.pod("old-a", crashed(6), of("db-v1")), st.widget(fact.Pending))
+			if siblingIsFound {
+				before = append(before, sibling(0, starting)...)
+			}
+			st.judge.Observe(epoch, found(before...))
+			changed := st.widget(fact.Pending)
+			changed.Workload.Generation = 1
+			st.begin([]fact.Observation{changed}, judgesChildren)
+			st.at(1, sibling(0, starting)...)
+			st.at(90, append(sibling(1, ready), st.widget(fact.Healthy))...)
+			st.at(100, st.pod("old-a", crashed(7), of("db-v1")))
+		}
+	}
 	job := func(st *stage, conditions ...fact.Condition) []fact.Observation {
 		task := &fact.Workload{Meta: st.meta(kinds.Job, "task-1", "widget"), Desired: 1, Parallelism: 1, Status: fact.Status{Replicas: 1, Conditions: conditions}}
 		return []fact.Observation{{Workload: task}}
@@ -73,6 +97,21 @@ func TestLookingThroughACustomResource(t *testing.T) {
 			changedOver(crashed(6))(st)
 			st.at(40, append(db(st, 1), fact.Observation{Gone: "db-a"}, st.pod("db-b", ready))...)
 		}, "succeeded at 40s"},
+		{"one that a later revision has replaced blocks nothing", tolerance.Settings{}, besideBroken("db-v2", false, "v1"), "succeeded at 1m30s"},
+		{"also in a second run", tolerance.Settings{}, besideBroken("db-v2", true, "v2"), "succeeded at 1m30s"},
+		{"but another part does not replace it", tolerance.Settings{}, besideBroken("db-cache", false, "v2"), "failed CrashLoop at 1m40s"},
+		{"nor does an older shard with the same image", tolerance.Settings{}, besideBroken("db-v2", true, "v1"), "failed CrashLoop at 1m40s"},
+		{"a running Job keeps it from stalling", tolerance.Settings{Timeout: new(time.Hour)}, func(st *stage) {
+			st.begin([]fact.Observation{st.widget(fact.Pending)}, judgesChildren)
+			st.at(5, append(job(st), st.pod("task-a", unprobed))...)
+			st.at(1200, st.widget(fact.Healthy))
+		}, "succeeded at 20m0s"},
+		{"a workload that the change has not touched proves nothing", tolerance.Settings{Strict: true}, func(st *stage) {
+			st.judge.Observe(epoch, found(append(db(st, 1), st.pod("db-a", ready), st.widget(fact.Silent))...))
+			changed := st.widget(fact.Silent)
+			changed.Workload.Generation = 1
+			st.begin([]fact.Observation{changed}, judgesChildren)
+		}, "failed NotVerified at 5s"},
 		{"a Job that runs on blocks nothing", tolerance.Settings{}, func(st *stage) {
 			st.begin([]fact.Observation{st.widget(fact.Pending)}, judgesChildren)
 			st.at(5, append(job(st), st.pod("task-a", unprobed), st.widget(fact.Healthy))...)

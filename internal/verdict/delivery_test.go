@@ -86,8 +86,8 @@ func TestWatchingADeploymentThatFlaggerDelivers(t *testing.T) {
 			st.at(11, st.canary(fact.DeliveryAnalyzing, "new", 11*time.Second))
 			st.at(200, st.canary(fact.DeliveryPromoted, "new", 200*time.Second))
 		}, "succeeded at 3m20s"},
-		{"without Flagger, the Deployment is judged by itself", tolerance.Settings{}, func(st *stage) {
+		{"without Flagger, nothing is promoted", tolerance.Settings{}, func(st *stage) {
 			watch(st, "", "", 0)
-		}, "succeeded at 30s"},
+		}, "stalled NoProgress at 10m0s"},
 	})
 }

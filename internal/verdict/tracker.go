@@ -107,7 +107,7 @@ func (t *tracker) refresh() {
 	t.waitedUntil = clock.Later(t.waitedUntil, t.WaitedUntil)
 	t.everAvailable = t.everAvailable || t.Replicas.Available > 0
 	t.trackSymptoms()
-	t.trackProgress(wasIdle)
+	t.trackProgress(t.statusMovedOn() || wasIdle)
 }
 
 // updatePeer updates what the other workloads know of this one, and reports whether their holds may change.
@@ -212,8 +212,7 @@ func (t *tracker) trackSymptoms() {
 // isBusy reports whether the workload is running a task, and so cannot stall.
 func (t *tracker) isBusy() bool {
 	backingOff := t.BetweenRetries && t.OfWorkload == nil
-	// A child has a stall clock of its own.
-	return t.Busy || backingOff || t.unfinishedChild() != nil
+	return t.Busy || backingOff || t.hasBusyChild()
 }
 
 // needsDecision reports whether the tracker's verdict may have changed.

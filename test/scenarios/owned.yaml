@@ -3,7 +3,7 @@
 define:
   - &crd
     CustomResourceDefinition/databases.$NS.lab:
-      spec:
+      spec: &crd-spec
         group: $NS.lab
         scope: Namespaced
         names: {kind: Database, plural: databases}
@@ -13,6 +13,11 @@ define:
             storage: true
             subresources: {status: {}}
             schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+  - &two-crds
+    CustomResourceDefinition/databases.$NS.lab: {spec: *crd-spec}
+    CustomResourceDefinition/shards.$NS.lab:
+      spec: {<<: *crd-spec, names: {kind: Shard, plural: shards}}
+  - &shard {Shard/a: {apiVersion: $NS.lab/v1}}
   - &database {Database/main: {apiVersion: $NS.lab/v1, spec: {version: 1}}}
   - &new
     given: *crd
@@ -35,6 +40,10 @@ shell: |
     local owner
     owner=$(kubectl get "${2:-$main}" -o jsonpath='{"{"}"apiVersion":"{.apiVersion}","kind":"{.kind}","name":"{.metadata.name}","uid":"{.metadata.uid}"{"}"}')
     kubectl patch --local -f "$1" --type=merge -p "{\"metadata\": {\"ownerReferences\": [$owner]}}" -o yaml | kubectl apply -f -
+  }
+  crashes() { # DEPLOYMENT
+    kubectl wait --for=create pod -l app="$1" &&
+      kubectl wait pod -l app="$1" --for=jsonpath={.status.containerStatuses[0].restartCount}=2 --timeout=90s
   }
   up() { kubectl rollout status sts/db --timeout=70s; }
 
@@ -69,9 +78,7 @@ scenarios:
   - name: its-change-is-the-fix
     <<: *changed
     files: {old.yaml: {Deployment/db: {container: {run: $CRASH}}}, new.yaml: {Deployment/db: {container: {run: $SERVE}}}}
-    before: |
-      makes old.yaml && ready False Degraded 1 && kubectl wait --for=create pod -l app=db &&
-        kubectl wait pod -l app=db --for=jsonpath={.status.containerStatuses[0].restartCount}=2 --timeout=90s
+    before: makes old.yaml && ready False Degraded 1 && crashes db
     during: at_generation 2; sleep 8; makes new.yaml; ready True Reconciled 2
     flags: --max-restarts=1
     want: {outcome: succeeded, earliest: 8s, within: 30s, says: to replace it}
@@ -94,3 +101,62 @@ scenarios:
     files: {backup.yaml: {Job/backup: {container: {run: $IDLE}}}, db.yaml: *healthy}
     during: at_generation 1; ready False Creating 1; makes backup.yaml; makes db.yaml; up; ready True Reconciled 1
     want: {outcome: succeeded, within: 25s}
+
+  - name: crashes-below-another-kind
+    <<: *new
+    given: *two-crds
+    files: {shard.yaml: *shard, db.yaml: {Deployment/db: {container: {run: $CRASH}}}}
+    during: at_generation 1; ready False Creating 1; sleep 2; makes shard.yaml; makes db.yaml shards.$NS.lab/a
+    want: {outcome: failed, within: 40s, says: database/main -> shard/a -> deployment/db .*schema version 42}
+
+  - name: crashes-below-a-config-map
+    <<: *new
+    files: {lock.yaml: {ConfigMap/lock: {}}, db.yaml: {Deployment/db: {container: {run: $CRASH}}}}
+    during: at_generation 1; ready False Creating 1; makes lock.yaml; makes db.yaml configmap/lock
+    want: {outcome: failed, within: 40s, says: database/main -> configmap/lock -> deployment/db .*schema version 42}
+
+  - name: update-crashes-below-another-kind
+    <<: *changed
+    given: *two-crds
+    files: {shard.yaml: *shard, old.yaml: *healthy, new.yaml: *crashing}
+    before: makes shard.yaml && makes old.yaml shards.$NS.lab/a && up && ready True Reconciled 1
+    during: at_generation 2; makes new.yaml shards.$NS.lab/a; ready True Reconciled 2
+    want: {outcome: failed, within: 40s, says: database/main -> shard/a -> statefulset/db .*schema version 42}
+
+  - name: old-revision-still-crashes
+    <<: *changed
+    files: {old.yaml: {Deployment/db-1: {container: {run: $CRASH}}}, new.yaml: {Deployment/db-2: {}}}
+    before: makes old.yaml && ready False RevisionFailed 1 && crashes db-1
+    during: at_generation 2; makes new.yaml; kubectl rollout status deploy/db-2 --timeout=60s; ready True Reconciled 2
+    want: {outcome: succeeded, within: 30s, says: db-1.*replaced}
+
+  - name: new-part-beside-a-crashing-one
+    <<: *changed
+    files: {old.yaml: {Deployment/db-server: {container: {run: $CRASH}}}, new.yaml: {Deployment/db-cache: {}}}
+    before: makes old.yaml && ready True Reconciled 1 && crashes db-server
+    during: at_generation 2; makes new.yaml; ready True Reconciled 2
+    flags: --grace=10s
+    want: {outcome: failed, within: 40s, says: deployment/db-server .*schema version 42}
+
+  - name: resource-suspended-on-purpose
+    <<: *changed
+    before: ready True Reconciled 1
+    deploy: {Database/main: {apiVersion: $NS.lab/v1, spec: {version: 1, suspend: true}}}
+    during: at_generation 2; ready False Suspended 2
+    want: {outcome: succeeded, within: 15s, says: "Warning: .*as the manifest asks"}
+
+  - name: its-operator-is-down
+    <<: *new
+    given:
+      CustomResourceDefinition/databases.$NS.lab:
+        spec:
+          <<: *crd-spec
+          versions:
+            - name: v1
+              served: true
+              storage: true
+              subresources: {status: {}}
+              schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+              additionalPrinterColumns: [{name: Phase, type: string, jsonPath: .status.phase}]
+    flags: --stall-timeout=35s
+    want: {outcome: stalled, earliest: 34s, within: 50s, says: is its operator running}

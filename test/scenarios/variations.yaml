@@ -11,7 +11,7 @@ define:
     pod: {imagePullSecrets: [{name: registry}]}
   - &widget {apiVersion: $NS.lab/v1}
   - &widget-crd
-    spec:
+    spec: &widget-crd-spec
       group: $NS.lab
       scope: Namespaced
       names: {kind: Widget, plural: widgets}
@@ -327,7 +327,14 @@ scenarios:
 
   - name: custom-without-controller
     deploy:
-      CustomResourceDefinition/widgets.$NS.lab: *widget-crd
+      CustomResourceDefinition/widgets.$NS.lab:
+        spec:
+          <<: *widget-crd-spec
+          versions:
+            - name: v1
+              served: true
+              storage: true
+              schema: {openAPIV3Schema: {type: object, properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}
       Widget/one: *widget
     after: kubectl delete crd widgets.$NS.lab --wait=false
     want: {outcome: succeeded, earliest: 30s, within: 42s, says: unchecked}

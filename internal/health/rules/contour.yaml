@@ -3,7 +3,7 @@
   kinds: [HTTPProxy, ExtensionService]
   retrying: status.isFalse('Valid')
   message: status.conditions.filter(c, c.type == 'Valid')[0].errors.map(e, e.message).join('; ')
-  background: status.currentStatus == 'NotReconciled'
+  inProgress: status.currentStatus == 'NotReconciled'
 - apiVersion: projectcontour.io/v1
   kind: TLSCertificateDelegation
   configuration: true

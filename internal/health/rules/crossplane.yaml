@@ -1,10 +1,21 @@
 # The conventions read Ready and Synced. Synced is also false while a resource waits for one that it refers to, which a
-# cloud may take many minutes to make.
+# cloud may take many minutes to make. Both conditions stay true while an update is tried in the background.
 - apiVersion: "*.crossplane.io/*"
   grace: 10m
 - apiVersion: "*.upbound.io/*"
-  retrying: status.isFalse('LastAsyncOperation')
-  grace: 10m
+  <<: &resource
+    retrying: status.isFalse('LastAsyncOperation')
+    busy: status.reason('Ready') == 'Creating' && !status.isFalse('Synced')
+    hidesUpdates: "true"
+    grace: 10m
+- apiVersion: "*.crossplane.io/*"
+  when: has(spec.forProvider)
+  <<: *resource
+# Composites and claims are in their authors' own groups, and so are the resources of other providers.
+- apiVersion: "*/*"
+  when: >-
+    ['crossplane', 'compositionRef', 'compositionSelector', 'compositionUpdatePolicy', 'compositeDeletePolicy', 'forProvider'].exists(f, f in spec)
+  <<: *resource
 
 # A package is unhealthy until its pods are up.
 - apiVersion: pkg.crossplane.io/v1

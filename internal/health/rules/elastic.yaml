@@ -3,6 +3,7 @@
 - apiVersion: elasticsearch.k8s.elastic.co/v1
   kind: Elasticsearch
   inProgress: status.phase in ['ApplyingChanges', 'MigratingData']
+  busy: status.phase == 'MigratingData'
   retrying: status.phase in ['Invalid', 'Stalled'] || status.health == 'red'
   current: status.phase == 'Ready' && status.health == 'green'
   background: status.phase == 'Ready' && status.health == 'yellow'

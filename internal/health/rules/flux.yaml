@@ -1,6 +1,7 @@
 # Flux follows kstatus, which the conventions read. Ready is false after any failed try, whatever its reason is called.
 - apiVersion: "*.toolkit.fluxcd.io/*"
-  inProgress: status.reason('Ready') in ['DependencyNotReady', 'Progressing']
+  inProgress: &working status.reason('Ready') in ['DependencyNotReady', 'Progressing']
+  busy: *working
   failed: status.isTrue('Stalled')
   retrying: status.isFalse('Ready')
   # A Kustomization or HelmRelease also fails while its source is being fetched.

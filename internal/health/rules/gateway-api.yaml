@@ -14,14 +14,22 @@
   # A listener's certificate may still be being issued.
   grace: 5m
 
-# A controller may leave the entry of a parent that the route no longer names.
+# A controller may leave the entry of a parent that the route no longer names, which is then stale.
+# A parent that does not exist gets no entry, and neither does one whose controller writes no status.
 - apiVersion: gateway.networking.k8s.io/v1
   kinds: [HTTPRoute, GRPCRoute, TLSRoute, TCPRoute, UDPRoute]
   retrying: >-
     status.parents.exists(p, p.isFalse('Accepted') && p.reason('Accepted') != 'Pending' || p.isFalse('ResolvedRefs'))
   current: >-
-    status.parents.exists(p, p.isTrue('Accepted')) && status.parents.all(p, p.isTrue('Accepted') && !p.isFalse('Programmed') ||
-      !spec.parentRefs.exists(r, r.name == p.parentRef.name && r.?sectionName == p.parentRef.?sectionName))
+    size(status.parents.filter(p, p.isTrue('Accepted') && !p.isFalse('Programmed'))) >= size(spec.parentRefs) &&
+    size(spec.parentRefs) > 0 && spec.parentRefs.all(r, status.parents.exists(p, p.isTrue('Accepted') &&
+      r.name == p.parentRef.name && (!has(r.sectionName) || r.?sectionName == p.parentRef.?sectionName)))
+  background: >-
+    size(spec.?parentRefs.orValue([])) == 0 ||
+    size(status.parents) > 0 && status.parents.all(p, p.isTrue('Accepted') && !p.isFalse('Programmed'))
+  message: >-
+    size(status.parents) > 0 && status.parents.all(p, !p.isFalse('Accepted') && !p.isFalse('ResolvedRefs') && !p.isFalse('Programmed')) ?
+    'not all of its parentRefs have accepted it, only [' + status.parents.filter(p, p.isTrue('Accepted')).map(p, p.parentRef.name).join(', ') + ']' : ''
 - apiVersion: gateway.networking.k8s.io/v1
   kind: BackendTLSPolicy
   retrying: >-

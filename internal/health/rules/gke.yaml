@@ -5,7 +5,7 @@
     status.certificateStatus in ['ProvisioningFailedPermanently', 'RenewalFailed'] ||
     status.domainStatus.exists(d, d.status in ['FailedCaaForbidden', 'FailedRateLimited'])
   current: status.certificateStatus == 'Active'
-  background: "true"
+  background: size(status) > 0
   message: status.domainStatus.filter(d, d.status != 'Active').map(d, d.domain + ' is ' + d.status).join(', ')
 - apiVersion: networking.gke.io/v1beta1
   kind: FrontendConfig

@@ -6,7 +6,7 @@
     status.reason('Progressing') == 'NewReplicationControllerAvailable' && status.?availableReplicas.orValue(0) >= spec.replicas &&
     status.?updatedReplicas.orValue(spec.replicas) >= spec.replicas
   # Without a trigger that has fired, no rollout starts.
-  background: spec.paused || status.latestVersion == 0
+  background: status.latestVersion == 0
 
 # Each router that selects a route gives its own answer.
 - apiVersion: route.openshift.io/v1

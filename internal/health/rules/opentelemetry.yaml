@@ -4,7 +4,7 @@
   current: >-
     spec.mode == 'sidecar' ||
     status.scale.statusReplicas.split('/')[0] == status.scale.statusReplicas.split('/')[1] && status.scale.statusReplicas != '0/0'
-  background: status.?scale.?statusReplicas.orValue('0/0') == '0/0'
+  background: size(status) > 0 && status.?scale.?statusReplicas.orValue('0/0') == '0/0'
   message: status.scale.statusReplicas + ' replicas are ready'
 - apiVersion: opentelemetry.io/v1alpha1
   kind: Instrumentation

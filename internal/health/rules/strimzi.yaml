@@ -2,7 +2,7 @@
 - apiVersion: kafka.strimzi.io/v1beta2
   retrying: status.isTrue('NotReady') && status.reason('NotReady') != 'Creating'
   grace: 5m
-# A pool is reconciled as a part of its Kafka.
+# A pool is rolled as a part of its Kafka. It gets its observedGeneration before that begins, and the Kafka stays Ready.
 - apiVersion: kafka.strimzi.io/v1beta2
   kind: KafkaNodePool
-  configuration: true
+  hidesUpdates: "true"

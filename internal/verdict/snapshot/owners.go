@@ -3,9 +3,11 @@ package snapshot
 import (
 	"cmp"
 	"iter"
+	"regexp"
 	"slices"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // maxDepth ends a walk through owner references that form a cycle, which the API server allows.
@@ -76,23 +78,54 @@ func (s *Snapshot) Owned(owner fact.UID, kind string) []*Object {
 // Object finds anything but a pod that is not judged itself, or returns nil.
 func (s *Snapshot) Object(uid fact.UID) *Object { return s.objects[uid] }
 
-// TopmostBelow lists the objects that match and that an object owns at any depth. It does not look below those.
-func (s *Snapshot) TopmostBelow(owner fact.UID, matches func(*Object) bool) []*Object {
+// Named finds an object that still exists by its name, or returns nil.
+func (s *Snapshot) Named(ref progress.Ref) *Object {
+	if object := s.named[ref]; object != nil && !s.gone[object.UID] {
+		return object
+	}
+	return nil
+}
+
+// isSource reports whether other objects may wait for a revision that this one offers. It may be nil.
+func isSource(w *fact.Workload) bool {
+	return w != nil && w.Health != nil && w.Health.Revision != "" && w.Health.Source == progress.Ref{}
+}
+
+// Descendants lists the objects below a parent, at any depth and of any kind, but not the pods of workloads. It leaves
+// out what is gone, and what skip matches, with all that is below those. skip may be nil.
+func (s *Snapshot) Descendants(parent fact.UID, skip func(*Object) bool) []*Object {
 	var found []*Object
-	seen := map[fact.UID]bool{owner: true}
-	for queue := []fact.UID{owner}; len(queue) > 0; queue = queue[1:] {
+	seen := map[fact.UID]bool{parent: true}
+	for queue := []fact.UID{parent}; len(queue) > 0; queue = queue[1:] {
 		for _, object := range s.objectsOf[queue[0]] {
-			switch {
-			case seen[object.UID] || s.gone[object.UID]:
-			case matches(object):
-				found = append(found, object)
-			default:
-				queue = append(queue, object.UID)
+			if seen[object.UID] || s.gone[object.UID] || skip != nil && skip(object) {
+				continue
 			}
 			seen[object.UID] = true
+			found = append(found, object)
+			queue = append(queue, object.UID)
 		}
 	}
 	return found
+}
+
+// revisionInName matches a part of a name that numbers or hashes a revision.
+var revisionInName = regexp.MustCompile(`-[a-z]*[0-9][a-z0-9]*`)
+
+// Successor finds the newest of the candidates that is a later revision of the object, going by their names: web-00002
+// for web-00001. It may be nil.
+func (o *Object) Successor(candidates []*Object) (successor *Object) {
+	stem := func(ref progress.Ref) progress.Ref {
+		ref.Name = revisionInName.ReplaceAllString(ref.Name, "-")
+		return ref
+	}
+	for _, other := range candidates {
+		isNewest := other.Created.After(cmp.Or(successor, o).Created)
+		if isNewest && !other.Deleting && stem(other.Ref) == stem(o.Ref) {
+			successor = other
+		}
+	}
+	return successor
 }
 
 // PodsOf lists the pods that an object owns itself. The list is a copy, since a decided workload keeps its last one

@@ -88,7 +88,7 @@ func (s *Snapshot) Observe(now time.Time, updates []fact.Observation) Affected {
 	var affected Affected
 	for _, o := range oldestFirst(updates) {
 		uid := subjectOf(&o)
-		if uid == "" {
+		if uid == "" || isSource(o.Workload) {
 			affected.All = true
 		}
 		// The update may change the object's owner, so both the old and the new one are affected.
