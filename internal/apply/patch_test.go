@@ -25,7 +25,7 @@ func (p *publishedSchemas) OpenAPIV3() openapi.Client {
 
 func TestServedRulesAgreeWithCompiledOnes(t *testing.T) {
 	server := &publishedSchemas{}
-	w := NewWriter(nil, &kube.Cluster{Discovery: server}, Options{})
+	w := NewWriter(patientRun{}, &kube.Cluster{Discovery: server}, Options{})
 	live := parse(t, "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: a, image: old}, {name: injected}]}}}}")
 	desired := parse(t, "{apiVersion: apps/v1, kind: Deployment, spec: {template: {spec: {containers: [{name: a, image: new}]}}}}")
 	compiled, err := w.threeWayPatch(desired, live)

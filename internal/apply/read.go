@@ -20,8 +20,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
-// Get reads the live state of an object. It is nil if the object does not exist. It must not be changed, since it
-// may share parts with others.
+// Get reads the live state of an object. It is nil if the object does not exist.
 func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
 	if live, known := w.ahead.take(object); known {
 		return live, nil
@@ -31,6 +30,7 @@ func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, er
 		live, err = get(ctx, client, object.GetName())
 		return err
 	})
+	w.Redactor.AddObject(live)
 	return live, err
 }
 

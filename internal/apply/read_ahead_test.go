@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 )
 
 func widget(number int) *unstructured.Unstructured {
@@ -51,6 +52,8 @@ func (s *widgetServer) List(_ context.Context, options metav1.ListOptions) (*uns
 
 // patientRun makes each request once, and has no end.
 type patientRun struct{ Run }
+
+func (patientRun) Redactor() *redact.Redactor { return new(redact.Redactor) }
 
 func (patientRun) Context() context.Context { return context.Background() }
 

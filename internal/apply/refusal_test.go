@@ -37,7 +37,7 @@ func TestTidyLeavesOutLongValues(t *testing.T) {
 		{map[string]string{"env": long}, "spec.field: Invalid value: not so"},
 	} {
 		refusal := apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "j", field.ErrorList{field.Invalid(field.NewPath("spec", "field"), test.value, "not so")})
-		if got := tidy(refusal, redact.ForKubectl()); got.Error() != `Job "j" is invalid: `+test.want || !apierrors.IsInvalid(got) {
+		if got := tidy(refusal, new(redact.Redactor)); got.Error() != `Job "j" is invalid: `+test.want || !apierrors.IsInvalid(got) {
 			t.Errorf("%v became %v", refusal, got)
 		}
 	}
@@ -52,7 +52,7 @@ func TestTidyTellsTheObjectsFaultFromTheServers(t *testing.T) {
 		`failed calling webhook "policy.example.com": connection refused`:                                       true,
 		"failed to create typed patch object (a/b; /v1, Kind=ConfigMap): .colour: field not declared in schema": false,
 	} {
-		if got := kube.Transient(tidy(fmt.Errorf("patching: %w", apierrors.NewInternalError(errors.New(message))), redact.ForKubectl())); got != transient {
+		if got := kube.Transient(tidy(fmt.Errorf("patching: %w", apierrors.NewInternalError(errors.New(message))), new(redact.Redactor))); got != transient {
 			t.Errorf("%q: transient is %t", message, got)
 		}
 	}

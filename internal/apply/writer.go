@@ -28,6 +28,7 @@ type Run interface {
 	Retry(request func(context.Context) error) error
 	Notef(format string, args ...any)
 	Warnf(format string, args ...any)
+	Redactor() *redact.Redactor
 }
 
 // DryRun says whether a write is stored. Empty stores it.
@@ -56,7 +57,7 @@ type Options struct {
 	OnWebhookDown func(name string)
 	// WebhookPatience is how long an admission webhook may be down. Zero is until the run ends.
 	WebhookPatience time.Duration
-	// Redactor cleans errors and warnings, with the data of the Secret being written added. Nil is the kubectl form's.
+	// Redactor cleans errors and warnings, with the data of the Secret being written added. Nil is the run's.
 	Redactor *redact.Redactor
 }
 
@@ -86,7 +87,7 @@ type shared struct {
 // NewWriter returns a writer whose requests last no longer than the run.
 func NewWriter(run Run, c *kube.Cluster, options Options) Writer {
 	if options.Redactor == nil {
-		options.Redactor = redact.ForKubectl()
+		options.Redactor = run.Redactor()
 	}
 	return Writer{Options: options, shared: &shared{run: run, cluster: c, schemas: schemas{parsed: map[schema.GroupVersion]*spec3.OpenAPI{}}}}
 }

@@ -35,7 +35,7 @@ type endpoint struct {
 }
 
 func parseEndpoint(text string) (*endpoint, error) {
-	e := &endpoint{redactor: redact.ForKubectl()}
+	e := &endpoint{redactor: new(redact.Redactor)}
 	service := serviceAddress.FindStringSubmatch(text)
 	toParse := text
 	if service != nil {

@@ -24,7 +24,11 @@ func (r *review) describe(step *Step) {
 		return
 	}
 	object := progress.ObjectDiff{Object: step.ref(), Source: step.Source, Action: step.Action, Reason: step.Reason}
-	for _, field := range step.fields {
+	fields := step.fields
+	if step.Action == progress.DiffCreated {
+		fields, object.Replaces = r.createdFields(step)
+	}
+	for _, field := range fields {
 		object.Fields = append(object.Fields, show(step.Unstructured, field))
 	}
 	r.diff.Objects = append(r.diff.Objects, object)

@@ -58,7 +58,7 @@ func (s *Step) changesAt(path ...string) bool {
 	return slices.ContainsFunc(s.fields, func(f diff.Field) bool { return f.Path.Under(path...) })
 }
 
-// show is the only way by which an object's values reach the output.
+// show is the only way by which an object's values reach the output. The session masks the secrets inside them.
 func show(object *unstructured.Unstructured, f diff.Field) progress.FieldDiff {
 	shown := progress.FieldDiff{Path: f.Path.String(), Action: progress.FieldChanged}
 	switch {
@@ -93,7 +93,7 @@ func spell(value any) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // it was decoded from JSON
-	return redact.URLs(strings.TrimSpace(text.String()))
+	return strings.TrimSpace(text.String())
 }
 
 func isStructure(value any) bool {
@@ -125,7 +125,7 @@ func lineDiff(oldText, newText string) (lines []string) {
 	}
 	add := func(mark string, texts []string) {
 		for _, text := range texts {
-			lines = append(lines, mark+redact.URLs(strings.TrimSuffix(text, "\n")))
+			lines = append(lines, mark+strings.TrimSuffix(text, "\n"))
 		}
 	}
 	for _, group := range groups {

@@ -76,6 +76,8 @@ type review struct {
 	changing map[place][]*Step
 	// suppliers holds the steps that may make further objects.
 	suppliers []*Step
+	// formerNames maps a name that a reference changes to, to the name that it had.
+	formerNames map[string]string
 
 	objects memo[progress.Ref, *unstructured.Unstructured]
 	lists   memo[place, []*unstructured.Unstructured]
@@ -101,8 +103,14 @@ func Review(run *session.Session, writer apply.Writer, plan Plan, options Option
 	}
 	var workloads []*workload
 	for _, step := range r.steps {
+		for _, state := range []*unstructured.Unstructured{step.Unstructured, step.Live, step.Reply} {
+			run.Redactor().AddObject(state)
+		}
 		step.compare()
 		r.index(step)
+	}
+	r.formerNames = formerNames(r.steps)
+	for _, step := range r.steps {
 		r.describe(step)
 		if w := workloadOf(step); w != nil {
 			workloads = append(workloads, w)

@@ -2,8 +2,11 @@ package redact
 
 import (
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 )
 
 // quotation is a place where a program's message quotes what it was given. Env values are hidden in this way and
@@ -26,79 +29,68 @@ func (all quotations) hide(message string) string {
 	return message
 }
 
-// style is how one form of the plugin words what it hides.
-type style struct {
-	mask       string
-	quotations quotations
-	// standingAlone is the pattern, around %s, in which a very short secret is masked.
-	standingAlone string
-	// dropsLongValues says that a long value in a refusal is left out, and not masked.
-	dropsLongValues bool
-}
+var (
+	// login runs to the last "@" of a URL, since people leave "/", "?" and "@" in a password unescaped.
+	login = regexp.MustCompile(`^(?:[^/\s:"\[]*:[^\s"]*|[^/\s"]*)@`)
+	// portAndPath looks like the start of a login, as in registry:5000/@scope/name.
+	portAndPath = regexp.MustCompile(`^[^/@]*:\d+/(?:[^@]*/)?@$`)
+	query       = regexp.MustCompile(`^([^\s"?]*)\?[^\s"]*[^\s"':]`)
 
-const (
-	kubectlMask = "[redacted]"
-	helmMask    = "[hidden]"
+	inConnectionStrings = quotations{
+		quoted(`(?i)((?:password|passwd|pwd|token|[_-]secret|clientsecret|(?:api|access|account|secret)[_-]?key)=)`+
+			`(?:\{[^}]*\}|'[^']*'|\\?"[^"\s,][^"]*"|[^\s;&"']*[^\s;&"'\\])`, "${1}"+mask),
+		quoted(`([\w.-]+:)[^\s"]+(@(?:tcp|unix)\()`, "${1}"+mask+"${2}"),
+	}
 )
 
-// kubectlStyle cleans the answer to one write, and so can afford to mask a short secret wherever it is a word.
-var kubectlStyle = style{
-	mask:            kubectlMask,
-	quotations:      inMergeErrors(kubectlMask),
-	standingAlone:   `\b%s\b`,
-	dropsLongValues: true,
-}
-
-// helmStyle cleans every message of a run of every Secret in the chart, so it masks a short secret only in quotes.
-var helmStyle = style{
-	mask:          helmMask,
-	quotations:    slices.Concat(inURLs, inHelmErrors, inMergeErrors(helmMask)),
-	standingAlone: `"%[1]s"|'%[1]s'`,
-}
-
-// inURLs are the user and the password, and the query, which often holds a token or a signature.
-var inURLs = quotations{
-	quoted(`://[^/\s]*@`, "://"),
-	quoted(`(://[^\s"?]*)\?[^\s"]*[^\s"':]`, "${1}"),
-}
-
-// inMergeErrors print the list that does not merge, with its env values.
-func inMergeErrors(mask string) quotations {
-	return quotations{
-		quoted(`(?s)(The order in patch list):.*(doesn't match \$setElementOrder)`, "$1 $2"),
-		quoted(`(?s)map\[(?:.* )?value:.*\]`, mask),
-		quoted(`(?s)&value\.valueUnstructured\{.*\}`, mask),
+// URLs takes the login and the query out of each URL in a text, and masks the passwords of connection strings.
+func URLs(text string) string {
+	if !strings.ContainsAny(text, "@?=") {
+		return text
 	}
+	urls := strings.Split(text, "://")
+	for i := 1; i < len(urls); i++ {
+		beforeDigest, _, _ := strings.Cut(urls[i], "@sha256:")
+		found := login.FindString(beforeDigest)
+		switch {
+		case found == mask+"@":
+		case !strings.ContainsAny(found, "/?#"):
+			urls[i] = urls[i][len(found):]
+		case !portAndPath.MatchString(found):
+			// It may have been a host and a path, so the reader must see that something is missing.
+			urls[i] = mask + "@" + urls[i][len(found):]
+		}
+		urls[i] = query.ReplaceAllString(urls[i], "${1}")
+	}
+	return inConnectionStrings.hide(strings.Join(urls, "://"))
 }
 
 // inPodRefusals is the diff of two pod specs that follows the refusal of a pod's update.
 var inPodRefusals = quoted(`(?s)(pod updates may not change fields[^\n]*)\n.*`, "${1}")
 
-var inHelmErrors = quotations{
+var inErrors = quotations{
+	// A list that does not merge is printed with its env values.
+	quoted(`(?s)(The order in patch list):.*(doesn't match \$setElementOrder)`, "$1 $2"),
+	quoted(`(?s)map\[(?:.* )?value:.*\]`, mask),
+	quoted(`(?s)&value\.valueUnstructured\{.*\}`, mask),
+	// A URL does not parse if its password has a special character, and the error then quotes a part of it.
+	quoted(`parse "[^"]*://.*": (?:invalid |net/url: ).*`, "a URL is malformed; escape any special characters in its password"),
 	// Helm and the server quote whole objects and patches.
 	quoted(`(?s)(is missing in )'.*'`, "${1}an object"),
-	quoted(`(Invalid value: )"(?:\{|map\[)(?:[^"\\]|\\.)*"`, "${1}"+helmMask),
-	quoted(`(?s)(Invalid value: )[&\w.]*\{.*?\}(: [a-zA-Z])`, "${1}"+helmMask+"${2}"),
+	quoted(`(Invalid value: )"(?:\{|map\[)(?:[^"\\]|\\.)*"`, "${1}"+mask),
+	quoted(`(?s)(Invalid value: )[&\w.]*\{.*?(?i:value|env|data).*?\}(: [a-zA-Z])`, "${1}"+mask+"${2}"),
 	inPodRefusals,
 	// A chart's schema quotes the value that it refuses.
-	quoted(`(at '[^'\n]*': )'.*'( does not match pattern )`, "${1}"+helmMask+"${2}"),
-	quoted(`(at '[^'\n]*': )'.*'( is not valid [\w-]+).*`, "${1}"+helmMask+"${2}"),
+	quoted(`(at '[^'\n]*': )'.*'( does not match pattern )`, "${1}"+mask+"${2}"),
+	quoted(`(at '[^'\n]*': )'.*'( is not valid [\w-]+).*`, "${1}"+mask+"${2}"),
 	// These quote a part of a value: what follows a leading asterisk in YAML, or a comma in --set.
-	quoted(`(unknown anchor )'.*'( referenced)`, "${1}"+helmMask+"${2}"),
-	quoted(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`, "${1}"+helmMask+`${2}; write a comma in a value as \,`),
+	quoted(`(unknown anchor )'.*'( referenced)`, "${1}"+mask+"${2}"),
+	quoted(`(failed parsing --set\S* data: .*?key (?:map )?)".*"( has no value).*`, "${1}"+mask+`${2}; write a comma in a value as \,`),
 	quoted(`(?s)(failed parsing --set-json data)[^:].*`, "${1}: it must be a JSON object, or KEY=JSON pairs"),
-	quoted(`(invalid map key: |unsupported map key of type: |invalid Yaml document separator: ).*`, "${1}"+helmMask),
+	quoted(`(invalid map key: |unsupported map key of type: |invalid Yaml document separator: ).*`, "${1}"+mask),
 	// YAML quotes what follows a tag or an ampersand, and the start of a value of the wrong type.
-	quoted("(?s)(cannot (?:decode|unmarshal) !\\S* )`.*`", "${1}"+helmMask),
-	quoted(`(anchor )'.*'( value contains itself)`, "${1}"+helmMask+"${2}"),
-}
-
-// URLs takes the credentials and the query out of each URL in a text.
-func URLs(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	return inURLs.hide(text)
+	quoted("(?s)(cannot (?:decode|unmarshal) !\\S* )`.*`", "${1}"+mask),
+	quoted(`(anchor )'.*'( value contains itself)`, "${1}"+mask+"${2}"),
 }
 
 // The kubelet quotes a probe's command when it times out, and older ones quote a hook's when it fails.
@@ -128,4 +120,53 @@ func Kustomize(message string) string {
 		cut += `; "kubectl kustomize" shows the rest, which may hold secrets`
 	}
 	return strings.Join(strings.Fields(cut), " ")
+}
+
+// Status cleans the server's answer to a request. The server and its webhooks quote what they refuse.
+func (r *Redactor) Status(answer metav1.Status) metav1.Status {
+	status := *answer.DeepCopy()
+	if status.Details != nil {
+		for i, cause := range status.Details.Causes {
+			short := cause.Message
+			if short != "" {
+				short = quotations{inPodRefusals}.hide(withoutLongValue(short))
+				status.Message = strings.Replace(status.Message, cause.Message, short, 1)
+			}
+			status.Details.Causes[i].Message = r.Text(short)
+		}
+	}
+	status.Message = r.Text(status.Message)
+	return status
+}
+
+var structuredValue = regexp.MustCompile(`(?s)^.*[}\]]: `)
+
+// withoutLongValue shortens "Invalid value: VALUE: why", where the value can be a whole pod template or patch.
+// A short one goes too if it may hold an env variable's value.
+func withoutLongValue(message string) string {
+	const prefix, longest = "Invalid value: ", 100
+	rest, quotes := strings.CutPrefix(message, prefix)
+	if !quotes {
+		return message
+	}
+	value, err := strconv.QuotedPrefix(rest)
+	if err != nil {
+		value = strings.TrimSuffix(structuredValue.FindString(rest), ": ")
+	}
+	if len(value) <= longest && !strings.Contains(value, "value") {
+		return message
+	}
+	return "Invalid value" + rest[len(value):]
+}
+
+// Warnings cleans the server's warnings on their way to next.
+func (r *Redactor) Warnings(next rest.WarningHandler) rest.WarningHandler { return warnings{r, next} }
+
+type warnings struct {
+	redactor *Redactor
+	next     rest.WarningHandler
+}
+
+func (w warnings) HandleWarningHeader(code int, agent, message string) {
+	w.next.HandleWarningHeader(code, agent, w.redactor.Text(message))
 }

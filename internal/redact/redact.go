@@ -1,213 +1,107 @@
-// Package redact keeps Secret data, env values, Helm values and credentials out of messages.
+// Package redact keeps secrets out of everything that a run prints, reports or records.
 //
-// It hides them in two ways. A [Redactor] is told values, and masks them wherever they turn up. And tables of
-// quotations name the places where the server, Helm, Kustomize and the kubelet quote what they were given.
+// A run has one [Redactor], which is told the objects and values that the run handles. The session passes every
+// event, result and recorded entry through [Output], which hides Secret data and the credentials in URLs.
+//
+// The errors of the API server, of Helm and of Kustomize quote much more, such as whole patches. Whoever receives one
+// cleans it with [Redactor.Text], which also hides env values and Helm values.
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"maps"
+	"net/url"
+	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Shorter texts turn up inside ordinary words, so masking them everywhere would garble a message and betray them.
+const mask = "[redacted]"
+
+// Short texts turn up inside ordinary words, so masking them everywhere would garble a message and betray them.
 const (
 	shortestSecret = 4
 	shortestValue  = 6
+	// shortestInsideWord is the length from which a secret is masked even in the middle of a word.
+	shortestInsideWord = 8
 )
 
-// Redactor learns what to hide as a run goes on. It is safe for concurrent use.
+// origin is where a hidden text comes from, which decides where it is masked.
+type origin int
+
+const (
+	// credential is a token or password of the run's own, or the data of the Secret that a request is about.
+	credential origin = iota
+	secretData
+	// confidentialValue is a Helm value under a key such as "password".
+	confidentialValue
+	envValue
+	// helmValue is any Helm value. It may be on its way into a Secret.
+	helmValue
+)
+
+type hidden struct {
+	text   string
+	origin origin
+}
+
+// spelling is one form in which a message can hold a hidden text.
+type spelling struct {
+	hidden
+	spelled string
+}
+
+// Redactor learns what to hide as a run goes on. It is safe for concurrent use, and its zero value is ready.
 type Redactor struct {
-	style  *style
 	parent *Redactor
 
-	mu sync.Mutex
-	// secrets and values map each text to its spellings. Those are worked out only once there is a message to clean.
-	secrets, values map[string][]string
-	// helm is what only the Helm form hides.
-	helm helmTexts
+	mu    sync.RWMutex
+	known sets.Set[hidden]
+	// byPrefix holds the spellings by their first shortestSecret bytes.
+	byPrefix map[string][]spelling
+	// names are the names, namespaces and images of the run's objects, which anyone can read.
+	names sets.Set[string]
+	// rendered is true once it is known which Helm values go into Secrets.
+	rendered bool
 }
 
-// ForKubectl returns a redactor for the kubectl form, which writes [redacted].
-func ForKubectl() *Redactor { return newRedactor(&kubectlStyle, nil) }
-
-// ForHelm returns a redactor for the Helm form, which writes [hidden].
-func ForHelm() *Redactor { return newRedactor(&helmStyle, nil) }
-
-func newRedactor(style *style, parent *Redactor) *Redactor {
-	return &Redactor{style: style, parent: parent, secrets: map[string][]string{}, values: map[string][]string{}}
-}
-
-// With returns a redactor that also hides the data of those objects that are Secrets, and their keys that have no
-// value. An object may be nil.
-func (r *Redactor) With(objects ...*unstructured.Unstructured) *Redactor {
-	if !slices.ContainsFunc(objects, IsSecret) {
-		return r
-	}
-	child := newRedactor(r.style, r)
-	for _, object := range objects {
-		child.AddObject(object)
-		if IsSecret(object) {
-			child.addKeys(object.Object, func(_ string, value any) bool { return value == nil })
-		}
-	}
-	return child
-}
-
-// IsSecret reports whether an object, which may be nil, is a Secret.
-func IsSecret(object *unstructured.Unstructured) bool {
-	return object != nil && object.GetKind() == "Secret" && object.GroupVersionKind().Group == corev1.GroupName
-}
-
-// AddSecrets hides credentials, however short.
-func (r *Redactor) AddSecrets(secrets ...string) { r.add(r.secrets, secrets) }
-
-// AddValues hides every string and number in a tree, unless it is short.
-func (r *Redactor) AddValues(values any) { r.add(r.values, leaves(values)) }
-
-// AddObject hides the data of a Secret, the copy in its last-applied annotation included. Of other objects, the Helm
-// form hides the literal env values.
-func (r *Redactor) AddObject(object *unstructured.Unstructured) {
-	if object != nil && r.style == &helmStyle {
-		r.addRendered(object)
-	}
-	if !IsSecret(object) {
-		return
-	}
-	r.addData(object.Object)
-	var lastApplied map[string]any
-	if json.Unmarshal([]byte(object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) == nil {
-		r.addData(lastApplied)
-	}
-}
-
-// addKeys hides the keys that look mistyped. YAML takes what follows a comma in {password: abc,def} for a key.
-func (r *Redactor) addKeys(secret map[string]any, mistyped func(key string, value any) bool) {
-	for _, field := range []string{"data", "stringData"} {
-		entries, _ := secret[field].(map[string]any)
-		for key, value := range entries {
-			if mistyped(key, value) {
-				r.AddSecrets(key)
-			}
-		}
-	}
-}
-
-func (r *Redactor) addData(secret map[string]any) {
-	r.addKeys(secret, func(key string, _ any) bool { return len(validation.IsConfigMapKey(key)) > 0 })
-	for _, text := range slices.Concat(leaves(secret["data"]), leaves(secret["stringData"])) {
-		r.AddSecrets(text)
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			r.AddSecrets(string(decoded))
-		}
-	}
-}
-
-func (r *Redactor) add(known map[string][]string, texts []string) {
+func (r *Redactor) add(from origin, texts ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.known == nil {
+		r.known = sets.New[hidden]()
+		r.byPrefix = map[string][]spelling{}
+	}
+	shortest := shortestValue
+	if from == credential {
+		shortest = 1
+	} else if from == secretData {
+		shortest = shortestSecret
+	}
 	for _, text := range texts {
-		if _, added := known[text]; !added && text != "" {
-			known[text] = nil
+		entry := hidden{text, from}
+		if r.known.Has(entry) || len(text) < shortest || !utf8.ValidString(text) {
+			continue
+		}
+		r.known.Insert(entry)
+		for _, spelled := range spellings(text) {
+			prefix := spelled[:min(len(spelled), shortestSecret)]
+			r.byPrefix[prefix] = append(r.byPrefix[prefix], spelling{entry, spelled})
 		}
 	}
-}
-
-// Text cleans a message. Cleaning it twice does no harm.
-func (r *Redactor) Text(message string) string {
-	message = r.style.quotations.hide(message)
-	pieces := strings.Split(message, r.style.mask)
-	for _, hidden := range r.foundIn(message) {
-		var remaining []string
-		for _, piece := range pieces {
-			remaining = append(remaining, r.splitAround(piece, hidden)...)
-		}
-		pieces = remaining
-	}
-	return strings.Join(pieces, r.style.mask)
-}
-
-// foundIn lists the hidden texts in a message. The longest comes first, so that masking a part of it cannot leave
-// the rest behind.
-func (r *Redactor) foundIn(message string) []string {
-	found := sets.New[string]()
-	for redactor := r; redactor != nil; redactor = redactor.parent {
-		redactor.mu.Lock()
-		findSpellings(message, redactor.secrets, 1, found)
-		findSpellings(message, redactor.values, shortestValue, found)
-		redactor.findHelmTexts(message, found)
-		redactor.mu.Unlock()
-	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-}
-
-// findSpellings also fills in the spellings that known still lacks.
-func findSpellings(message string, known map[string][]string, shortest int, found sets.Set[string]) {
-	for text := range known {
-		if known[text] == nil {
-			known[text] = spellings(text, shortest)
-		}
-		for _, spelling := range known[text] {
-			if strings.Contains(message, spelling) {
-				found.Insert(spelling)
-			}
-		}
-	}
-}
-
-// splitAround takes a very short secret only where it stands alone.
-func (r *Redactor) splitAround(text, hidden string) []string {
-	switch {
-	case len(hidden) >= shortestSecret:
-		return strings.Split(text, hidden)
-	case !utf8.ValidString(hidden):
-		return []string{text}
-	}
-	return regexp.MustCompile(fmt.Sprintf(r.style.standingAlone, regexp.QuoteMeta(hidden))).Split(text, -1)
-}
-
-// leaves lists the values under a field of any shape, since the wrong shape is one reason for a refusal.
-func leaves(value any) (found []string) {
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for _, field := range value {
-			found = append(found, leaves(field)...)
-		}
-	case []any:
-		for _, element := range value {
-			found = append(found, leaves(element)...)
-		}
-	case float64:
-		found = append(found, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
-	default:
-		found = append(found, fmt.Sprint(value))
-	}
-	return found
 }
 
 // spellings lists the forms in which a message can hold a text: as it is, encoded, line by line, and escaped.
-// It leaves out a text or a line that is shorter than shortest.
-func spellings(text string, shortest int) []string {
-	if len(text) < shortest {
-		return nil
-	}
-	forms := sets.New(text, base64.StdEncoding.EncodeToString([]byte(text)))
+func spellings(text string) []string {
+	forms := sets.New(text, base64.StdEncoding.EncodeToString([]byte(text)), url.QueryEscape(text))
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); len(line) >= shortest {
+		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
 			forms.Insert(line)
 		}
 	}
@@ -221,4 +115,146 @@ func spellings(text string, shortest int) []string {
 		}
 	}
 	return forms.UnsortedList()
+}
+
+// Text cleans a message from another program, which may quote what it was given. Cleaning it twice does no harm.
+func (r *Redactor) Text(message string) string {
+	return r.hide(URLs(inErrors.hide(message)), (*Redactor).hidesInErrors)
+}
+
+// commonplace matches what a Secret may hold, but is everywhere else too: a switch or a port number.
+var commonplace = regexp.MustCompile(`^(?i:true|false|null|none|\d{1,5})$`)
+
+func (r *Redactor) hidesEverywhere(s spelling, isWord bool) bool {
+	if s.origin > secretData || len(s.spelled) < shortestSecret || commonplace.MatchString(s.spelled) {
+		return false
+	}
+	standsOut := isWord || len(s.spelled) >= shortestInsideWord
+	return standsOut && !r.isPartOfName(s.spelled)
+}
+
+func (r *Redactor) hidesInErrors(s spelling, isWord bool) bool {
+	switch s.origin {
+	case credential:
+		return isWord || len(s.spelled) >= shortestSecret
+	case secretData:
+		return r.hidesEverywhere(s, isWord)
+	case confidentialValue:
+		return true
+	case envValue:
+		return !r.isPartOfName(s.text)
+	default:
+		mayBeSecret := !r.rendered || r.isPartOf(s.text, secretData) || r.isPartOf(s.text, envValue)
+		return mayBeSecret && !r.isPartOfName(s.text)
+	}
+}
+
+func (r *Redactor) isPartOfName(text string) bool {
+	for name := range r.names {
+		if strings.Contains(name, strings.TrimSpace(text)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Redactor) isPartOf(text string, from origin) bool {
+	for other := range r.known {
+		if other.origin == from && strings.Contains(other.text, strings.TrimSpace(text)) {
+			return true
+		}
+	}
+	return false
+}
+
+// rule decides whether a spelling that was found is masked. isWord is true if no letter or digit touches it.
+type rule func(r *Redactor, s spelling, isWord bool) bool
+
+// hide finds all spellings before it masks any, so that masking one cannot leave a part of another behind.
+func (r *Redactor) hide(message string, hides rule) string {
+	pieces := strings.Split(message, mask)
+	for i, piece := range pieces {
+		var clean strings.Builder
+		maskedUpTo := 0
+		for at := range len(piece) {
+			end := r.endOfHidden(piece, at, hides)
+			if at >= maskedUpTo && end > at {
+				clean.WriteString(mask)
+			} else if at >= maskedUpTo {
+				clean.WriteByte(piece[at])
+			}
+			maskedUpTo = max(maskedUpTo, end)
+		}
+		pieces[i] = clean.String()
+	}
+	return strings.Join(pieces, mask)
+}
+
+// endOfHidden is the end of the longest hidden text that starts at an offset, or 0 if none does.
+func (r *Redactor) endOfHidden(text string, at int, hides rule) (end int) {
+	if r.parent != nil {
+		end = r.parent.endOfHidden(text, at, hides)
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for length := 1; length <= min(shortestSecret, len(text)-at); length++ {
+		for _, s := range r.byPrefix[text[at:at+length]] {
+			if rest, found := strings.CutPrefix(text[at:], s.spelled); found {
+				before, _ := utf8.DecodeLastRuneInString(text[:at])
+				after, _ := utf8.DecodeRuneInString(rest)
+				if hides(r, s, !inWord(before) && !inWord(after)) {
+					end = max(end, at+len(s.spelled))
+				}
+			}
+		}
+	}
+	return end
+}
+
+func inWord(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }
+
+// identifiers are the fields that programs match on. They hold names or fixed words, and are never masked.
+var identifiers = sets.New("Group", "Kind", "Namespace", "Name", "Names", "Pod", "Container", "Node", "Image", "Context",
+	"Action", "DryRun", "Status", "Phase", "Type", "Hash", "File")
+
+// Output returns a deep copy of an event, a result or a recorded entry, with the Secret data and the credentials in
+// all of its texts masked.
+func Output[T any](r *Redactor, value T) T {
+	r.maskValue(reflect.ValueOf(&value).Elem())
+	return value
+}
+
+// maskValue replaces what a pointer, slice or map leads to with a copy before it changes it.
+func (r *Redactor) maskValue(value reflect.Value) {
+	switch kind := value.Kind(); {
+	case value.IsZero():
+	case value.Type() == reflect.TypeFor[string](): // A named string type holds constants.
+		value.SetString(r.hide(URLs(value.String()), (*Redactor).hidesEverywhere))
+	case kind == reflect.Struct:
+		for i := range value.NumField() {
+			if field := value.Field(i); field.CanSet() && !identifiers.Has(value.Type().Field(i).Name) {
+				r.maskValue(field)
+			}
+		}
+	case kind == reflect.Pointer:
+		value.Set(r.maskedCopy(value.Elem()).Addr())
+	case kind == reflect.Slice:
+		value.Set(reflect.AppendSlice(reflect.MakeSlice(value.Type(), 0, value.Len()), value))
+		for i := range value.Len() {
+			r.maskValue(value.Index(i))
+		}
+	case kind == reflect.Map:
+		masked := reflect.MakeMapWithSize(value.Type(), value.Len())
+		for key, element := range value.Seq2() {
+			masked.SetMapIndex(key, r.maskedCopy(element))
+		}
+		value.Set(masked)
+	}
+}
+
+func (r *Redactor) maskedCopy(value reflect.Value) reflect.Value {
+	masked := reflect.New(value.Type()).Elem()
+	masked.Set(value)
+	r.maskValue(masked)
+	return masked
 }

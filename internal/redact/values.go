@@ -1,13 +1,19 @@
 package redact
 
 import (
-	"maps"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 var (
@@ -16,23 +22,115 @@ var (
 	referenceKey = regexp.MustCompile(`(?i)^existing|(name|ref|topologykey)$`)
 )
 
-// helmTexts are hidden or not, depending on what the chart does with them.
-type helmTexts struct {
-	// values are the user's, other than credentials, and env holds the literal values of env variables.
-	values, env sets.Set[string]
-	// names are those of the objects and their namespaces.
-	names sets.Set[string]
-	// rendered says that it is known by now which values flow into Secrets.
-	rendered bool
+// IsSecret reports whether an object, which may be nil, is a Secret.
+func IsSecret(object *unstructured.Unstructured) bool {
+	return object != nil && object.GetKind() == "Secret" && object.GroupVersionKind().Group == corev1.GroupName
+}
+
+// AddSecrets hides credentials. In errors they are hidden however short they are.
+func (r *Redactor) AddSecrets(secrets ...string) { r.add(credential, secrets...) }
+
+// AddValues hides every string and number of a tree in errors, unless it is short.
+func (r *Redactor) AddValues(values any) { r.add(confidentialValue, leaves(values)...) }
+
+// AddObject hides the data of a Secret, and the literal env values of any other object. The object may be nil.
+func (r *Redactor) AddObject(object *unstructured.Unstructured) {
+	if object == nil {
+		return
+	}
+	names := []string{object.GetName(), object.GetNamespace()}
+	for _, container := range containersIn(object.Object) {
+		image, _ := container["image"].(string)
+		names = append(names, image)
+		variables, _ := container["env"].([]any)
+		for _, variable := range variables {
+			fields, _ := variable.(map[string]any)
+			r.add(envValue, leaves(fields["value"])...)
+		}
+	}
+	r.add(secretData, dataOf(object)...)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.names == nil {
+		r.names = sets.New[string]()
+	}
+	r.names.Insert(names...)
+}
+
+// With returns a redactor for the errors of a request about some objects, which may be nil. It hides the data of
+// those that are Secrets however short it is, and their keys that have no value.
+func (r *Redactor) With(objects ...*unstructured.Unstructured) *Redactor {
+	child := &Redactor{parent: r}
+	for _, object := range objects {
+		if IsSecret(object) {
+			child.AddSecrets(dataOf(object)...)
+			child.AddSecrets(keysOf(object.Object, func(_ string, value any) bool { return value == nil })...)
+		}
+	}
+	return child
+}
+
+// dataOf lists the values of a Secret, those in its last-applied annotation included. It is empty for other objects.
+func dataOf(object *unstructured.Unstructured) (texts []string) {
+	if !IsSecret(object) {
+		return nil
+	}
+	var lastApplied map[string]any
+	_ = json.Unmarshal([]byte(object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied) // Most have none.
+	for _, secret := range []map[string]any{object.Object, lastApplied} {
+		texts = append(texts, keysOf(secret, func(key string, _ any) bool { return len(validation.IsConfigMapKey(key)) > 0 })...)
+		for _, text := range slices.Concat(leaves(secret["data"]), leaves(secret["stringData"])) {
+			texts = append(texts, text)
+			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+				text = string(decoded)
+				texts = append(texts, text)
+			}
+			// The password of a connection string is often repeated on its own.
+			if address, err := url.Parse(strings.TrimSpace(text)); err == nil {
+				password, _ := address.User.Password()
+				texts = append(texts, password)
+			}
+		}
+	}
+	return texts
+}
+
+// keysOf lists a Secret's keys that look mistyped. YAML takes what follows a comma in {password: abc,def} for a key.
+func keysOf(secret map[string]any, mistyped func(key string, value any) bool) (keys []string) {
+	for _, field := range []string{"data", "stringData"} {
+		entries, _ := secret[field].(map[string]any)
+		for key, value := range entries {
+			if mistyped(key, value) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// containersIn finds the maps with an image or an env list at any depth, and so those of custom resources too.
+func containersIn(tree any) (found []map[string]any) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		if tree["image"] != nil || tree["env"] != nil {
+			found = append(found, tree)
+		}
+		for _, field := range tree {
+			found = append(found, containersIn(field)...)
+		}
+	case []any:
+		for _, element := range tree {
+			found = append(found, containersIn(element)...)
+		}
+	}
+	return found
 }
 
 // AddHelmValues hides what sits under a key that names a credential. It hides the other values too until Rendered is
 // called, since any of them may be on its way into a Secret. Short texts are left alone.
 func (r *Redactor) AddHelmValues(values map[string]any) {
 	r.AddValues(credentials(values, false))
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.helm.values = r.helm.values.Union(sets.New(leaves(values)...))
+	r.add(helmValue, leaves(values)...)
 }
 
 // Rendered is AddManifest for a whole release. From now on, an ordinary value is hidden only if it is in a Secret or
@@ -41,7 +139,7 @@ func (r *Redactor) Rendered(documents []string) {
 	r.AddManifest(documents)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.helm.rendered = true
+	r.rendered = true
 }
 
 // credentials picks the parts of a tree that are under a key that names a credential.
@@ -64,53 +162,22 @@ func credentials(tree any, confidential bool) (found []any) {
 	return found
 }
 
-func (r *Redactor) addRendered(object *unstructured.Unstructured) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.helm.names == nil {
-		r.helm.names = sets.New[string]()
-		r.helm.env = sets.New[string]()
-	}
-	r.helm.names.Insert(object.GetName(), object.GetNamespace())
-	r.helm.env.Insert(envValues(object.Object)...)
-}
-
-// envValues finds env lists at any depth, and so those of custom resources too.
-func envValues(tree any) (found []string) {
-	switch tree := tree.(type) {
+// leaves lists the values under a field of any shape, since the wrong shape is one reason for a refusal.
+func leaves(value any) (found []string) {
+	switch value := value.(type) {
+	case nil:
 	case map[string]any:
-		variables, _ := tree["env"].([]any)
-		for _, variable := range variables {
-			fields, _ := variable.(map[string]any)
-			found = append(found, leaves(fields["value"])...)
-		}
-		for _, field := range tree {
-			found = append(found, envValues(field)...)
+		for _, field := range value {
+			found = append(found, leaves(field)...)
 		}
 	case []any:
-		for _, element := range tree {
-			found = append(found, envValues(element)...)
+		for _, element := range value {
+			found = append(found, leaves(element)...)
 		}
+	case float64:
+		found = append(found, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
+	default:
+		found = append(found, fmt.Sprint(value))
 	}
 	return found
-}
-
-// findHelmTexts leaves out what is a part of an object's name, which anyone can read. The caller holds the lock.
-func (r *Redactor) findHelmTexts(message string, found sets.Set[string]) {
-	for text := range r.helm.values.Union(r.helm.env) {
-		for _, spelling := range spellings(text, shortestValue) {
-			if strings.Contains(message, spelling) && r.isConfidential(text) && !within(r.helm.names, text) {
-				found.Insert(spelling)
-			}
-		}
-	}
-}
-
-func (r *Redactor) isConfidential(text string) bool {
-	return !r.helm.rendered || within(r.helm.env, text) || within(r.secrets, text)
-}
-
-// within reports whether a text is a part of any key.
-func within[M ~map[string]V, V any](known M, text string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(known)), func(whole string) bool { return strings.Contains(whole, strings.TrimSpace(text)) })
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/link"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
@@ -40,8 +39,9 @@ type run struct {
 // perform starts a run, calls do, and reports the result.
 func perform(ctx context.Context, options Options, do func(*run) error) (*progress.Result, error) {
 	r := &run{options: options}
+	started := session.Start(ctx, options.Watch)
 	r.Scope = objects.Scope{
-		Session: session.Start(ctx, options.Watch), Redactor: redact.ForHelm(), Parsed: &objects.Parsed{},
+		Session: started, Redactor: started.Redactor(), Parsed: &objects.Parsed{},
 		Release: options.Name, Namespace: options.Watch.Run.Namespace,
 	}
 	r.Redactor.AddSecrets(options.Config.BearerToken, options.Config.Password, options.SQLConnection)

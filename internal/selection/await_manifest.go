@@ -124,7 +124,7 @@ func fieldsAwaited(term Term, live *unstructured.Unstructured, autoscaled bool) 
 		return title + " to be created"
 	}
 	if field := diff.Difference(term.Manifest, live, autoscaled || diff.ScaledByAutoscaler(live)); field != "" {
-		return title + " to match the manifest (" + redact.ForKubectl().With(term.Manifest).Text(field) + " differs)"
+		return title + " to match the manifest (" + new(redact.Redactor).With(term.Manifest).Text(field) + " differs)"
 	}
 	if fields := diff.LeftoversOf(term.Manifest, live).Settings; len(fields) > 0 {
 		return title + " to match the manifest (" + fields[0] + " is still there)"

@@ -8,6 +8,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -71,8 +72,11 @@ func (s *Session) Finish(ending Ending) (*progress.Result, error) {
 	}
 	// What the watches saw as they were ended is dropped.
 	s.takeUpdates()
-	result := s.submit(recording.Entry{Finish: finish}).Result
+	result := redact.Output(&s.redactor, s.submit(recording.Entry{Finish: finish}).Result)
 	s.timer.Stop()
+	if err != nil {
+		err = withMessage{redact.Output(&s.redactor, err.Error()), err}
+	}
 	return result, errorOf(result, err)
 }
 
@@ -118,6 +122,8 @@ type Overrides func(*tolerance.Settings)
 
 // Replay plays a recording through the rules again, without a cluster and without waiting.
 func Replay(ctx context.Context, in io.Reader, override Overrides, onEvent func(progress.Event)) (*progress.Result, error) {
-	result := engine.Replay(ctx, in, override, onEvent)
+	// Earlier releases recorded the credentials in logs.
+	var redactor redact.Redactor
+	result := redact.Output(&redactor, engine.Replay(ctx, in, override, masked(&redactor, onEvent)))
 	return result, errorOf(result, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -132,7 +133,7 @@ func (s *Session) record(entry recording.Entry) {
 	if s.recorder == nil {
 		return
 	}
-	if err := s.recorder.Write(entry); err != nil {
+	if err := s.recorder.Write(redact.Output(&s.redactor, entry)); err != nil {
 		s.stopRecording(err)
 	}
 }

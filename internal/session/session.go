@@ -26,6 +26,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
@@ -67,6 +68,7 @@ type Session struct {
 	// judging is set once there is a rollout to speak of, and reprieved while the end of parent does not end limited.
 	judging, reprieved atomic.Bool
 
+	redactor redact.Redactor
 	skips    []skip
 	rules    *health.Rules
 	facts    *extract.Extractor
@@ -116,7 +118,7 @@ func Start(ctx context.Context, config Config) *Session {
 	s.limited, s.expire = context.WithCancelCause(s.alive)
 	limits := tolerance.Limits{Set: config.Settings, Default: tolerance.Current()}
 	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: limits, RollsBack: config.RollsBack, WrittenBy: version.Get().Version}
-	s.engine = engine.New(header, config.OnEvent)
+	s.engine = engine.New(header, masked(&s.redactor, config.OnEvent))
 	if config.Record != nil {
 		var err error
 		if s.recorder, err = recording.NewWriter(config.Record, header); err != nil {
@@ -204,6 +206,17 @@ func (s *Session) Context() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.limited
+}
+
+// Redactor masks everything that leaves the run. Tell it each object and credential that the run handles.
+func (s *Session) Redactor() *redact.Redactor { return &s.redactor }
+
+// masked is the one way by which events leave a run. onEvent may be nil.
+func masked(redactor *redact.Redactor, onEvent func(progress.Event)) func(progress.Event) {
+	if onEvent == nil {
+		return nil
+	}
+	return func(event progress.Event) { onEvent(redact.Output(redactor, event)) }
 }
 
 // Namespace is the run's own.

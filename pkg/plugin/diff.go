@@ -77,6 +77,14 @@ It stores nothing. It takes the flags of upgrade. Those for watching and gates h
 	}
 	a.addExitCodeFlag(cmd)
 	a.asUpgrade(cmd, "helm diff", release.Diff)
+	// This is helm-diff's, and helmfile passes it on.
+	suppressed := cmd.Flags().StringSlice("suppress", nil, "")
+	cmd.Flags().Lookup("suppress").Hidden = true
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		a.output.suppressed = *suppressed
+		return run(cmd, args)
+	}
 	hideIdleFlags(cmd, "atomic", "history-max", "description", "hide-notes", "render-subchart-notes")
 	return cmd
 }
@@ -103,4 +111,15 @@ func hideIdleFlags(cmd *cobra.Command, more ...string) {
 			flag.Hidden = !stillCounts
 		}
 	})
+}
+
+// suppress hides the values of the objects of some kinds.
+func suppress(d *progress.Diff, kinds []string) {
+	for _, object := range d.Objects {
+		if slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(kind, object.Object.Kind) }) {
+			for i, field := range object.Fields {
+				object.Fields[i] = progress.FieldDiff{Path: field.Path, Action: field.Action, Hidden: true}
+			}
+		}
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -31,6 +32,8 @@ type output struct {
 	expire context.CancelFunc
 	// exitOnChange is diff's --exit-code.
 	exitOnChange bool
+	// suppressed are the kinds whose values a diff leaves out.
+	suppressed []string
 
 	mu       sync.Mutex
 	printer  printers.Printer
@@ -118,6 +121,9 @@ func (o *output) emitLocked(event progress.Event) {
 		if o.exitOnChange && wouldChange {
 			result.ExitCode = exitChanges
 		}
+		if result.Diff != nil {
+			suppress(result.Diff, o.suppressed)
+		}
 		event.Result = &result
 		o.result = &result
 	}
@@ -157,7 +163,7 @@ func (o *output) resultOf(err error) *progress.Result {
 		SchemaVersion: progress.SchemaVersion,
 		Run:           o.run,
 		Outcome:       progress.OutcomeOf(err),
-		Message:       err.Error(),
+		Message:       redact.URLs(err.Error()),
 		Duration:      progress.Duration(time.Since(o.start)),
 	}
 	if known, ok := errors.AsType[*progress.Error](err); ok {

@@ -35,7 +35,10 @@ type ObjectDiff struct {
 	Source Source     `json:"source,omitzero"`
 	Action DiffAction `json:"action"`
 	// Reason explains the action, such as why the object is kept.
-	Reason string      `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Replaces is the ConfigMap or Secret whose place a created one takes, as after a change to Kustomize's generator.
+	Replaces Ref `json:"replaces,omitzero"`
+	// Fields are the changes. For a created object they are its content, or the differences from the one that it replaces.
 	Fields []FieldDiff `json:"fields,omitempty"`
 }
 

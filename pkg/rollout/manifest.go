@@ -51,6 +51,9 @@ func (m Manifest) resolve(run *session.Session, c *kube.Cluster, objects []manif
 	options.EnforceNamespace = m.EnforceNamespace
 	options.Warn = func(warning string) { run.Warnf("%s", warning) }
 	options.Note = func(note string) { run.Notef("%s", note) }
+	for _, object := range objects {
+		run.Redactor().AddObject(object.Unstructured)
+	}
 	var resolved []manifest.Object
 	err := run.Retry(func(ctx context.Context) (err error) {
 		resolved, err = manifest.Resolve(ctx, c, objects, options)

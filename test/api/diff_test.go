@@ -208,3 +208,19 @@ func TestDiffStoresNothing(t *testing.T) {
 	h.WantField("deploy/api", "{.metadata.name}{.metadata.deletionTimestamp}", "api")
 	h.WantHistory("1:deployed")
 }
+
+func TestDiffPairsGeneratedConfiguration(t *testing.T) {
+	ns := lab.New(t)
+	ns.Write("web.yaml", lab.YAML(lab.Deployment("web", lab.Idle(), lab.UsesConfig("settings"))))
+	overlay := func(host string) {
+		ns.Write("kustomization.yaml", "resources: [web.yaml]\nconfigMapGenerator: [{name: settings, literals: [PORT=5432, HOST="+host+"]}]\n")
+	}
+	overlay("prod-db")
+	ns.Run("diff", "-k", ".").WantExit(0).WantStdout(`^\+ configmap/settings-\w+ created$`).WantNoOutput("prod-db")
+	ns.Run("diff", "-k", ".", "-v").WantExit(0).WantStdout(`^\+ +data.HOST: "prod-db"$`)
+	ns.Run("diff", "-k", ".", "-o", "json").WantExit(0).WantStdout(`"path":"data.HOST","action":"added"`)
+	ns.Run("-k", ".").WantExit(0)
+	overlay("staging-db")
+	ns.Run("diff", "-k", ".").WantExit(0).
+		WantStdout(`^\+ configmap/settings-\w+ created in place of settings-\w+\n +data.HOST: "prod-db" -> "staging-db"\n~`)
+}

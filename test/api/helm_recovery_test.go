@@ -107,5 +107,5 @@ func TestHelmHidesWhatAPostRendererEchoes(t *testing.T) {
 	h.Chart(lab.Settings("shown"))
 	h.Write("chart/templates/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  short: qzx\n  long: marker\n")
 	h.Upgrade("--post-renderer=sh", "--post-renderer-args=-c", "--post-renderer-args=cat >&2; echo cannot use marker >&2; exit 1").
-		WantExit(2).WantStderr("value: shown", `cannot use \[hidden\]`).WantNoOutput("qzx", "marker")
+		WantExit(2).WantStderr("value: shown", `cannot use \[redacted\]`).WantNoOutput("qzx", "marker")
 }

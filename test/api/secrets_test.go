@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
@@ -55,4 +56,51 @@ func TestCredentialsAreNotQuoted(t *testing.T) {
 	lab.WantNoLeak(ns, 5, "deploy/web", "--token="+lab.SecretMarker)
 	lab.WantNoLeak(through.Reconfigured(func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { cluster.Server = server }), 5, "deploy/web")
 	lab.WantNoLeak(ns, 2, "-f", server+"/app.yaml?token="+lab.SecretMarker)
+}
+
+func TestASecretIsHiddenWhereverTheInputRepeatsIt(t *testing.T) {
+	ns := lab.New(t)
+	app := func(password string) []runtime.Object {
+		return []runtime.Object{
+			lab.Secret("login", "password", password), lab.ConfigMap("settings", "app.ini", "user = shop\npass = "+password+"\n"),
+			lab.Deployment("web", lab.Idle(), func(w *lab.Workload) { w.Container().Args = []string{"-p" + password} }),
+		}
+	}
+	ns.Apply(app("old-" + lab.SecretMarker)...)
+	manifest := ns.Manifest(append(app(lab.SecretMarker+"-new"), lab.ConfigMap("added", "pass", lab.SecretMarker+"-new"))...)
+	ns.Run("diff", "-v", "-f", manifest).WantExit(0).WantStdout(`^- +pass = \[redacted\]$`, `^\+ +data.pass: "\[redacted\]"$`)
+	lab.WantNoLeak(ns, 0, "diff", "-f", manifest)
+	lab.WantNoLeak(ns, 1, "-f", manifest, "--check-retries=1", "--pre-check", "cat "+ns.Write("answer", "wrong: "+lab.SecretMarker+"-new\n")+"; false")
+}
+
+func TestPasswordsInURLsAreHidden(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm")
+	h.Apply(lab.ConfigMap("db", "url", "none"), lab.ConfigMap("jdbc", "url", "none"))
+	manifest := h.Manifest(
+		lab.ConfigMap("db", "url", "postgres://app:"+lab.SecretMarker+"/pw@db/x"),
+		lab.ConfigMap("jdbc", "url", "jdbc:sqlserver://db;password="+lab.SecretMarker))
+	lab.WantNoLeak(h.Namespace, 0, "diff", "-f", manifest)
+	lab.WantNoLeak(h.Namespace, 1, "-f", h.Manifest(lab.Deployment("web", lab.Idle())), "--check-retries=1", "--pre-check", "echo cannot reach postgres://shop:"+lab.SecretMarker+"@db/shop; false")
+
+	// The URL does not parse, so nothing is contacted.
+	malformed := "http://ci:" + lab.SecretMarker + "/pw@127.0.0.1:1/file"
+	h.Chart(lab.Settings("a"))
+	for _, source := range [][]string{{"./chart", "-f", malformed}, {malformed}, {"app", "--repo", malformed}} {
+		lab.WantNoLeak(h.Namespace, 2, append([]string{"helm", "upgrade", "-i", "app"}, source...)...)
+	}
+}
+
+func TestHelmDiffHidesSecretsAndSuppressedKinds(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm")
+	chart := func(password string) {
+		secret := lab.Secret("login", "password", password)
+		h.Chart(secret, lab.Settings("pass "+password+" level "+password[:3]))
+	}
+	chart("old-" + lab.SecretMarker)
+	h.PlainUpgrade()
+	chart("new-" + lab.SecretMarker)
+	diff := []string{"helm", "diff", "app", "./chart"}
+	h.Run(diff...).WantExit(0).WantStdout(`"pass \[redacted\] level old" -> "pass \[redacted\] level new"`)
+	lab.WantNoLeak(h.Namespace, 0, diff...)
+	h.Run(append(diff, "--suppress", "ConfigMap")...).WantExit(0).WantStdout(`data.value changed \(value hidden\)`).WantNoOutput("level")
 }

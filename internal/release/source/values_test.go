@@ -57,7 +57,7 @@ func TestValuesAreThoseOfTheHelmThatRunsUs(t *testing.T) {
 func TestBrokenJSONIsNotQuoted(t *testing.T) {
 	for _, setting := range []string{`{"a": "marker"`, `a={"b": marker}`, `marker`} {
 		for _, major := range []uint{3, 4} {
-			if _, err := merged(t, values.Options{JSONValues: []string{setting}}, major); err == nil || strings.Contains(redact.ForHelm().Text(err.Error()), "marker") {
+			if _, err := merged(t, values.Options{JSONValues: []string{setting}}, major); err == nil || strings.Contains(new(redact.Redactor).Text(err.Error()), "marker") {
 				t.Errorf("%s: got %v", setting, err)
 			}
 		}

@@ -24,7 +24,7 @@ func DiffNames(d *progress.Diff) *Names {
 }
 
 // Changes lists a diff's objects with their fields. Each line starts with a mark, as in a unified diff. Unchanged
-// objects are left out unless all are asked for.
+// objects and the content of new ones are left out unless all are asked for.
 func Changes(d *progress.Diff, names *Names, all bool) (lines []string) {
 	for _, object := range d.Objects {
 		if object.Action == progress.DiffUnchanged && !all {
@@ -34,7 +34,14 @@ func Changes(d *progress.Diff, names *Names, all bool) (lines []string) {
 		if object.Reason != "" {
 			heading += ": " + object.Reason
 		}
+		if object.Replaces.Name != "" {
+			heading += " in place of " + object.Replaces.Name
+		}
 		lines = append(lines, safe.Line(heading))
+		isAllNew := object.Action == progress.DiffCreated && object.Replaces.Name == ""
+		if isAllNew && !all {
+			continue
+		}
 		for _, field := range object.Fields {
 			for _, line := range fieldLines(field) {
 				lines = append(lines, safe.Line(line))
