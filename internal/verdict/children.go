@@ -47,7 +47,7 @@ func (j *Judge) adoptChildren() {
 		for _, child := range parent.children {
 			retired, replacedBy := child.retired || !slices.Contains(owned, child.Object), child.replacement(owned)
 			if retired != child.retired || replacedBy != child.replacedBy {
-				child.retired, child.replacedBy = retired, replacedBy
+				child.retired, child.replacedBy, child.hold = retired, replacedBy, nil
 				b.dirty.add(child)
 			}
 		}
@@ -129,10 +129,12 @@ func (t *tracker) followOperator(in *kinds.Input) {
 	}
 }
 
+// isInUse is false for a child that its parent has let go of, or replaced.
+func (t *tracker) isInUse() bool { return !t.retired && t.replacedBy == nil }
+
 // blocksParent reports whether a child must roll out for its parent to succeed. A task is its operator's to retry.
 func (t *tracker) blocksParent() bool {
-	isInUse := !t.retired && t.replacedBy == nil
-	return isInUse && t.parent.Target.Children == fact.JudgeChildren && !t.parent.Paused && t.Lifecycle == kinds.StaysUp
+	return t.isInUse() && t.parent.Target.Children == fact.JudgeChildren && !t.parent.Paused && t.Lifecycle == kinds.StaysUp
 }
 
 // hasBusyChild reports whether a child keeps its parent from stalling. An unfinished one has a stall clock of its own,

@@ -218,7 +218,7 @@ func (t *tracker) isBusy() bool {
 // needsDecision reports whether the tracker's verdict may have changed.
 func (t *tracker) needsDecision(peersChanged bool) bool {
 	parentIsFinal := t.parent != nil && t.parent.final
-	if t.final || t.retired || parentIsFinal || t.outage != "" {
+	if t.final || !t.isInUse() || parentIsFinal || t.outage != "" {
 		return false
 	}
 	affectedByPeers := t.dependsOnPeers && peersChanged
