@@ -42,7 +42,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(options...)
 })
 
-// conditionFunction declares a function such as status.isTrue('Ready'). To it, a stale condition is an absent one.
+// conditionFunction declares a function such as status.isTrue('Ready'). It treats a stale condition as absent.
 func conditionFunction(name string, result *cel.Type, read func(condition) ref.Val) cel.EnvOption {
 	call := func(holder, conditionType ref.Val) ref.Val {
 		fields, _ := holder.Value().(map[string]any)

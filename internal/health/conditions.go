@@ -7,23 +7,23 @@ import (
 )
 
 var (
-	// summaryTypes sum an object up. The first that it has counts.
+	// summaryTypes are conditions that describe the whole object. The first of these that it has is its summary.
 	summaryTypes = []string{"Ready", "Available", "Succeeded", "Complete", "Completed", "Healthy", "Programmed",
 		"Established", "Reconciled", "Synced", "Accepted", "Admitted", "ReconcileSuccess", "Successful", "Success"}
-	// specTypes are those by which a controller answers each new spec, even if an earlier one still serves.
+	// specTypes are conditions that a controller updates for each new spec, even while an earlier one still serves.
 	specTypes = []string{"Healthy", "Programmed", "Reconciled", "Synced", "Accepted", "ReconcileSuccess", "ResolvedRefs"}
-	// rollingReasons are the Deployment's for a rollout that is under way.
+	// rollingReasons are those that a Deployment's Progressing condition has during a rollout.
 	rollingReasons = []string{"NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated"}
 	// outcomeWords end the type of a condition that tells how a job went, such as BackupSucceeded.
 	outcomeWords = vocabulary{"complete", "completed", "succeeded", "success", "successful"}
-	// wholeWords are those in the type of a condition that is about the whole object, and not about a side job such as a backup.
-	wholeWords = vocabulary{"has", "is", "occurred", "reconcile", "reconciliation", "sync", "spec", "config", "configuration", "replica",
+	// wholeObjectWords are those in the type of a condition that is about the whole object, and not about a side job such as a backup.
+	wholeObjectWords = vocabulary{"has", "is", "occurred", "reconcile", "reconciliation", "sync", "spec", "config", "configuration", "replica",
 		"resource", "cluster", "deployment", "rollout", "update", "upgrade", "install", "apply", "validation"}
 )
 
 func isAboutSpec(c condition) bool { return slices.Contains(specTypes, c.Type) }
 
-// byConditions reads conditions of either polarity.
+// byConditions reads the conditions, both those that should be true, such as Ready, and those that should not.
 func byConditions(s *status) fact.Health {
 	summary := s.find(summaryTypes...)
 	if summary.Stale {
@@ -32,12 +32,12 @@ func byConditions(s *status) fact.Health {
 	h := worst(byFinalConditions(s, summary), bySummary(summary))
 	overall := summary
 	if summary.Type == "" && phaseOf(s).health == healthy {
-		// The phase stands in for it, so that a side job's error is not taken for the object's.
+		// A healthy phase counts as a true summary, so that a failed backup is not taken for a failure of the object.
 		overall.Status = "True"
 	}
 	for _, c := range s.conditions {
 		if c != summary && c == s.find(c.Type) {
-			h = worst(h, beside(overall, c))
+			h = worst(h, byOtherCondition(overall, c))
 		}
 	}
 	if h != nothing {
@@ -46,7 +46,7 @@ func byConditions(s *status) fact.Health {
 	return withoutSummary(s)
 }
 
-// byFinalConditions reads those by which a controller says that it has given up.
+// byFinalConditions reads the conditions by which a controller says that it has given up.
 func byFinalConditions(s *status, summary condition) fact.Health {
 	stalled, failed := s.find("Stalled"), s.find("Failed")
 	switch {
@@ -69,34 +69,34 @@ func bySummary(summary condition) fact.Health {
 	case summary.Status == "True":
 		return healthy
 	}
-	return unmet(summary)
+	return byFalseCondition(summary)
 }
 
-// unmet reads a condition that should be true and is not: an error if it sounds like one, and otherwise work to do.
-func unmet(c condition) fact.Health {
+// byFalseCondition reads a condition that should be true and is not: an error if it sounds like one, and otherwise work to do.
+func byFalseCondition(c condition) fact.Health {
 	reason, waiting := phraseOf(c.Reason), pending(c.String())
 	switch {
 	case c.Severity == "Info", reason.has(vocabulary{"waiting", "awaiting"}):
 		return waiting
 	case c.Status == "Unknown" && reason.has(errorWords):
-		return slowly(retrying(c.String()))
+		return withStartupGrace(retrying(c.String()))
 	case c.Status == "Unknown":
 		return waiting
 	case c.Severity == "Error":
 		return retrying(c.String())
-	case reason.has(errorWords, troubleWords):
+	case reason.has(errorWords, degradedWords):
 		return byWording(reason, c.String())
 	case reason.has(progressWords):
 		return waiting
 	}
 	if message := phraseOf(c.Message); message.has(errorWords) && !message.has(vocabulary{"waiting"}) {
-		return slowly(retrying(c.String()))
+		return withStartupGrace(retrying(c.String()))
 	}
 	return waiting
 }
 
-// beside reads what a condition adds to the summary, which is the zero value if there is none. It never finds health.
-func beside(summary, c condition) fact.Health {
+// byOtherCondition reads what a condition adds to the summary, which is the zero value if there is none. The result is never Healthy.
+func byOtherCondition(summary, c condition) fact.Health {
 	name := phraseOf(c.Type)
 	switch {
 	case c.Type == "Reconciling" && c.Status == "True":
@@ -112,19 +112,19 @@ func beside(summary, c condition) fact.Health {
 	case c.Status != "False":
 		return nothing
 	case isAboutSpec(c), c.Reason == "ProgressDeadlineExceeded":
-		return unmet(c)
-	case onlyAnswersSpec(summary) && isAboutServing(name) && !phraseOf(c.Reason).has(idleWords):
-		return unmet(c)
+		return byFalseCondition(c)
+	case onlyAcceptsSpec(summary) && isAboutServing(name) && !phraseOf(c.Reason).has(idleWords):
+		return byFalseCondition(c)
 	}
 	// A part that has failed explains why the whole is not ready.
-	if h := unmet(c); summary.Status != "True" && isPositive(name) && h.IsError() {
-		return slowly(h)
+	if h := byFalseCondition(c); summary.Status != "True" && isPositive(name) && h.IsError() {
+		return withStartupGrace(h)
 	}
 	return nothing
 }
 
-// onlyAnswersSpec reports whether a summary says no more than that the controller has done its part.
-func onlyAnswersSpec(summary condition) bool {
+// onlyAcceptsSpec reports whether a summary says no more than that the controller has done its part.
+func onlyAcceptsSpec(summary condition) bool {
 	return slices.Contains([]string{"Reconciled", "Synced", "Accepted", "Admitted", "ReconcileSuccess"}, summary.Type)
 }
 
@@ -137,7 +137,7 @@ func isNegative(name phrase) bool {
 	if name.has(negationWords) {
 		return name.last().has(readyWords)
 	}
-	return name.has(errorWords, troubleWords) && !name.last().has(readyWords, doneWords)
+	return name.has(errorWords, degradedWords) && !name.last().has(readyWords, doneWords)
 }
 
 // isPositive reports whether a condition of this type is good if it is true.
@@ -151,23 +151,23 @@ func byNegative(summary, c condition) fact.Health {
 		return nothing
 	}
 	name := phraseOf(c.Type)
-	isAboutWhole := name.hasOnly(errorWords, troubleWords, wholeWords)
+	isAboutWhole := name.hasOnly(errorWords, degradedWords, wholeObjectWords)
 	if summary.Status == "True" {
-		if !isAboutWhole || isHistory(summary, c) {
+		if !isAboutWhole || isEarlierError(summary, c) {
 			return nothing
 		}
 	}
 	switch {
 	case name.has(negationWords):
-		return unmet(c)
+		return byFalseCondition(c)
 	case isAboutWhole:
 		return byWording(name, c.String())
 	}
-	return slowly(retrying(c.String()))
+	return withStartupGrace(retrying(c.String()))
 }
 
-// isHistory reports whether an error is from before a true summary, as in a list to which conditions are only added.
-func isHistory(summary, c condition) bool {
+// isEarlierError reports whether an error is from before a true summary, as in a list to which conditions are only added.
+func isEarlierError(summary, c condition) bool {
 	switch c.Type {
 	case "Degraded":
 		return false
@@ -204,7 +204,7 @@ func byActivity(summary, c condition) fact.Health {
 }
 
 func isActivity(name phrase) bool {
-	return name.has(progressWords) && name.hasOnly(progressWords, wholeWords)
+	return name.has(progressWords) && name.hasOnly(progressWords, wholeObjectWords)
 }
 
 // withoutSummary reads conditions of which none sums the object up, and none reports an error.
@@ -224,7 +224,7 @@ func withoutSummary(s *status) fact.Health {
 		case mustHold && c.Stale:
 			h = worst(h, pending(c.String()))
 		case mustHold && c.Status != "True":
-			h = worst(h, unmet(c))
+			h = worst(h, byFalseCondition(c))
 		case mustHold:
 			h = worst(h, healthy)
 		case c.Status != "True", c.Stale:

@@ -20,9 +20,9 @@ func byConventions(s *status) fact.Health {
 		return fact.Health{State: fact.Silent}
 	}
 	phase := phaseOf(s)
-	h := worst(byConditions(s), byAttachments(s), phase.health, byFlags(s))
+	h := worst(byConditions(s), byParents(s), phase.health, byFlags(s))
 
-	// What may be either an error or a slow start is the latter while the phase says so.
+	// A word such as "degraded" is not an error while the phase says that work is under way.
 	if h.Grace == startupGrace && phase.inProgress {
 		h = pending(h.Message)
 	}
@@ -39,12 +39,12 @@ func byConventions(s *status) fact.Health {
 	return cmp.Or(h, fact.Health{State: fact.Unclear})
 }
 
-// attachmentLists are where the Gateway API, and all who follow it, keep conditions for each thing attached to.
-var attachmentLists = []string{"parents", "ancestors"}
+// parentLists are where the Gateway API's routes and policies keep conditions for each object that they attach to.
+var parentLists = []string{"parents", "ancestors"}
 
-func byAttachments(s *status) fact.Health {
+func byParents(s *status) fact.Health {
 	h := nothing
-	for _, list := range attachmentLists {
+	for _, list := range parentLists {
 		items, _ := s.fields[list].([]any)
 		for _, item := range items {
 			fields, _ := item.(map[string]any)
@@ -54,18 +54,18 @@ func byAttachments(s *status) fact.Health {
 	return h
 }
 
-// byWording reads an error out of a reason or a phase. It is nothing if that does not sound like one.
+// byWording gives an error if a reason or a phase names one, and otherwise nothing.
 func byWording(wording phrase, message string) fact.Health {
 	switch {
 	case wording.has(errorWords):
 		return retrying(message)
-	case wording.has(troubleWords):
-		return slowly(retrying(message))
+	case wording.has(degradedWords):
+		return withStartupGrace(retrying(message))
 	}
 	return nothing
 }
 
-func slowly(h fact.Health) fact.Health {
+func withStartupGrace(h fact.Health) fact.Health {
 	h.Grace = startupGrace
 	return h
 }
@@ -83,7 +83,7 @@ func (s *status) recurs() bool {
 
 // IsSummaryField reports whether a status field of this name says how an object of the kind is doing as a whole.
 func IsSummaryField(kind, field string) bool {
-	return slices.Contains(slices.Concat([]string{"conditions"}, attachmentLists, flagFields), field) || isPhaseField(kind, strings.ToLower(field))
+	return slices.Contains(slices.Concat([]string{"conditions"}, parentLists, flagFields), field) || isPhaseField(kind, strings.ToLower(field))
 }
 
 // IsDetailField reports whether the conventions read a status field that a healthy object may lack.
@@ -155,7 +155,7 @@ func isPhaseField(kind, field string) bool {
 func byPhase(words phrase, message string, ofTask bool) fact.Health {
 	isGood := words.has(readyWords, doneWords)
 	switch {
-	case words.has(errorWords, troubleWords):
+	case words.has(errorWords, degradedWords):
 		return byWording(words, message)
 	case words.has(idleWords):
 		return nothing

@@ -4,7 +4,6 @@ package health
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ func (r *Rules) Of(object *unstructured.Unstructured) fact.Health {
 	s := statusOf(object)
 	rule := r.forObject(s)
 	if observed, err := rule.holds(observedField, s); err == nil {
-		s.dated, s.stale = true, !observed
+		s.hasGeneration, s.stale = true, !observed
 	}
 
 	annotated := policy.ReadyWhen != nil || policy.FailedWhen != nil
@@ -37,7 +36,7 @@ func (r *Rules) Of(object *unstructured.Unstructured) fact.Health {
 	switch {
 	case !s.isBehind(annotated || rule.own):
 		h = byAnnotations(s, policy, rule)
-		h.Undated = !s.dated && !slices.ContainsFunc(s.conditions, isCurrent)
+		h.Undated = !s.hasGeneration && !slices.ContainsFunc(s.conditions, isCurrent)
 	case annotated:
 		h = notObserved
 	default:
@@ -59,14 +58,6 @@ func whileBehind(s *status, rule *rule) fact.Health {
 	if len(current.conditions) == 0 {
 		return notObserved
 	}
-	current.fields = maps.Clone(s.fields)
-	items, _ := s.fields["conditions"].([]any)
-	current.fields["conditions"] = slices.DeleteFunc(slices.Clone(items), func(item any) bool {
-		fields, _ := item.(map[string]any)
-		generation, _ := annotation.ObservedGeneration(fields, s.object)
-		return generation < s.object.GetGeneration()
-	})
-
 	usual := byConditions(&current)
 	h := rule.judge(&current, usual)
 	// A user's rule may read fields that are still about the earlier generation.
@@ -102,7 +93,7 @@ func byAnnotations(s *status, policy annotation.Policy, rule *rule) fact.Health 
 	case h.State == fact.Mixed && troubleIsDefined:
 		return healthy
 	case h.State == fact.Healthy && !troubleIsDefined:
-		return withTrouble(s)
+		return checkForTrouble(s)
 	}
 	return h
 }

@@ -179,7 +179,7 @@ func parse(content []byte) (rules []*rule, err error) {
 		for _, entry := range entries {
 			r := &rule{}
 			if err := cmp.Or(yaml.UnmarshalStrict(entry, r), r.validate()); err != nil {
-				return nil, fmt.Errorf("rule %d: %w", len(rules)+1, innermost(err))
+				return nil, fmt.Errorf("rule %d: %w", len(rules)+1, rootCause(err))
 			}
 			rules = append(rules, r)
 		}
@@ -236,8 +236,8 @@ func (r *rule) validate() error {
 	return nil
 }
 
-// innermost leaves out the layers through which the YAML library decodes.
-func innermost(err error) error {
+// rootCause drops the YAML library's prefixes, such as "error unmarshaling JSON".
+func rootCause(err error) error {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	// unwellWords are too vague to wait or fail on, but do not go with being ready.
-	unwellWords vocabulary = strings.Fields(`blocked canceled cancelled dead disconnected down drifted inactive incomplete insufficient
+	// warningWords are too vague to wait or fail on, but do not go with being ready.
+	warningWords vocabulary = strings.Fields(`blocked canceled cancelled dead disconnected down drifted inactive incomplete insufficient
 		offline outdated partial partially stale terminated unbound unknown unschedulable unsynced warn warning warnings`)
 	// lackingWords name a count or a list of what does not work.
 	lackingWords = vocabulary{"degraded", "unhealthy", "unavailable", "unready", "pending", "outofsync"}
@@ -24,9 +24,9 @@ var (
 	fraction = regexp.MustCompile(`^(\d+) ?/ ?(\d+)$`)
 )
 
-// withTrouble is the health of a status that the conventions call ready. Any sign against that, at any depth, makes it
+// checkForTrouble is the health of a status that the conventions call ready. Any sign against that, at any depth, makes it
 // Mixed. Such a sign may be about a side job or the past, so it is no reason to wait or to fail.
-func withTrouble(s *status) fact.Health {
+func checkForTrouble(s *status) fact.Health {
 	if sign := troubleIn(s, ""); sign != "" {
 		return fact.Health{State: fact.Mixed, Message: sign}
 	}
@@ -92,11 +92,11 @@ func troubleAt(s *status, path string, name phrase, value any) string {
 func showsTrouble(c, summary condition) bool {
 	name, reason := phraseOf(c.Type), phraseOf(c.Reason)
 	saysAllClear := reason.has(vocabulary{"no", "not", "without"}) || reason.last().has(readyWords, doneWords)
-	reasonIsBad := reason.has(errorWords, troubleWords, unwellWords) && !saysAllClear
+	reasonIsBad := reason.has(errorWords, degradedWords, warningWords) && !saysAllClear
 	switch {
 	case c.Stale, c.Severity == "Info", reason.has(idleWords):
 		return false
-	case isNegative(name), name.has(unwellWords) && !isPositive(name):
+	case isNegative(name), name.has(warningWords) && !isPositive(name):
 		return c.Status == "True" || c.Status == ""
 	case c.Status == "True" && isActivity(name):
 		isOver := c.Changed.Before(summary.Changed) || reason.has(readyWords, doneWords)
@@ -121,11 +121,11 @@ func textShowsTrouble(name phrase, value string) bool {
 	case name.has(errorWords):
 		return name.last().has(errorWords, vocabulary{"message", "reason"})
 	case name.last().has(vocabulary{"phase", "state", "status", "health", "result"}):
-		return words.has(errorWords, troubleWords, progressWords, unwellWords) || words.deniesReadiness()
+		return words.has(errorWords, degradedWords, progressWords, warningWords) || words.deniesReadiness()
 	}
 	// A field of any name, as in a map of components, can hold a phase.
 	isName := name.last().has(vocabulary{"name", "namespace", "type", "kind", "mode", "id", "color", "colour"})
-	isBadPhase := words.hasOnly(errorWords, troubleWords, lackingWords) || len(words) == 2 && words.deniesReadiness()
+	isBadPhase := words.hasOnly(errorWords, degradedWords, lackingWords) || len(words) == 2 && words.deniesReadiness()
 	return isBadPhase && !isName
 }
 

@@ -39,7 +39,7 @@ func init() {
 		Facts:         factsOf(argoFacts),
 		Delivery:      argoDelivery,
 		Rollout:       argoRollout,
-		TargetRollout: lendTemplate,
+		TargetRollout: workloadRefRollout,
 		TemplatePath:  specTemplate,
 		PodLabels:     argoPodLabels,
 		Revisions:     ReplicaSet,
@@ -163,7 +163,7 @@ func argoFacts(rollout *unstructured.Unstructured, w *fact.Workload) *corev1.Pod
 	return &template
 }
 
-// argoObservedGeneration is the latest generation that the status wholly describes.
+// argoObservedGeneration is the latest generation that the whole status describes.
 func argoObservedGeneration(rollout *unstructured.Unstructured, status *argoStatus) int64 {
 	if status.ObservedGeneration == (intstr.IntOrString{}) {
 		return 0
@@ -289,7 +289,7 @@ func argoIsPromoted(d *fact.Delivery, spec *argoSpec, status *argoStatus) bool {
 
 func argoRollout(in *Input) Rollout {
 	object, d := in.Object, in.Object.Delivery
-	r := in.begin()
+	r := in.newRollout()
 	r.Gated = true
 	r.StatusOnly = r.StatusOnly || len(in.Revisions()) == 0
 	if d == nil {
@@ -304,12 +304,12 @@ func argoRollout(in *Input) Rollout {
 	case !r.Observed:
 		return r
 	case d.Phase == fact.DeliveryInvalid:
-		rejectArgoSpec(in, &r)
+		reportInvalidSpec(in, &r)
 		return r
 	case progressing.Reason == "ReplicaSetCreateError":
 		r.CreateError = progressing.Message
 		return r
-	case !argoStatusIsOfPin(in, &r):
+	case !argoStatusMatchesTemplate(in, &r):
 		r.Observed = false
 		r.Revision = nil
 		r.Wait = WaitFor("rollout spec update to be observed")
@@ -322,7 +322,7 @@ func argoRollout(in *Input) Rollout {
 	if !in.statusIsCurrent() {
 		return r
 	}
-	in.await(&r, argoWait(in, &r))
+	in.setWait(&r, argoWait(in, &r))
 	switch d.Phase {
 	case fact.DeliveryAborted:
 		r.Gated = true
@@ -342,9 +342,9 @@ func argoRollout(in *Input) Rollout {
 	return r
 }
 
-// argoStatusIsOfPin reports whether the status is about the template that is being judged. When replicas and template
+// argoStatusMatchesTemplate reports whether the status is about the applied template. When replicas and template
 // change together, the controller first writes the old revision's status again, under the new generation.
-func argoStatusIsOfPin(in *Input, r *Rollout) bool {
+func argoStatusMatchesTemplate(in *Input, r *Rollout) bool {
 	object, d := in.Object, in.Object.Delivery
 	if subject := in.Snapshot.CanaryTargetOf(object); subject != nil && d.SubjectGeneration > 0 && d.SubjectGeneration < subject.Generation {
 		return false
@@ -357,9 +357,9 @@ func argoStatusIsOfPin(in *Input, r *Rollout) bool {
 	return !hasNewRevision || first.Delivery == nil || first.Delivery.Current != d.Current
 }
 
-// rejectArgoSpec makes a symptom of an invalid spec. Only what it refers to may still be on its way,
-// so a missing Service or template gets an operator's usual time to heal, and any other mistake a few seconds.
-func rejectArgoSpec(in *Input, r *Rollout) {
+// reportInvalidSpec treats an invalid spec as an operator's error. A missing Service or template may yet be created,
+// so that gets the usual grace. Any other mistake gets a few seconds.
+func reportInvalidSpec(in *Input, r *Rollout) {
 	r.Wait = WaitTo(in.Object.Ref, "become valid").OnAvailability()
 	r.OperatorError = &fact.Health{State: fact.Retrying, Message: in.Object.Delivery.Message}
 	if !strings.Contains(r.OperatorError.Message, "not found") {
@@ -370,12 +370,12 @@ func rejectArgoSpec(in *Input, r *Rollout) {
 func countArgoPods(in *Input, r *Rollout) {
 	status := in.Object.Status
 	r.Updated = status.Updated
-	r.Available = surelyUpdated(status)
+	r.Available = updatedAndAvailable(status)
 	if in.Object.Delivery.Phase == fact.DeliveryPromoted {
 		// Old pods that are kept for a while may be left out of the count of available ones.
 		r.Available = min(status.Updated, status.Available)
 	}
-	in.divideReplicaSets(r)
+	in.splitPodsByReplicaSet(r)
 	switch {
 	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
 		r.ShortOfPods = r.Revision
@@ -410,14 +410,14 @@ func argoWait(in *Input, r *Rollout) Wait {
 	return waitToFinish(in.Title(), "%s", state).OnAvailability()
 }
 
-// pauseArgoRollout waits through a pause, unless the user takes it for the end.
+// pauseArgoRollout waits through a pause, unless the manifest asks for it or --accept-paused is set.
 func pauseArgoRollout(in *Input, r *Rollout) {
 	object, d := in.Object, in.Object.Delivery
 	hasRolledOut := !r.Gated && r.Updated >= object.Desired
 	timeout := in.Limits.Timeout()
-	outlastsRun := timeout > 0 && d.Duration >= timeout
-	awaitsSomeone := d.Duration == 0 || outlastsRun
-	accepted := in.Limits.Set.AcceptPaused && awaitsSomeone
+	exceedsTimeout := timeout > 0 && d.Duration >= timeout
+	needsPromotion := d.Duration == 0 || exceedsTimeout
+	accepted := in.Limits.Set.AcceptPaused && needsPromotion
 	asked := object.Paused && in.Target.WantsPause
 
 	switch {
@@ -441,13 +441,13 @@ func pauseArgoRollout(in *Input, r *Rollout) {
 		}
 	default:
 		r.Busy = true
-		r.AwaitsPromotion = awaitsSomeone
+		r.AwaitsPromotion = needsPromotion
 		r.Allowance = d.Duration
 	}
 }
 
-// lendTemplate judges a workload that is the workloadRef of a Rollout. Its template runs there, and is judged there.
-func lendTemplate(_ *Input, rollout *snapshot.Object, own Rollout) Rollout {
+// workloadRefRollout judges a workload that is the workloadRef of a Rollout. Its template runs there, and is judged there.
+func workloadRefRollout(_ *Input, rollout *snapshot.Object, own Rollout) Rollout {
 	if own.Desired == 0 {
 		own.Done = "lends its template to " + rollout.Ref.Title()
 	}

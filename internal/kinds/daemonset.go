@@ -46,23 +46,23 @@ func daemonSetFacts(set *appsv1.DaemonSet, w *fact.Workload) *corev1.PodTemplate
 
 func daemonSetRollout(in *Input) Rollout {
 	set := in.Object
-	r := in.begin()
+	r := in.newRollout()
 	if !r.Observed {
 		return r
 	}
 	r.Revision = in.LatestRevision(func(revision *snapshot.Object) bool { return revision.Template.Same(set.Template) })
 	r.Updated = set.Status.Updated
-	r.Available = surelyUpdated(set.Status)
+	r.Available = updatedAndAvailable(set.Status)
 
 	// After a revert, only the revision tells which of the older pods have the template again. If revisions cannot be
 	// read, the status must do.
 	allUpdated := in.lacks(fact.ControllerRevisions) && r.Updated >= set.Desired && snapshot.CountActive(in.ownPods()) <= set.Desired
-	in.dividePods(&r, func(p *snapshot.Pod) bool {
+	in.splitPods(&r, func(p *snapshot.Pod) bool {
 		ofRevision := r.Revision != nil && p.RevisionLabel == r.Revision.PodLabel
 		return p.TemplateGeneration == set.Revision || ofRevision || allUpdated
 	})
 	keepsOldPods := in.keepsOldPods()
-	in.await(&r, daemonSetWait(in, keepsOldPods))
+	in.setWait(&r, daemonSetWait(in, keepsOldPods))
 	if set.Desired == 0 {
 		r.Caveat = "matches no node, so none of its pods runs"
 		r.Unproven = true

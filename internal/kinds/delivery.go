@@ -38,13 +38,13 @@ func (s subjectRef) in(namespace string) progress.Ref {
 	}
 	group := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).Group
 	if s.Kind == Deployment.Kind {
-		// Flagger goes by the kind alone.
+		// Flagger ignores the apiVersion.
 		group = Deployment.Group
 	}
 	return progress.Ref{Group: group, Kind: s.Kind, Namespace: namespace, Name: s.Name}
 }
 
-// decode reads a part of a custom resource into a Go type. A field of another shape stays unset, and costs no other.
+// decode reads a part of a custom resource into a Go type. A field of another shape stays unset, and the rest is read.
 func decode[T any](object *unstructured.Unstructured, path ...string) (part T) {
 	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
 	if encoded, err := json.Marshal(value); err == nil {
@@ -73,7 +73,7 @@ func atPosition(phrase string, d *fact.Delivery) string {
 	return phrase
 }
 
-// acceptPause makes a pause the end of a rollout, once that many new pods are available.
+// acceptPause makes a paused rollout succeed, once that many new pods are available.
 func acceptPause(r *Rollout, pods int, state string) {
 	r.Desired = pods
 	r.Complete = true

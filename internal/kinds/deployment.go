@@ -61,7 +61,7 @@ func deploymentFacts(d *appsv1.Deployment, w *fact.Workload) *corev1.PodTemplate
 func deploymentRollout(in *Input) Rollout {
 	d := in.Object
 	lacksReplicaSets := in.lacks(fact.ReplicaSets)
-	r := in.begin()
+	r := in.newRollout()
 	r.Paused = d.Paused
 	r.StatusOnly = r.StatusOnly || lacksReplicaSets
 	r.Revision = newReplicaSet(in, r.Observed)
@@ -74,15 +74,15 @@ func deploymentRollout(in *Input) Rollout {
 		return r
 	}
 
-	in.await(&r, deploymentWait(in))
+	in.setWait(&r, deploymentWait(in))
 	r.Updated = d.Status.Updated
-	r.Available = surelyUpdated(d.Status)
-	in.divideReplicaSets(&r)
+	r.Available = updatedAndAvailable(d.Status)
+	in.splitPodsByReplicaSet(&r)
 	switch {
 	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
 		r.ShortOfPods = r.Revision
 	case lacksReplicaSets && r.Updated < d.Desired:
-		// The Deployment's copy of the condition may be an old ReplicaSet's, so it is only the last resort.
+		// The Deployment's ReplicaFailure condition may be an old ReplicaSet's, so it is only used without ReplicaSets.
 		r.ShortOfPods = d
 	}
 

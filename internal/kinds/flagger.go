@@ -134,13 +134,13 @@ func flaggerTargetRollout(in *Input, canary *snapshot.Object, own Rollout) Rollo
 		c.wait(&r, "Flagger is setting up the primary"+c.warningSuffix())
 	case phase == fact.DeliveryQueued:
 		c.pause(&r, own, "awaiting approval to start")
-	case !c.hasTakenUpChange():
+	case !c.hasSeenChange():
 		c.wait(&r, "Flagger has yet to start on this change")
-		c.allowForNextLook(&r)
-		r.Busy = r.Busy || !atRest(c.present)
+		c.waitForNextSync(&r)
+		r.Busy = r.Busy || !isFinished(c.present)
 	case c.mayHaveMissedChange():
 		c.wait(&r, fmt.Sprintf("Flagger looks for changes every %s", progress.Duration(c.present.Interval)))
-		c.allowForNextLook(&r)
+		c.waitForNextSync(&r)
 	case phase == fact.DeliveryAborted:
 		r.Result = c.failure()
 	case phase == fact.DeliveryPromoted:
@@ -169,7 +169,7 @@ func stateBeforeChange(in *Input, canary, revision *snapshot.Object) *fact.Deliv
 	}
 	// The template changed before this run. An analysis would start over, but a later phase does not.
 	found := canary.Found.Delivery
-	isPastAnalysis := atRest(found) || found.Phase == fact.DeliveryPromoting
+	isPastAnalysis := isFinished(found) || found.Phase == fact.DeliveryPromoting
 	isOlderThanTemplate := revision != nil && revision.Created.After(found.Since)
 	if isPastAnalysis && isOlderThanTemplate && !found.Since.IsZero() {
 		return found
@@ -177,21 +177,21 @@ func stateBeforeChange(in *Input, canary, revision *snapshot.Object) *fact.Deliv
 	return nil
 }
 
-func atRest(d *fact.Delivery) bool {
+func isFinished(d *fact.Delivery) bool {
 	return d.Phase == fact.DeliveryPromoted || d.Phase == fact.DeliveryAborted
 }
 
-// hasMovedSince reports whether the Canary has entered a phase since that state.
-func (c *canaryRun) hasMovedSince(earlier *fact.Delivery) bool {
+// changedPhaseSince reports whether the Canary has entered a phase since that state.
+func (c *canaryRun) changedPhaseSince(earlier *fact.Delivery) bool {
 	return c.present.Phase != earlier.Phase || !c.present.Since.Equal(earlier.Since)
 }
 
-// hasTakenUpChange reports whether the Canary's present phase is about the Deployment's template.
-func (c *canaryRun) hasTakenUpChange() bool {
+// hasSeenChange reports whether the Canary's present phase is about the Deployment's template.
+func (c *canaryRun) hasSeenChange() bool {
 	switch {
 	case c.before == nil:
 		return true
-	case !c.hasMovedSince(c.before) && atRest(c.present):
+	case !c.changedPhaseSince(c.before) && isFinished(c.present):
 		// A Canary that has failed notes the new hash a moment before it leaves that phase.
 		return false
 	case slices.Contains([]string{fact.DeliveryAnalyzing, fact.DeliveryPaused, fact.DeliveryPromoting}, c.before.Phase):
@@ -200,11 +200,11 @@ func (c *canaryRun) hasTakenUpChange() bool {
 	return true
 }
 
-func (c *canaryRun) hasEnded() bool { return atRest(c.present) && c.hasTakenUpChange() }
+func (c *canaryRun) hasEnded() bool { return isFinished(c.present) && c.hasSeenChange() }
 
-// isStanding reports whether the Canary has been at rest since before the run.
-func (c *canaryRun) isStanding() bool {
-	return c.found() != nil && atRest(c.present) && !c.hasMovedSince(c.found())
+// endedBeforeRun reports whether the Canary's last analysis had ended before the run, and no other has begun.
+func (c *canaryRun) endedBeforeRun() bool {
+	return c.found() != nil && isFinished(c.present) && !c.changedPhaseSince(c.found())
 }
 
 // found is the Canary's state when the run began, or nil.
@@ -215,33 +215,33 @@ func (c *canaryRun) found() *fact.Delivery {
 	return c.canary.Found.Delivery
 }
 
-// nextLook is by when Flagger has looked at the Deployment since the run began, and since its last canary ended.
-func (c *canaryRun) nextLook() time.Time {
+// nextSync is by when Flagger has checked the Deployment for changes, after both the run's start and the last canary.
+func (c *canaryRun) nextSync() time.Time {
 	from := c.Began
-	if atRest(c.present) && !c.isStanding() {
+	if isFinished(c.present) && !c.endedBeforeRun() {
 		from = clock.Later(from, c.present.Since)
 	}
 	return from.Add(c.present.Interval + c.Limits.Default.ReportingLag)
 }
 
-// mayHaveMissedChange reports whether a standing result may yet give way to a new canary. Nothing shows whether Flagger
+// mayHaveMissedChange reports whether Flagger may still start a new canary. Nothing shows whether Flagger
 // tracks a changed ConfigMap, or has seen what was changed just before a watch-only run.
 func (c *canaryRun) mayHaveMissedChange() bool {
-	if c.AtOnce || !c.Now.Before(c.nextLook()) {
+	if c.AtOnce || !c.Now.Before(c.nextSync()) {
 		return false
 	}
 	if c.Target.Goal == fact.Observe {
-		return c.isStanding()
+		return c.endedBeforeRun()
 	}
 	found := c.found()
 	hasSameInputs := found != nil && found.Current == c.present.Current && found.Config == c.present.Config
-	return c.Target.ConfigChanged && atRest(c.present) && hasSameInputs
+	return c.Target.ConfigChanged && isFinished(c.present) && hasSameInputs
 }
 
-func (c *canaryRun) allowForNextLook(r *Rollout) {
-	if c.Now.Before(c.nextLook()) {
+func (c *canaryRun) waitForNextSync(r *Rollout) {
+	if c.Now.Before(c.nextSync()) {
 		r.Busy = true
-		r.RecheckAt = clock.Sooner(r.RecheckAt, c.nextLook())
+		r.RecheckAt = clock.Sooner(r.RecheckAt, c.nextSync())
 	}
 }
 
@@ -258,7 +258,7 @@ func (c *canaryRun) isBackAtStable() bool {
 	if c.before != nil {
 		return c.before.Current != c.present.Current && c.before.Config == c.present.Config
 	}
-	return c.isStanding() && !c.mayHaveMissedChange() && c.hasNewerRevision()
+	return c.endedBeforeRun() && !c.mayHaveMissedChange() && c.hasNewerRevision()
 }
 
 // hasUndoneOwnChange reports whether this run has put back the promoted template that it found.
@@ -267,7 +267,7 @@ func (c *canaryRun) hasUndoneOwnChange() bool {
 	if found == nil || c.Object.Found == nil || c.Object.CanaryAtChange == nil {
 		return false
 	}
-	wasPromoted := atRest(found) && found.Current == found.Stable
+	wasPromoted := isFinished(found) && found.Current == found.Stable
 	primaryIsUntouched := c.present.Stable == found.Stable && c.present.Phase != fact.DeliveryPromoting
 	return wasPromoted && primaryIsUntouched && c.Object.Found.Template.Same(c.Object.Template)
 }
@@ -282,7 +282,7 @@ func (c *canaryRun) wait(r *Rollout, state string) {
 	r.Wait = waitToFinish("the canary of "+c.Title(), "%s", state).OnAvailability()
 }
 
-// pause waits for someone to let the canary go on, unless the user takes that for the end.
+// pause waits for someone to approve the canary, unless --accept-paused is set.
 func (c *canaryRun) pause(r *Rollout, own Rollout, state string) {
 	c.wait(r, state)
 	r.Busy = !c.Limits.Set.AcceptPaused
@@ -295,15 +295,15 @@ func (c *canaryRun) pause(r *Rollout, own Rollout, state string) {
 // promoted is the rollout of a Deployment whose template the primary runs. Any pods that it has must be up too.
 func (c *canaryRun) promoted(own Rollout, caveat string) Rollout {
 	own.Caveat = cmp.Or(caveat, own.Caveat)
-	if hasWaited := c.isStanding() && !c.Now.Before(c.nextLook()); hasWaited {
-		own.WaitedUntil = c.nextLook()
+	if hasWaited := c.endedBeforeRun() && !c.Now.Before(c.nextSync()); hasWaited {
+		own.WaitedUntil = c.nextSync()
 	}
 	return own
 }
 
 func (c *canaryRun) failure() *Result {
 	reason := "Flagger rolled its canary back"
-	if c.isStanding() {
+	if c.endedBeforeRun() {
 		reason = "Flagger had rolled its canary back before this run, and tries again only after a change"
 	}
 	return &Result{Outcome: progress.Failed, Cause: progress.Aborted, Reason: reason, Detail: cmp.Or(c.lastWarning(), c.present.Message)}
@@ -313,7 +313,7 @@ func (c *canaryRun) failure() *Result {
 func (c *canaryRun) lastWarning() string {
 	for _, event := range slices.Backward(c.Snapshot.Events.Warnings(c.canary.UID)) {
 		isOfThisCanary := event.Fresh || !event.Last.Before(c.present.Since)
-		if isOfThisCanary || c.isStanding() {
+		if isOfThisCanary || c.endedBeforeRun() {
 			return event.Message
 		}
 	}

@@ -21,6 +21,9 @@ var Job = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
 // queueLabel hands a Job to Kueue, which suspends it until there is quota for it.
 const queueLabel = "kueue.x-k8s.io/queue-name"
 
+// CronJob runs nothing when it is applied, so it is not judged.
+var CronJob = schema.GroupKind{Group: batchv1.GroupName, Kind: "CronJob"}
+
 func init() {
 	register(&Kind{
 		GroupKind:    Job,
@@ -32,6 +35,13 @@ func init() {
 		PodLabels:    jobPodLabels,
 		RunsOnce:     true,
 		Resume:       `patch %s -p '{"spec":{"suspend":false}}'`,
+	})
+	register(&Kind{
+		GroupKind:    CronJob,
+		Resource:     batchv1.SchemeGroupVersion.WithResource("cronjobs"),
+		ShortName:    "cj",
+		TemplatePath: []string{"spec", "jobTemplate", "spec", "template"},
+		Spawns:       Job,
 	})
 }
 
@@ -115,8 +125,8 @@ func jobRollout(in *Input) Rollout {
 	return r
 }
 
-// IsQueued reports whether a queue decides when the target runs, and where: it names one, or it was suspended on its
-// way into the cluster although the manifest does not ask for that.
+// IsQueued reports whether a queue such as Kueue's decides when and where the target runs. Either it names a queue,
+// or admission has suspended it although the manifest does not ask for that.
 func IsQueued(in *Input) bool {
 	hasManifest := len(in.Target.Applied) > 0
 	createdByRun := in.Object.Found == nil
@@ -124,9 +134,10 @@ func IsQueued(in *Input) bool {
 	return in.Object.Queue != "" || suspendedByAdmission
 }
 
-// lastTryHasFailed does not wait for the controller, which waits for the pod to end. An injected proxy never lets it.
+// lastTryHasFailed reports a failure before the Job controller does. That waits for the pod to end, which never
+// happens while an injected proxy keeps running.
 func lastTryHasFailed(job *snapshot.Object, pods []*snapshot.Pod, failedPods int) bool {
-	// Until the failures that the Job has counted show in its pods, a doomed pod may be one of them.
+	// Until the failures that the Job has counted show in its pods, a failed pod may be one of those.
 	podsAreCurrent := failedPods >= job.Status.Failed
 	return job.LastTry && podsAreCurrent && slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.FailedForGood() && p.Working() })
 }
@@ -142,14 +153,14 @@ func jobResult(in *Input) *Result {
 	if job.Status.Condition("Complete").True || job.Status.Condition("SuccessCriteriaMet").True {
 		return &Result{Outcome: progress.Succeeded, Ended: true}
 	}
-	// The last state of an object that we saw go is marked as deleting.
-	if vanishedUnseen := in.Snapshot.Gone(job.UID) && !job.Deleting; vanishedUnseen && job.TTL != nil {
+	// Deleting is set on an object's last state if the watch saw its deletion.
+	if missedDeletion := in.Snapshot.Gone(job.UID) && !job.Deleting; missedDeletion && job.TTL != nil {
 		return resultOfExpiredJob(in)
 	}
 	return nil
 }
 
-// resultOfExpiredJob reads the events of a Job that its time to live removed while we were not looking.
+// resultOfExpiredJob reads the events of a Job that ttlSecondsAfterFinished removed while the watch was down.
 func resultOfExpiredJob(in *Input) *Result {
 	e, ok := in.Snapshot.Events.Latest(in.Object.UID, snapshot.AnyContainer,
 		"Completed", "BackoffLimitExceeded", "DeadlineExceeded", "PodFailurePolicy", "MaxFailedIndexesExceeded", "FailedIndexes")

@@ -1,15 +1,18 @@
-// Package kinds is the registry of the kinds that run pods. Each kind is one file, which says where its facts are,
-// what it owns, where it keeps its revisions, and when it is done. The rest of the program asks the registry.
+// Package kinds is the registry of the kinds that run pods. An entry says how to read a kind's objects,
+// what they own, where they keep their revisions, and when they are done. The rest of the program asks the registry.
 package kinds
 
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
@@ -24,7 +27,7 @@ type Kind struct {
 	Noun string
 	// ShortName is kubectl's abbreviation, if it has one.
 	ShortName string
-	// Listed places it among the kinds that a selection without a type finds, counting from 1. With 0 it must be named.
+	// Listed is its position, from 1, among the kinds that are searched if the user names none. With 0 it must be named.
 	Listed int
 
 	// Facts copies what the rules need from an object to w, whose metadata is filled in already, and returns the pod
@@ -45,16 +48,16 @@ type Kind struct {
 	PodLabels func(*unstructured.Unstructured) map[string]string
 	// Revisions is the kind of the objects that hold its earlier templates, or zero if it keeps none.
 	Revisions schema.GroupKind
-	// Spawns is the kind of the workloads that it makes over time, and that finish without it.
+	// Spawns is the kind of the workloads that it creates over time, as a CronJob does Jobs.
 	Spawns schema.GroupKind
 
 	// Restarts says that restart, set-image and undo work on it.
 	Restarts bool
 	// Scales says that the scale command can set its count of replicas.
 	Scales bool
-	// CountFollowsNodes says that nobody sets its count of pods.
+	// CountFollowsNodes says that it runs one pod per node, and has no count of replicas.
 	CountFollowsNodes bool
-	// KeepsIdentity says that its pods have names and claims that last, and that it never replaces a broken one by itself.
+	// KeepsIdentity says that its pods have stable names and PersistentVolumeClaims, and that it never replaces a broken one.
 	KeepsIdentity bool
 	// RunsOnce says that an object does its work when it is created. Its template cannot change, and writing it again
 	// runs nothing.
@@ -125,7 +128,7 @@ func Scalable(kind schema.GroupKind) bool { return Of(kind).Scales }
 // OfRef returns what is known about the kind of the object that is named.
 func OfRef(ref progress.Ref) *Kind { return Of(schema.GroupKind{Group: ref.Group, Kind: ref.Kind}) }
 
-// Judged reports whether the kind has rules of its own.
+// Judged reports whether the kind has a Rollout function. Any other custom kind is judged by its status.
 func (k *Kind) Judged() bool { return k.Rollout != nil }
 
 // IsListed reports whether a selection without a type finds objects of the kind.
@@ -152,4 +155,53 @@ func (k *Kind) Dependents() []schema.GroupKind {
 		dependents = append(dependents, k.Revisions)
 	}
 	return dependents
+}
+
+// The kinds that workloads depend on. They run no pods, so they need no entry in the registry.
+var (
+	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
+	Secret         = schema.GroupKind{Kind: "Secret"}
+	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
+	Namespace      = schema.GroupKind{Kind: "Namespace"}
+	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+// IsConfig reports whether a kind is ConfigMap or Secret.
+func IsConfig(kind schema.GroupKind) bool { return kind == ConfigMap || kind == Secret }
+
+// specTemplate is where most kinds have their pod template.
+var specTemplate = []string{"spec", "template"}
+
+// factsOf lets a kind write its Facts for its own Go type.
+func factsOf[T runtime.Object](facts func(T, *fact.Workload) *corev1.PodTemplateSpec) func(runtime.Object, *fact.Workload) *corev1.PodTemplateSpec {
+	return func(object runtime.Object, w *fact.Workload) *corev1.PodTemplateSpec {
+		typed, ok := object.(T)
+		if !ok {
+			return nil
+		}
+		return facts(typed, w)
+	}
+}
+
+// matchLabels is the PodLabels of a kind that has a label selector in spec.selector.
+func matchLabels(object *unstructured.Unstructured) map[string]string {
+	labels, _, _ := unstructured.NestedStringMap(object.Object, "spec", "selector", "matchLabels")
+	return labels
+}
+
+func addCondition[T ~string](w *fact.Workload, conditionType T, status corev1.ConditionStatus, reason, message string) {
+	w.Status.Conditions = append(w.Status.Conditions, fact.Condition{
+		Type: string(conditionType), True: status == corev1.ConditionTrue, Reason: reason, Message: message,
+	})
+}
+
+// replicas reads a count that is 1 by default.
+func replicas(count *int32) int { return int(ptr.Deref(count, 1)) }
+
+func seconds(count int32) time.Duration { return time.Duration(count) * time.Second }
+
+// number reads an annotation that holds a number. It is 0 if it holds none.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }

@@ -28,7 +28,7 @@ func init() {
 	})
 }
 
-// podFacts takes the part of a bare Pod that can be replaced for its template. The cluster itself adds to the rest.
+// podFacts uses only the containers' images and probes as a bare Pod's template, since the cluster changes the rest.
 func podFacts(p *corev1.Pod, _ *fact.Workload) *corev1.PodTemplateSpec {
 	template := &corev1.PodTemplateSpec{}
 	for _, c := range p.Spec.Containers {
@@ -76,8 +76,8 @@ func podRollout(in *Input) Rollout {
 	return r
 }
 
-// isTask reports whether a container of a pod that may end has to complete. Without a readiness probe, that it has
-// started says nothing yet.
+// isTask reports whether a container of a pod that may end has to complete. Without a readiness probe, it is
+// taken for a task rather than a server.
 func isTask(c *snapshot.Container) bool { return c.Regular() && c.Readiness == "" }
 
 // tasksDone reports whether only ready servers, such as an injected proxy, keep the pod from ending.

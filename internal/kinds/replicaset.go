@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -16,6 +17,9 @@ import (
 
 // ReplicaSet is done when every desired pod is available. It does not replace its pods when its template changes.
 var ReplicaSet = schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"}
+
+// ReplicationController is the forerunner of the ReplicaSet, and is judged like one.
+var ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
 
 func init() {
 	register(&Kind{
@@ -29,6 +33,18 @@ func init() {
 		PodLabels:    matchLabels,
 		Scales:       true,
 		UsuallyOwned: true,
+	})
+	register(&Kind{
+		GroupKind:    ReplicationController,
+		Resource:     corev1.SchemeGroupVersion.WithResource("replicationcontrollers"),
+		ShortName:    "rc",
+		Facts:        factsOf(replicationControllerFacts),
+		Rollout:      replicaSetRollout,
+		TemplatePath: specTemplate,
+		PodLabels: func(object *unstructured.Unstructured) map[string]string {
+			labels, _, _ := unstructured.NestedStringMap(object.Object, "spec", "selector")
+			return labels
+		},
 	})
 }
 
@@ -52,7 +68,7 @@ func replicaSetFacts(set *appsv1.ReplicaSet, w *fact.Workload) *corev1.PodTempla
 
 func replicaSetRollout(in *Input) Rollout {
 	set := in.Object
-	r := in.begin()
+	r := in.newRollout()
 	if !r.Observed {
 		return r
 	}
@@ -63,7 +79,7 @@ func replicaSetRollout(in *Input) Rollout {
 	if r.Available < set.Desired {
 		wait = WaitTo(set.Ref, "be ready: %d of %d replicas are available", r.Available, set.Desired).OnAvailability()
 	}
-	in.await(&r, wait)
+	in.setWait(&r, wait)
 	if set.Status.Replicas < set.Desired {
 		r.ShortOfPods = set
 	}
@@ -73,7 +89,7 @@ func replicaSetRollout(in *Input) Rollout {
 		if !p.Found || !p.Active() {
 			return false
 		}
-		return templateChanged || p.HasOtherImage(set.Template, plainlyDiffers)
+		return templateChanged || p.HasOtherImage(set.Template, imageDiffers)
 	})
 	if outdated > 0 {
 		r.Caveat = fmt.Sprintf("does not replace its pods when its template changes: %d of %s outdated", outdated, Pods(set.Desired))
@@ -82,9 +98,9 @@ func replicaSetRollout(in *Input) Rollout {
 	return r
 }
 
-// plainlyDiffers compares two images. It allows for admission, which may move an image to another registry or pin it
+// imageDiffers compares two images. It allows for admission, which may move an image to another registry or pin it
 // to a digest.
-func plainlyDiffers(wanted, running string) bool {
+func imageDiffers(wanted, running string) bool {
 	wanted, wantedDigest, _ := strings.Cut(path.Base(wanted), "@")
 	running, runningDigest, pinned := strings.Cut(path.Base(running), "@")
 	if wantedDigest != "" {
@@ -94,4 +110,20 @@ func plainlyDiffers(wanted, running string) bool {
 		return false
 	}
 	return strings.TrimSuffix(wanted, ":latest") != strings.TrimSuffix(running, ":latest")
+}
+
+func replicationControllerFacts(rc *corev1.ReplicationController, w *fact.Workload) *corev1.PodTemplateSpec {
+	w.Desired = replicas(rc.Spec.Replicas)
+	w.MinReady = seconds(rc.Spec.MinReadySeconds)
+	w.Status = fact.Status{
+		ObservedGeneration: rc.Status.ObservedGeneration,
+		Replicas:           int(rc.Status.Replicas),
+		Updated:            int(rc.Status.Replicas),
+		Ready:              int(rc.Status.ReadyReplicas),
+		Available:          int(rc.Status.AvailableReplicas),
+	}
+	for _, c := range rc.Status.Conditions {
+		addCondition(w, c.Type, c.Status, c.Reason, c.Message)
+	}
+	return rc.Spec.Template
 }

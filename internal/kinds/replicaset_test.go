@@ -7,7 +7,7 @@ func TestAdmissionDoesNotMakeAnImageDiffer(t *testing.T) {
 		{"app:v1", "mirror.example/library/app:v1"}: false, {"app:v1", "app@sha256:1"}: false, {"app", "app:latest@sha256:1"}: false,
 		{"app:v2", "app:v1"}: true, {"app:v2", "app"}: true, {"app@sha256:2", "app@sha256:1"}: true,
 	} {
-		if got := plainlyDiffers(images[0], images[1]); got != want {
+		if got := imageDiffers(images[0], images[1]); got != want {
 			t.Errorf("%q: got %t", images, got)
 		}
 	}

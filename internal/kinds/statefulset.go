@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"cmp"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -16,6 +18,9 @@ import (
 // StatefulSet is done when every pod is available, and those that its strategy updates are updated.
 var StatefulSet = schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}
 
+// ControllerRevision holds one template of a StatefulSet or a DaemonSet. It is not judged itself.
+var ControllerRevision = schema.GroupKind{Group: appsv1.GroupName, Kind: "ControllerRevision"}
+
 func init() {
 	register(&Kind{
 		GroupKind:     StatefulSet,
@@ -30,6 +35,11 @@ func init() {
 		Restarts:      true,
 		KeepsIdentity: true,
 		Scales:        true,
+	})
+	register(&Kind{
+		GroupKind: ControllerRevision,
+		Resource:  appsv1.SchemeGroupVersion.WithResource(fact.ControllerRevisions),
+		Facts:     factsOf(controllerRevisionFacts),
 	})
 }
 
@@ -57,7 +67,7 @@ func statefulSetFacts(set *appsv1.StatefulSet, w *fact.Workload) *corev1.PodTemp
 
 func statefulSetRollout(in *Input) Rollout {
 	set := in.Object
-	r := in.begin()
+	r := in.newRollout()
 	if !r.Observed {
 		return r
 	}
@@ -67,8 +77,8 @@ func statefulSetRollout(in *Input) Rollout {
 
 	r.Revision = in.LatestRevision(func(revision *snapshot.Object) bool { return revision.PodLabel == set.PodLabel })
 	r.Updated = set.Status.Updated
-	r.Available = surelyUpdated(set.Status)
-	in.dividePods(&r, func(p *snapshot.Pod) bool { return p.RevisionLabel == set.PodLabel && needed(p) })
+	r.Available = updatedAndAvailable(set.Status)
+	in.splitPods(&r, func(p *snapshot.Pod) bool { return p.RevisionLabel == set.PodLabel && needed(p) })
 	for _, p := range r.OldPods {
 		if !needed(p) {
 			continue
@@ -92,7 +102,7 @@ func statefulSetRollout(in *Input) Rollout {
 	}
 	// The pods may be ahead of the status.
 	r.Desired = min(set.Desired, max(mustUpdate, r.Updated, snapshot.CountActive(r.Pods)))
-	in.await(&r, statefulSetWait(set, mustUpdate))
+	in.setWait(&r, statefulSetWait(set, mustUpdate))
 	if outdated := set.Desired - r.Desired; outdated > 0 {
 		r.Caveat = in.outdatedCaveat(outdated)
 		r.Unproven = r.Desired == 0
@@ -121,4 +131,17 @@ func statefulSetWait(set *snapshot.Object, mustUpdate int) Wait {
 		return WaitFor("%d pods to be available", set.Desired-status.Available).OnAvailability()
 	}
 	return Wait{}
+}
+
+func controllerRevisionFacts(revision *appsv1.ControllerRevision, w *fact.Workload) *corev1.PodTemplateSpec {
+	w.Revision = revision.Revision
+	// A DaemonSet labels its pods with the revision's hash, a StatefulSet with the revision's name.
+	w.PodLabel = cmp.Or(revision.Labels[appsv1.DefaultDaemonSetUniqueLabelKey], revision.Name)
+	var patch struct {
+		Spec struct{ Template *corev1.PodTemplateSpec }
+	}
+	if json.Unmarshal(revision.Data.Raw, &patch) != nil {
+		return nil
+	}
+	return patch.Spec.Template
 }

@@ -16,12 +16,12 @@ import (
 
 const (
 	maxEventPages = 10
-	// notRoutine spares both ends most of a rollout's events, which no rule reads.
-	notRoutine = "reason!=Scheduled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
+	// withoutRoutineEvents is a field selector that drops most of a rollout's events, which no rule reads.
+	withoutRoutineEvents = "reason!=Scheduled,reason!=Created,reason!=Started,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
 )
 
-// tellingReasons are those of the normal events that the rules read.
-var tellingReasons = []string{"Pulling", "Pulled", "BackOff", "Killing", "Completed"}
+// usefulReasons are those of the normal events that the rules read.
+var usefulReasons = []string{"Pulling", "Pulled", "BackOff", "Killing", "Completed"}
 
 // eventSink turns a namespace's events into observations. The server cannot select them by label, so the first
 // list only fetches a version to watch from. Older events come with the first fresh read, which a healthy run never needs.
@@ -37,7 +37,7 @@ type eventSink struct {
 }
 
 func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, widened bool, err error) {
-	watchFrom.FieldSelector = notRoutine
+	watchFrom.FieldSelector = withoutRoutineEvents
 	if !s.started {
 		first, err := listPage(ctx, s.source, metav1.ListOptions{Limit: 1})
 		s.started = err == nil
@@ -45,7 +45,7 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 		watchFrom.ResourceVersion = first.version
 		return watchFrom, false, err
 	}
-	options := metav1.ListOptions{Limit: pageSize, FieldSelector: notRoutine}
+	options := metav1.ListOptions{Limit: pageSize, FieldSelector: withoutRoutineEvents}
 	for range maxEventPages {
 		page, err := listPage(ctx, s.source, options)
 		if err != nil {
@@ -79,9 +79,9 @@ func (s *eventSink) observe(object runtime.Object) *fact.Event {
 		return nil
 	}
 	about := e.InvolvedObject.GroupVersionKind().GroupKind()
-	isTelling := e.Type == corev1.EventTypeWarning || slices.Contains(tellingReasons, e.Reason)
+	isUseful := e.Type == corev1.EventTypeWarning || slices.Contains(usefulReasons, e.Reason)
 	isJudged := kinds.Of(about).Judged() || extract.Custom(about)
-	concernsRules := isJudged && isTelling
+	concernsRules := isJudged && isUseful
 	// Why a claim is not bound is often said only in a normal event.
 	if !concernsRules && about.Kind != fact.PersistentVolumeClaim {
 		return nil
@@ -92,7 +92,7 @@ func (s *eventSink) observe(object runtime.Object) *fact.Event {
 func (s *eventSink) failed(err error) (keepWaiting bool) {
 	if !s.failing {
 		s.failing = true
-		s.reportFault(kube.Reason(err))
+		s.reportError(kube.Reason(err))
 	}
 	return false
 }
@@ -100,11 +100,11 @@ func (s *eventSink) failed(err error) (keepWaiting bool) {
 func (s *eventSink) recovered() {
 	if s.failing {
 		s.failing = false
-		s.reportFault("")
+		s.reportError("")
 	}
 }
 
-func (s *eventSink) reportFault(why string) {
+func (s *eventSink) reportError(why string) {
 	s.listener.Update(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: why, Transient: true}})
 }
 

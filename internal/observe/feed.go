@@ -8,18 +8,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
 const (
-	// silenceLimit is how long a watch may be silent before it counts as hung. Bookmarks come once a minute.
-	silenceLimit = 75 * time.Second
+	// idleTimeout is how long a watch may be silent before it counts as hung. Bookmarks come once a minute.
+	idleTimeout = 75 * time.Second
 	// shortWatch is a watch that ended so soon that it may never have worked.
 	shortWatch   = time.Second
 	pollInterval = time.Second
-	// refusalPatience outlasts a restarted API server's refusals while it loads its roles and CRDs.
-	refusalPatience = 10 * time.Second
+	// refusalTimeout is how long Forbidden and NotFound are retried. A restarted API server gives those until it has
+	// loaded its roles and CRDs.
+	refusalTimeout = 10 * time.Second
 )
 
 // sink selects a feed's objects and receives them. It is only called from the feed's goroutine.
@@ -28,11 +30,11 @@ type sink interface {
 	// if there is nothing to watch from, and says whether they select more than before.
 	relist(ctx context.Context) (options metav1.ListOptions, widened bool, err error)
 	changed(object runtime.Object, deleted bool)
-	// failed is told of each failure. It says whether those who wait for a fresh read must go on waiting.
+	// failed is called for each error. It says whether the callers of refresh must go on waiting.
 	failed(err error) (keepWaiting bool)
-	// recovered is told of each list that has worked.
+	// recovered is called after each successful list.
 	recovered()
-	// refused is told that the server will not serve the feed, which then ends. It gives the waiters' error.
+	// refused is called for a permanent error, which ends the feed. It returns the error for the callers of refresh.
 	refused(err error) error
 }
 
@@ -40,7 +42,7 @@ type sink interface {
 type feed struct {
 	source source
 	sink   sink
-	// startPolling is told why the feed cannot watch.
+	// startPolling is called with the reason why the feed cannot watch.
 	startPolling func(error)
 
 	mu        sync.Mutex
@@ -56,7 +58,7 @@ type feed struct {
 	failingSince time.Time
 }
 
-// refresh asks for a new list. The channel tells when one that began after this call has reached the sink.
+// refresh asks for a new list. The channel receives once a list that began after this call has reached the sink.
 func (f *feed) refresh() <-chan error {
 	done := make(chan error, 1)
 	f.mu.Lock()
@@ -151,7 +153,7 @@ func (f *feed) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Going on from where the last watch stopped brings the last state of what has been deleted since.
+	// Resume where the last watch stopped, in order to get the final state of objects that were deleted meanwhile.
 	if !widened && f.options.ResourceVersion != "" && options.ResourceVersion != "" {
 		options.ResourceVersion = f.options.ResourceVersion
 	}
@@ -170,11 +172,95 @@ func (f *feed) isFinal(err error) bool {
 	if f.failingSince.IsZero() || !permanent(err) {
 		f.failingSince = time.Now()
 	}
-	outOfPatience := !f.worked || time.Since(f.failingSince) > refusalPatience
-	return permanent(err) && outOfPatience
+	timedOut := !f.worked || time.Since(f.failingSince) > refusalTimeout
+	return permanent(err) && timedOut
 }
 
 // permanent reports whether the server understood the request and will not do it.
 func permanent(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsBadRequest(err)
+}
+
+// follow passes on changes until the watch ends or ctx does. It says whether a list must come next.
+func (f *feed) follow(ctx context.Context) (mustList bool, err error) {
+	if f.polls || f.options.ResourceVersion == "" {
+		return listAfter(ctx, pollInterval)
+	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	silence := time.AfterFunc(idleTimeout, stop)
+	defer silence.Stop()
+
+	began := time.Now()
+	err = f.receive(watching, func() { silence.Reset(idleTimeout) })
+	switch {
+	case ctx.Err() != nil:
+		return false, nil
+	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsTimeout(err):
+		// The server no longer has our version or, after a restart, does not have it yet.
+		f.options.ResourceVersion = ""
+		return listAfter(ctx, shortWatch/10)
+	case apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err):
+		return true, f.fallBackToPolling(ctx, err)
+	case watching.Err() != nil:
+		// A silent watch may be healthy. Only a list can tell whether the server is still there.
+		return true, nil
+	case err != nil:
+		return true, err
+	case time.Since(began) < shortWatch:
+		// The watch may never have worked, and only a list can tell.
+		return listAfter(ctx, shortWatch/2)
+	}
+	return false, nil
+}
+
+// fallBackToPolling is for a user who may list but not watch. It fails if the server refuses lists as well.
+func (f *feed) fallBackToPolling(ctx context.Context, refusal error) error {
+	if err := f.list(ctx); err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	f.polls = true
+	f.startPolling(refusal)
+	return nil
+}
+
+func (f *feed) receive(ctx context.Context, onEvent func()) error {
+	options := f.options
+	options.AllowWatchBookmarks = true
+	watcher, err := f.source.watch(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		onEvent()
+		if event.Type == watch.Error {
+			return streamError(event.Object)
+		}
+		if object, ok := event.Object.(metav1.Object); ok {
+			f.options.ResourceVersion = object.GetResourceVersion()
+		}
+		if event.Type != watch.Bookmark {
+			f.sink.changed(event.Object, event.Type == watch.Deleted)
+		}
+	}
+	return nil
+}
+
+// streamError is the error that a watch ended with. It is nil for a broken stream, which is simply opened again.
+func streamError(object runtime.Object) error {
+	err := apierrors.FromObject(object)
+	if apierrors.HasStatusCause(err, "ClientWatchDecoding") {
+		return nil
+	}
+	return err
+}
+
+// listAfter pauses before the next list. A refresh ends the pause early.
+func listAfter(ctx context.Context, pause time.Duration) (mustList bool, err error) {
+	_ = kube.Sleep(ctx, pause)
+	return true, nil
 }

@@ -10,17 +10,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
-// lookupLimit bounds a lookup that a verdict waits for.
-const lookupLimit = 3 * time.Second
+// lookupTimeout bounds a lookup that a verdict waits for.
+const lookupTimeout = 3 * time.Second
 
 // LookUp answers a question in the background, with an observation.
 func (o *Observer) LookUp(question fact.Lookup) {
 	o.running.Go(func() {
-		ctx, cancel := context.WithTimeout(o.ctx, lookupLimit)
+		ctx, cancel := context.WithTimeout(o.ctx, lookupTimeout)
 		defer cancel()
 		answer := &fact.Answer{Lookup: question}
 		var err error
@@ -33,7 +34,7 @@ func (o *Observer) LookUp(question fact.Lookup) {
 			})
 		case question.Node != "":
 			err = retry(ctx, func() (err error) {
-				answer.NodeProblem, err = o.nodeTrouble(ctx, question.Node)
+				answer.NodeProblem, err = o.nodeProblem(ctx, question.Node)
 				return err
 			})
 		case question.Config.Kind == fact.ResourceQuota:
@@ -46,8 +47,8 @@ func (o *Observer) LookUp(question fact.Lookup) {
 				answer.Exists, err = o.exists(ctx, question.Namespace, question.Config)
 				return err
 			})
-		case o.readAgain(question.Namespace) != nil:
-			// The run is ending, or has been told that it may no longer look. No answer must pass for a fresh read.
+		case o.relistAll(question.Namespace) != nil:
+			// The run is ending, or has lost its permission. An answer would be taken for a successful read, so none is sent.
 			return
 		}
 		if err != nil {
@@ -68,7 +69,7 @@ func retry(ctx context.Context, request func() error) (err error) {
 	return err
 }
 
-// exists reports whether an object, and its key if one is named, is there. Its data goes no further.
+// exists reports whether an object, and its key if one is named, is there. Its data is not kept.
 func (o *Observer) exists(ctx context.Context, namespace string, config fact.Config) (bool, error) {
 	objects := corev1.SchemeGroupVersion.WithResource(strings.ToLower(config.Kind) + "s")
 	object, err := o.cluster.Dynamic.Resource(objects).Namespace(namespace).Get(ctx, config.Name, metav1.GetOptions{})
@@ -92,7 +93,6 @@ func (o *Observer) hasRoom(ctx context.Context, namespace string, request fact.C
 	object, err := quotas.get(ctx, request.Name)
 	quota, exists := object.(*corev1.ResourceQuota)
 	if apierrors.IsNotFound(err) {
-		// A quota that is gone is in nobody's way.
 		return true, nil
 	} else if err != nil || !exists {
 		return false, err
@@ -105,4 +105,21 @@ func (o *Observer) hasRoom(ctx context.Context, namespace string, request fact.C
 		}
 	}
 	return ok, nil
+}
+
+// nodeProblem says why a node cannot run pods, or is empty.
+func (o *Observer) nodeProblem(ctx context.Context, name string) (string, error) {
+	nodes, err := o.typed(corev1.SchemeGroupVersion.WithResource("nodes"), "")
+	if err != nil {
+		return "", err
+	}
+	object, err := nodes.get(ctx, name)
+	if apierrors.IsNotFound(err) {
+		return "does not exist", nil
+	}
+	node, ok := object.(*corev1.Node)
+	if err != nil || !ok {
+		return "", err
+	}
+	return extract.NodeProblem(node), nil
 }

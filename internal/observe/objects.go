@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +28,16 @@ type objectSink struct {
 	// widenings counts how often the scope has grown, and listed how many of those a list has covered.
 	widenings, listed int
 	known             map[fact.UID]known
+	// baseline is the version of the first list.
+	baseline uint64
+}
+
+// known is the latest state that was delivered of an object.
+type known struct {
+	version  uint64
+	workload *fact.Workload
+	// canary is the object itself, if it is watched for that role.
+	canary *unstructured.Unstructured
 }
 
 // widen adds to the scope, and to the objects that are expected to exist.
@@ -43,7 +55,7 @@ func (s *objectSink) widen(more scope, expected []fact.UID) (widened bool) {
 	return widened
 }
 
-// withStatus lists the objects that a controller has answered for, and that may therefore own something.
+// withStatus lists the objects that a controller has written a status for, and that may therefore own something.
 func (s *objectSink) withStatus() (uids []fact.UID) {
 	s.state.Lock()
 	defer s.state.Unlock()
@@ -59,23 +71,24 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	s.state.Lock()
 	options, names, widenings := s.scope.options(), s.scope.sorted(), s.widenings
 	widened := widenings > s.listed
-	// Only what was known before the list began can be missed in it.
+	// An object counts as deleted only if it was known before the list began, and is not in it.
 	missing := maps.Clone(s.known)
 	s.state.Unlock()
 
-	// The updates are passed on together, and also if a later page fails, since they count as delivered.
+	// The updates are sent even if a later page fails, since s.known already has them.
 	var updates []fact.Observation
 	defer func() { s.listener.Update(updates...) }()
 	take := func(page listing) {
 		s.state.Lock()
 		defer s.state.Unlock()
+		s.baseline = cmp.Or(s.baseline, extract.Version(page.version))
 		for _, item := range page.items {
 			delete(missing, uidOf(item))
 			updates = append(updates, s.observe(item, widened)...)
 		}
 	}
 	version, err := listAll(ctx, s.feed.source, options, take)
-	if apierrors.IsForbidden(err) && s.key.role == targets && len(names) > 0 {
+	if apierrors.IsForbidden(err) && s.key.role == targetRole && len(names) > 0 {
 		if each, failure := getEach(ctx, s.feed.source, names); !apierrors.IsForbidden(failure) {
 			s.feed.startPolling(err)
 			take(each)
@@ -107,7 +120,8 @@ func (s *objectSink) changed(object runtime.Object, deleted bool) {
 	s.listener.Update(updates...)
 }
 
-// observe makes the observations of an object, if it is in scope and has changed.
+// observe makes the updates for an object, if it is selected and has changed. found says that it was there when watching
+// began.
 func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.Observation) {
 	meta, ok := object.(metav1.Object)
 	if !ok {
@@ -115,33 +129,53 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	}
 	uid, version := fact.UID(meta.GetUID()), extract.Version(meta.GetResourceVersion())
 	before := s.known[uid]
-	name := meta.GetName()
-	if s.key.role == canaryRole {
-		name = subjectName(object)
-	}
-	// An object that has turned to another subject is still reported.
-	if !s.scope.accepts(name) && before.canary == nil {
-		return nil
-	}
 	if version != 0 && version <= before.version {
 		return nil
 	}
-	_, isPod := object.(*corev1.Pod)
-	asWorkload := !isPod || s.key.role == targets
-	updates, state := s.observations(object, before, found && before.version == 0, asWorkload)
-	if s.key.role == canaryRole {
+	state := known{version: version}
+	pod, isPod := object.(*corev1.Pod)
+	var selected, podIsWorkload bool
+	switch s.key.role {
+	case canaryRole:
+		selected = s.scope.accepts(targetName(object))
 		state.canary, _ = object.(*unstructured.Unstructured)
+	case descendantRole, linkRole:
+		selected, podIsWorkload = s.isDescendant(meta), isBare(meta)
+		// It may only be selected by a later list, once its owner is.
+		found = version <= s.baseline
+	default:
+		selected, podIsWorkload = s.scope.accepts(meta.GetName()), s.key.role == targetRole
+	}
+	// One that has lost its owner or changed its target is reported too, so that the rules let go of it.
+	isNew := before.version == 0
+	if !selected && isNew {
+		return nil
+	}
+
+	found = found && isNew
+	if isPod {
+		update := fact.Observation{Pod: extract.Pod(pod), Found: found}
+		if found {
+			update.ServerTime = s.cluster.ServerTime().UTC()
+		}
+		updates = append(updates, update)
+	}
+	if !isPod || podIsWorkload {
+		state.workload = s.facts.Workload(object, before.workload)
+		updates = append(updates, fact.Observation{Workload: state.workload, Found: found})
 	}
 	s.known[uid] = state
 	return updates
 }
 
-func (s *objectSink) failed(err error) (keepWaiting bool) { return s.noteFailure(s.feed, s.key, err) }
+func (s *objectSink) failed(err error) (keepWaiting bool) {
+	return s.key.role != linkRole && s.noteFailure(s.feed, s.key, err)
+}
 
 func (s *objectSink) recovered() { s.noteRecovery(s.feed) }
 
 func (s *objectSink) refused(err error) error {
-	if s.key.role == targets && !apierrors.IsNotFound(err) {
+	if s.key.role == targetRole && !apierrors.IsNotFound(err) {
 		err = s.cluster.Explain(err)
 		s.listener.Denied(err)
 		return err
@@ -150,10 +184,37 @@ func (s *objectSink) refused(err error) error {
 	s.state.Lock()
 	updates := forget(s.known, maps.Clone(s.known))
 	s.state.Unlock()
-	if s.key.role == dependents {
-		updates = append(updates, fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}})
+	unreadable := fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}
+	if s.key.role == descendantRole {
+		unreadable.Resource = fact.Owned(unreadable.Resource)
+	}
+	if s.key.role == dependentRole || s.key.role == descendantRole {
+		updates = append(updates, fact.Observation{Unreadable: &unreadable})
 	}
 	s.listener.Update(updates...)
 	s.noteRecovery(s.feed)
 	return nil
+}
+
+// forget takes the objects that are gone out of those that are known, and makes the updates that say so.
+func forget(all, gone map[fact.UID]known) (updates []fact.Observation) {
+	for _, uid := range slices.Sorted(maps.Keys(gone)) {
+		delete(all, uid)
+		updates = append(updates, fact.Observation{Gone: uid})
+	}
+	return updates
+}
+
+// markDeleted marks the last state of a deleted object, so that the rules can tell it from one whose deletion was missed.
+func markDeleted(object runtime.Object) {
+	if meta, ok := object.(metav1.Object); ok {
+		meta.SetDeletionTimestamp(new(metav1.Now()))
+	}
+}
+
+func uidOf(object runtime.Object) fact.UID {
+	if meta, ok := object.(metav1.Object); ok {
+		return fact.UID(meta.GetUID())
+	}
+	return ""
 }

@@ -5,12 +5,15 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -42,33 +45,35 @@ type watchKey struct {
 type role int
 
 const (
-	// targets are judged, so there is no verdict without them.
-	targets role = iota
-	// dependents are their pods and revisions. If those are denied, the targets' status must do.
-	dependents
-	// canaryRole is what delivers the targets' templates. If that is denied, they are judged by themselves.
+	// targetRole is for the objects that are judged. Without them there is no verdict.
+	targetRole role = iota
+	// dependentRole is for their pods and revisions. If those are forbidden, the targets' status decides.
+	dependentRole
+	// canaryRole is for the Canaries and Rollouts that target them. If those are forbidden, they are judged by themselves.
 	canaryRole
-	// descendants are whatever custom resources own, at any depth. If those are denied, their status must do.
-	descendants
-	// links are descendants of any other kind. They are optional, and most are only watched once they own something.
-	links
-	// commentary is events.
-	commentary
+	// descendantRole is for the workloads and pods below custom resources. If those are forbidden, the status decides.
+	descendantRole
+	// linkRole is for descendants of any other kind. Errors in reading them are ignored.
+	linkRole
+	// eventRole is for events, which explain a verdict.
+	eventRole
 )
 
 func eventsOf(namespace string) watchKey {
-	return watchKey{resource: corev1.SchemeGroupVersion.WithResource(fact.Events), namespace: namespace, role: commentary}
+	return watchKey{resource: corev1.SchemeGroupVersion.WithResource(fact.Events), namespace: namespace, role: eventRole}
 }
 
-// plan is the watches that some objects need, and the objects that each must account for.
-type plan struct {
+// watchPlan is the watches that some objects need, and the UIDs that each watch should find.
+type watchPlan struct {
 	scopes map[watchKey]*scope
 	known  map[watchKey][]fact.UID
 }
 
-func newPlan() *plan { return &plan{scopes: map[watchKey]*scope{}, known: map[watchKey][]fact.UID{}} }
+func newWatchPlan() *watchPlan {
+	return &watchPlan{scopes: map[watchKey]*scope{}, known: map[watchKey][]fact.UID{}}
+}
 
-func (p *plan) scope(key watchKey) *scope {
+func (p *watchPlan) scope(key watchKey) *scope {
 	if p.scopes[key] == nil {
 		p.scopes[key] = &scope{label: key.label, values: map[string]bool{}}
 	}
@@ -79,7 +84,7 @@ func (p *plan) scope(key watchKey) *scope {
 // present state has been delivered. An object with a UID that turns out not to exist is reported as gone.
 // Kinds that the server does not know are passed over, unless the object has a UID.
 func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructured) error {
-	p := newPlan()
+	p := newWatchPlan()
 	mappings := map[schema.GroupVersionKind]*meta.RESTMapping{}
 	owners := map[string][]*unstructured.Unstructured{}
 	for _, object := range objects {
@@ -102,15 +107,15 @@ func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructur
 		p.addDependents(namespace, workloads, o.podLabels(namespace))
 	}
 	p.addCanaries(objects, sync.OnceValue(o.canaryKinds))
-	if err := o.carryOut(ctx, p); err != nil {
+	if err := o.startWatches(ctx, p); err != nil {
 		return err
 	}
-	return o.lookThrough(ctx, p)
+	return o.watchChildren(ctx, p)
 }
 
 // mapping finds a kind's resource. If the kind is known to exist, it waits for discovery to catch up with a new CRD.
 func (o *Observer) mapping(ctx context.Context, kind schema.GroupVersionKind, exists bool) (mapping *meta.RESTMapping, err error) {
-	giveUp := time.Now().Add(refusalPatience)
+	giveUp := time.Now().Add(refusalTimeout)
 	retriable := func(err error) bool {
 		discoveryIsBehind := meta.IsNoMatchError(err) && exists && time.Now().Before(giveUp)
 		if !discoveryIsBehind && !kube.Transient(err) {
@@ -126,9 +131,9 @@ func (o *Observer) mapping(ctx context.Context, kind schema.GroupVersionKind, ex
 	return mapping, err
 }
 
-func (p *plan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMapping) {
+func (p *watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMapping) {
 	kind := mapping.GroupVersionKind
-	key := watchKey{kind: kind.GroupKind(), resource: mapping.Resource, role: targets, unstructured: !extract.IsTyped(kind)}
+	key := watchKey{kind: kind.GroupKind(), resource: mapping.Resource, role: targetRole, unstructured: !extract.IsTyped(kind)}
 	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
 		key.namespace = object.GetNamespace()
 	}
@@ -148,7 +153,7 @@ func (p *plan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMa
 
 // addDependents selects the workloads' pods and revisions by as few labels as will do, so that the server leaves
 // the namespace's other pods out. labels are those in use already.
-func (p *plan) addDependents(namespace string, workloads []*unstructured.Unstructured, labels []string) {
+func (p *watchPlan) addDependents(namespace string, workloads []*unstructured.Unstructured, labels []string) {
 	selectors := make([]map[string]string, len(workloads))
 	uses := map[string]int{}
 	for i, w := range workloads {
@@ -163,7 +168,7 @@ func (p *plan) addDependents(namespace string, workloads []*unstructured.Unstruc
 			labels = append(labels, label)
 		}
 		for _, kind := range kinds.OfObject(w).Dependents() {
-			s := p.scope(watchKey{kind: kind, resource: kinds.Of(kind).Resource, namespace: namespace, role: dependents, label: label})
+			s := p.scope(watchKey{kind: kind, resource: kinds.Of(kind).Resource, namespace: namespace, role: dependentRole, label: label})
 			if value := selectors[i][label]; value != "" {
 				s.values[value] = true
 			} else {
@@ -193,9 +198,75 @@ func chooseLabel(selector map[string]string, inUse []string, uses map[string]int
 // podSelector gives labels that all of a workload's pods have. An empty value stands for any.
 func podSelector(w *unstructured.Unstructured) map[string]string {
 	selector := kinds.OfObject(w).PodLabels(w)
-	// A bad label is for the write to refuse, with a better message than a watch would get.
+	// An invalid label would fail the watch. The write fails on it too, with a better message.
 	maps.DeleteFunc(selector, func(label, value string) bool {
 		return len(validation.IsQualifiedName(label)) > 0 || len(validation.IsValidLabelValue(value)) > 0
 	})
 	return selector
+}
+
+// maxSelectorLength keeps a request's URL within what proxies accept.
+const maxSelectorLength = 4000
+
+// scope is the part of a resource that is watched. It only ever grows.
+type scope struct {
+	// label is the label whose values select. Without one, values are names.
+	label  string
+	values map[string]bool
+	// prefixes are those of generated names.
+	prefixes []string
+	// all takes any value of the label, or any name.
+	all bool
+	// byTarget says that the names are those of the workloads that the canaries target.
+	byTarget bool
+}
+
+// widen adds to the scope, and reports whether that selects more than before.
+func (s *scope) widen(more scope) (widened bool) {
+	s.byTarget = more.byTarget
+	before := s.options()
+	for value := range more.values {
+		if s.label == "" && !s.accepts(value) {
+			widened = true
+		}
+		if s.values == nil {
+			s.values = map[string]bool{}
+		}
+		s.values[value] = true
+	}
+	for _, prefix := range more.prefixes {
+		if !slices.Contains(s.prefixes, prefix) {
+			s.prefixes = append(s.prefixes, prefix)
+			widened = true
+		}
+	}
+	if more.all && !s.all {
+		s.all = true
+		widened = true
+	}
+	after := s.options()
+	return widened || before.LabelSelector != after.LabelSelector || before.FieldSelector != after.FieldSelector
+}
+
+// options makes the server filter as much as it can.
+func (s *scope) options() (options metav1.ListOptions) {
+	values := s.sorted()
+	switch {
+	case s.label != "":
+		options.LabelSelector = s.label + " in (" + strings.Join(values, ",") + ")"
+		if s.all || len(options.LabelSelector) > maxSelectorLength {
+			options.LabelSelector = s.label
+		}
+	case len(values) == 1 && len(s.prefixes) == 0 && !s.all && !s.byTarget:
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, values[0]).String()
+	}
+	return options
+}
+
+func (s *scope) sorted() []string { return slices.Sorted(maps.Keys(s.values)) }
+
+// accepts filters by name, since a field selector can hold only one.
+func (s *scope) accepts(name string) bool {
+	return s.label != "" || s.all || s.values[name] ||
+		slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

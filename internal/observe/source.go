@@ -67,7 +67,7 @@ func (s typedSource) list(ctx context.Context, options metav1.ListOptions) (runt
 }
 
 func objectOf(result rest.Result) (runtime.Object, error) {
-	// Only Error gives the server's own message.
+	// Unlike Get, Error returns the server's own message.
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func listAll(ctx context.Context, s source, options metav1.ListOptions, each fun
 	}
 }
 
-// getEach stands in for a list, for a user who may only get. It gives no version to watch from.
+// getEach replaces a list for a user who may only get. It gives no version to watch from.
 func getEach(ctx context.Context, s source, names []string) (found listing, err error) {
 	for _, name := range names {
 		object, err := s.get(ctx, name)

@@ -47,7 +47,7 @@ func (j *Judge) adoptChildren() {
 		for _, child := range parent.children {
 			retired, replacedBy := child.retired || !slices.Contains(owned, child.Object), child.replacement(owned)
 			if retired != child.retired || replacedBy != child.replacedBy {
-				child.retired, child.replacedBy, child.hold = retired, replacedBy, nil
+				child.retired, child.replacedBy = retired, replacedBy
 				b.dirty.add(child)
 			}
 		}

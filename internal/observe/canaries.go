@@ -12,8 +12,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// canaryKinds lists the kinds that can deliver a Deployment's template, of those that the cluster has. The answer
-// comes from the discovery that the run has needed anyway, so a cluster without them is asked nothing.
+// canaryKinds lists the kinds of progressive delivery that the cluster serves. Discovery is cached, so this makes no request.
 func (o *Observer) canaryKinds() []*kinds.Kind {
 	groups, err := o.cluster.Discovery.ServerGroups()
 	if err != nil {
@@ -28,8 +27,8 @@ func (o *Observer) canaryKinds() []*kinds.Kind {
 	return kinds.Where(func(kind *kinds.Kind) bool { return kind.Delivers() && served[kind.Resource.GroupVersion().String()] })
 }
 
-// addCanaries watches for the objects that deliver the templates of Deployments.
-func (p *plan) addCanaries(objects []*unstructured.Unstructured, canaryKinds func() []*kinds.Kind) {
+// addCanaries watches for the Canaries and Rollouts that target the Deployments among the objects.
+func (p *watchPlan) addCanaries(objects []*unstructured.Unstructured, canaryKinds func() []*kinds.Kind) {
 	for _, object := range objects {
 		if kinds.OfObject(object).GroupKind != kinds.Deployment {
 			continue
@@ -37,14 +36,14 @@ func (p *plan) addCanaries(objects []*unstructured.Unstructured, canaryKinds fun
 		for _, kind := range canaryKinds() {
 			key := watchKey{kind: kind.GroupKind, resource: kind.Resource, namespace: object.GetNamespace(), role: canaryRole, unstructured: true}
 			s := p.scope(key)
-			s.bySubject = true
+			s.byTarget = true
 			s.values[object.GetName()] = true
 		}
 	}
 }
 
-// subjectName is the name of the Deployment that a canary targets, or empty.
-func subjectName(object runtime.Object) string {
+// targetName is the name of the Deployment that a canary targets, or empty.
+func targetName(object runtime.Object) string {
 	custom, ok := object.(*unstructured.Unstructured)
 	if !ok || !kinds.OfObject(custom).Delivers() {
 		return ""
@@ -55,7 +54,7 @@ func subjectName(object runtime.Object) string {
 	return ""
 }
 
-// Canaries lists the latest states of the objects that deliver the templates of these workloads, which must be watched.
+// Canaries lists the Canaries and Rollouts that target these workloads. Call Watch on the workloads first.
 func (o *Observer) Canaries(workloads []*unstructured.Unstructured) (canaries []*unstructured.Unstructured) {
 	var sinks []*objectSink
 	o.mu.Lock()
@@ -66,19 +65,19 @@ func (o *Observer) Canaries(workloads []*unstructured.Unstructured) (canaries []
 	}
 	o.mu.Unlock()
 
-	bySubject := map[progress.Ref][]*unstructured.Unstructured{}
+	byTarget := map[progress.Ref][]*unstructured.Unstructured{}
 	for _, sink := range sinks {
 		sink.state.Lock()
 		for _, uid := range slices.Sorted(maps.Keys(sink.known)) {
 			if known := sink.known[uid]; known.canary != nil {
 				subject := known.workload.Delivery.Subject
-				bySubject[subject] = append(bySubject[subject], known.canary)
+				byTarget[subject] = append(byTarget[subject], known.canary)
 			}
 		}
 		sink.state.Unlock()
 	}
 	for _, workload := range workloads {
-		canaries = append(canaries, bySubject[kube.RefOf(workload)]...)
+		canaries = append(canaries, byTarget[kube.RefOf(workload)]...)
 	}
 	return canaries
 }
