@@ -21,3 +21,14 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  # Without these two, so does a route outside the manifest that loses its backend.
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [list]
+  # For gates, and to ask a pod whether it listens on a Service's port. This allows a GET to any pod of the namespace.
+  - apiGroups: [""]
+    resources: [pods/proxy, services/proxy]
+    verbs: [get]

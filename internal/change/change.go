@@ -148,11 +148,14 @@ func (p *pipeline) prepare(stages []stage) error {
 	if p.Preflight != nil {
 		preflight = *p.Preflight
 	}
+	objects := make([]*unstructured.Unstructured, len(p.items))
+	for i, item := range p.items {
+		objects[i] = item.Unstructured
+	}
+	if err := p.run.PrepareGates(objects); err != nil {
+		return err
+	}
 	if !p.dryRun() {
-		objects := make([]*unstructured.Unstructured, len(p.items))
-		for i, item := range p.items {
-			objects[i] = item.Unstructured
-		}
 		if err := p.run.Prepare(objects); err != nil {
 			return err
 		}

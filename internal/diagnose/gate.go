@@ -41,6 +41,8 @@ func GateAwaited(g *verdict.Gate, now time.Time) string {
 	switch {
 	case g.Last.Result == "":
 		return fmt.Sprintf("gate %s to answer", g.Name)
+	case g.Last.Result == fact.GateTooEarly:
+		return fmt.Sprintf("gate %s to have samples from after the rollout: %s", g.Name, g.Last.Detail)
 	case g.Last.Result == fact.GateUnanswered:
 		return fmt.Sprintf("gate %s, which cannot be asked: %s", g.Name, g.Last.Detail)
 	case g.Last.Result == fact.GateFailed && g.HasBegunToPass():

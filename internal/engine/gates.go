@@ -30,6 +30,19 @@ func (e *Engine) AsksGate(position int) (asks, steady bool) {
 	return gate.Outcome == progress.Unfinished, gate.HasBegunToPass()
 }
 
+// NewPods lists the pods of the new revisions of the workloads that are watched while the gates are asked.
+func (e *Engine) NewPods() []progress.Ref { return e.judge.NewPods() }
+
+// Namespaces lists those of the workloads that have been judged so far.
+func (e *Engine) Namespaces() (namespaces []string) {
+	for _, workload := range e.totals.workloads {
+		if namespace := workload.Object.Namespace; namespace != "" && !slices.Contains(namespaces, namespace) {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return namespaces
+}
+
 // takeAnswer returns the batch's end if the answer ends it.
 func (e *Engine) takeAnswer(answer fact.GateAnswer) *End {
 	if asks, _ := e.AsksGate(answer.Gate); !asks {

@@ -14,6 +14,8 @@ type Gate struct {
 	Name string `json:"name"`
 	// PassesNeeded is how many good answers in a row show that it has begun to pass.
 	PassesNeeded int `json:"passesNeeded"`
+	// Delay is the least time after the rollout before it can answer.
+	Delay time.Duration `json:"delay,omitempty"`
 }
 
 // GateResult sorts a gate's answers.
@@ -24,6 +26,8 @@ const (
 	GatePassed GateResult = "passed"
 	// GateFailed is an answer against the release.
 	GateFailed GateResult = "failed"
+	// GateTooEarly says that an answer would still be about the release before. Its detail says how long that lasts.
+	GateTooEarly GateResult = "too early"
 	// GateUnanswered says nothing about the release: whoever would know could not be asked.
 	GateUnanswered GateResult = "unanswered"
 	// GateRefused is GateUnanswered for a reason that asking again does not change.

@@ -1,4 +1,4 @@
-// Package gate puts questions to a release from outside: a command, an HTTP request or a Prometheus query.
+// Package gate probes a release from outside, with a command, an HTTP request or a Prometheus query.
 //
 // It only asks. The rules in package verdict say what a series of answers amounts to.
 package gate
@@ -11,6 +11,9 @@ import (
 	"time"
 	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -26,31 +29,53 @@ type Options struct {
 	Prometheus string
 }
 
-// Surroundings are what a gate needs of its run.
-type Surroundings struct {
+// Environment is what a gate needs of its run.
+type Environment struct {
 	// Cluster is only ever used to reach the API server.
-	Cluster            *rest.Config
+	Cluster *rest.Config
+	// Context and Namespace are those of the kubeconfig and the flags.
 	Context, Namespace string
+	Deploy             Deploy
 	// OnOutput takes each line that a command writes.
-	OnOutput  func(line string)
-	OnWarning func(message string)
+	OnOutput          func(line string)
+	OnNote, OnWarning func(message string)
 }
 
-// Gate is one question.
+// Deploy is what the gates judge.
+type Deploy struct {
+	// Namespaces are those of its workloads or, if it has none, of its other objects.
+	Namespaces []string
+	Services   []corev1.Service
+	// Pending says that it has yet to be written. A gate that cannot be asked then stops the run.
+	Pending bool
+	// MayAddServices says that an operator makes objects for it, and MayAddAccess that it has a role binding.
+	MayAddServices, MayAddAccess bool
+}
+
+// Rollout is what has come of the deploy.
+type Rollout struct {
+	Ended time.Time
+	// NewPods are those of the workloads' new revisions.
+	NewPods sets.Set[types.NamespacedName]
+}
+
+// Gate is one check from outside.
 type Gate struct {
 	// Name is unique in its run, and holds no credentials.
 	Name string
 	// PassesNeeded is how many good answers in a row show that it has begun to pass.
 	PassesNeeded int
-	Question
+	// Delay is the least time after the rollout before it can answer.
+	Delay time.Duration
+	Probe
 }
 
-// Question is what each kind of gate implements.
-type Question interface {
-	// Prepare must come before Ask, and should come before the run changes anything.
-	Prepare(context.Context, Surroundings) error
+// Probe is what each kind of gate implements.
+type Probe interface {
+	// Prepare must come before Ask. It may be called again when more is known of the deploy.
+	Prepare(context.Context, Environment) error
 	// Ask asks once. The answer means nothing if the context has ended.
-	Ask(context.Context) fact.GateAnswer
+	Ask(context.Context, Rollout) fact.GateAnswer
 }
 
 // Parse checks the options, and returns their gates. Its errors quote nothing that may be a credential.
@@ -62,7 +87,7 @@ func Parse(options Options) ([]Gate, error) {
 		return nil, errors.New("--gate-for needs a --gate; to watch only the pods for longer, use --settle")
 	}
 	if options.Prometheus != "" {
-		if _, err := parseEndpoint(options.Prometheus); err != nil {
+		if _, err := parseAddress(options.Prometheus); err != nil {
 			return nil, fmt.Errorf("--prometheus: %w", err)
 		}
 	}
@@ -102,6 +127,28 @@ func parseGate(text, prometheus string) (Gate, error) {
 func answerf(result fact.GateResult, format string, args ...any) fact.GateAnswer {
 	return fact.GateAnswer{Result: result, Detail: fmt.Sprintf(format, args...)}
 }
+
+// probeError is why a probe got no good answer, and what that means for the gate.
+type probeError struct {
+	result fact.GateResult
+	error
+}
+
+func errorf(result fact.GateResult, format string, args ...any) error {
+	return probeError{result, fmt.Errorf(format, args...)}
+}
+
+func (e probeError) Unwrap() error { return e.error }
+
+// resultOf takes an error that says nothing else for the lack of an answer.
+func resultOf(err error) fact.GateResult {
+	if known, ok := errors.AsType[probeError](err); ok {
+		return known.result
+	}
+	return fact.GateUnanswered
+}
+
+func answerFor(err error) fact.GateAnswer { return answerf(resultOf(err), "%v", err) }
 
 // longestExcerpt is how many characters of a body or of a command's output an answer shows.
 const longestExcerpt = 200

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -36,10 +38,34 @@ func ask(t *testing.T, apiServer string, options Options) fact.GateAnswer {
 		t.Fatal(err)
 	}
 	// A mistake that Prepare finds is found again by Ask.
-	_ = gates[0].Prepare(t.Context(), Surroundings{
-		Cluster: &rest.Config{Host: apiServer, BearerToken: "cluster-token"}, Namespace: "shop", OnWarning: func(string) {},
+	_ = gates[0].Prepare(t.Context(), environment(apiServer, Deploy{}))
+	return gates[0].Ask(t.Context(), Rollout{Ended: time.Now().Add(-time.Hour)})
+}
+
+func environment(apiServer string, deploy Deploy) Environment {
+	return Environment{
+		Cluster: &rest.Config{Host: apiServer, BearerToken: "cluster-token"}, Namespace: "shop", Deploy: deploy,
+		OnOutput: func(string) {}, OnNote: func(string) {}, OnWarning: func(string) {},
+	}
+}
+
+// failing is an error as the API server itself gives it.
+func failing(code int, message string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		replying(code, fmt.Sprintf(`{"kind":"Status","apiVersion":"v1","status":"Failure","code":%d,"message":%q}`, code, message))(w, r)
+	}
+}
+
+// onlyProxying is an API server that allows nothing but its proxy.
+func onlyProxying(t *testing.T, proxy http.HandlerFunc) string {
+	return serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/proxy") {
+			proxy(w, r)
+		} else {
+			failing(http.StatusForbidden, "forbidden")(w, r)
+		}
 	})
-	return gates[0].Ask(t.Context())
 }
 
 func wantAnswer(t *testing.T, got fact.GateAnswer, result fact.GateResult, detail string) {
@@ -72,6 +98,8 @@ func TestBadOptionsAreExplainedWithoutCredentials(t *testing.T) {
 		{one("promql=a != NaN"), "end the query with a comparison"},
 		{one("promql=a < 1 and b < 2"), "more than one comparison"},
 		{one("promql=sum(a < 1"), "brackets"},
+		{one("promql=rate(a[$window]) < 1"), "not a duration"},
+		{one("promql=rate(a[1m] offset 1h) < 1"), "only samples from before"},
 		{Options{Specs: []string{"exec=true", "promql=up > 0"}}, "--gate number 2: promql needs --prometheus"},
 		{Options{Prometheus: "prometheus:9090"}, "--prometheus: write"},
 		{Options{For: time.Minute}, "--gate-for needs a --gate"},
@@ -154,7 +182,7 @@ func TestAURLGetsOnlyItsOwnCredentialsAndNoAnswerRepeatsThem(t *testing.T) {
 
 func TestAServiceIsReachedThroughTheAPIServerAndNoFurther(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
-	apiServer := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	apiServer := onlyProxying(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Has("away") {
 			http.Redirect(w, r, elsewhere, http.StatusFound)
 			return
@@ -181,6 +209,9 @@ func TestPromQLAnswers(t *testing.T) {
 	result := func(kind, result string) http.HandlerFunc {
 		return replying(http.StatusOK, fmt.Sprintf(`{"status":"success","data":{"resultType":%q,"result":%s}}`, kind, result))
 	}
+	with := func(field string) http.HandlerFunc {
+		return replying(http.StatusOK, `{"status":"success","data":{"resultType":"scalar","result":[1,"0"]},`+field+"}")
+	}
 	for _, test := range []struct {
 		prometheus http.HandlerFunc
 		result     fact.GateResult
@@ -197,7 +228,115 @@ func TestPromQLAnswers(t *testing.T) {
 		{replying(http.StatusOK, "<html>"), fact.GateUnanswered, "no query result, but 200 OK: <html>"},
 		{replying(http.StatusUnauthorized, ""), fact.GateRefused, "401"},
 		{replying(http.StatusServiceUnavailable, `{"status":"error","errorType":"timeout","error":"too slow"}`), fact.GateUnanswered, "too slow"},
+		{with(`"warnings":["store b is down"]`), fact.GateUnanswered, "partial answer: store b is down"},
+		{with(`"isPartial":true`), fact.GateUnanswered, "partial answer"},
+		{with(`"warnings":["PromQL info: metric might not be a counter"]`), fact.GatePassed, "0"},
+		{replying(http.StatusUnprocessableEntity, `{"status":"error","errorType":"422","error":"unparsed data"}`), fact.GateRefused, "refuses the query"},
+		{replying(http.StatusUnprocessableEntity, `{"status":"error","errorType":"422","error":"timeout exceeded"}`), fact.GateUnanswered, "timeout"},
 	} {
-		wantAnswer(t, ask(t, "", Options{Specs: []string{"promql=errors < 0.01"}, Prometheus: serve(t, test.prometheus)}), test.result, test.detail)
+		wantAnswer(t, ask(t, "", Options{Specs: []string{"promql=rate(errors[1m]) < 0.01"}, Prometheus: serve(t, test.prometheus)}), test.result, test.detail)
+	}
+}
+
+func TestLookback(t *testing.T) {
+	for query, want := range map[string]string{
+		`up`: "[up] 0s",
+		`sum by (job) (rate(a{b="[5h]",c="}"}[1m])) / on(job) group_left sum(rate(d[90s])) without (x)`: "[] 1m30s",
+		`max_over_time(rate(a[1m])[5m:30s])`:                 "[] 6m0s",
+		`avg_over_time(a[2m:]) + rate(b[1m])`:                "[a] 2m0s",
+		`rate(a[1m] offset 30s)`:                             "[] 1m30s",
+		`rate(a[1m]) / rate(a[10m] offset 1d)`:               "[] 1m0s",
+		`a / (b + c) offset 1w`:                              "[a] 0s",
+		`job:errors:rate5m{job="web"} * 1e2`:                 `[job:errors:rate5m{job="web"}] 5m0s`,
+		`order_count or {__name__="x"} or vector(0)`:         `[order_count {__name__="x"}] 0s`,
+		"label_replace(a, \"b\", \"c\", \"\", \"\") # d[1h]": "[a] 0s",
+		`rate(a[90])`: "[] 1m30s",
+	} {
+		l, err := lookbackOf(query)
+		if got := fmt.Sprint(l.instant, l.window); err != nil || got != want {
+			t.Errorf("%s: got %s (%v), want %s", query, got, err, want)
+		}
+	}
+}
+
+func TestPromQLWaitsForSamplesFromAfterTheRollout(t *testing.T) {
+	// The latest sample is 10 minutes old, and its value is 0.
+	prometheus := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		value := "0"
+		if strings.Contains(r.FormValue("query"), "timestamp(errors)") {
+			value = "600"
+		}
+		replying(http.StatusOK, `{"status":"success","data":{"resultType":"vector","result":[{"metric":{},"value":[1,"`+value+`"]}]}}`)(w, r)
+	})
+	for _, test := range []struct {
+		query  string
+		since  time.Duration
+		result fact.GateResult
+		detail string
+	}{
+		{"rate(errors[10m])", 5 * time.Minute, fact.GateTooEarly, "10m"},
+		{"rate(errors[10m])", 11 * time.Minute, fact.GatePassed, "0"},
+		{"errors", 5 * time.Minute, fact.GateTooEarly, "next scrape"},
+		{"errors", 11 * time.Minute, fact.GatePassed, "0"},
+		{"max_over_time(errors[5m:])", time.Hour, fact.GateTooEarly, "5m"},
+	} {
+		gate, err := promqlGate(test.query+" < 1", prometheus)
+		if err == nil {
+			err = gate.Prepare(t.Context(), environment("", Deploy{}))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantAnswer(t, gate.Ask(t.Context(), Rollout{Ended: time.Now().Add(-test.since)}), test.result, test.detail)
+	}
+}
+
+func TestABrokenPathToThePodsIsNoVerdict(t *testing.T) {
+	for cause, want := range map[string]fact.GateResult{
+		"dial tcp 10.1.1.1:80: i/o timeout":                 fact.GateUnanswered,
+		"dial tcp 10.1.1.1:80: connect: no route to host":   fact.GateUnanswered,
+		"No agent available":                                fact.GateUnanswered,
+		"dial tcp 10.1.1.1:80: connect: connection refused": fact.GateFailed,
+		"EOF": fact.GateFailed,
+	} {
+		apiServer := onlyProxying(t, failing(http.StatusServiceUnavailable, "error trying to reach service: "+cause))
+		wantAnswer(t, ask(t, apiServer, Options{Specs: []string{"http=service/web:80"}}), want, "")
+	}
+}
+
+func TestTheNamespaceIsTheDeploys(t *testing.T) {
+	apiServer := onlyProxying(t, func(w http.ResponseWriter, r *http.Request) { replying(http.StatusTeapot, r.URL.Path)(w, r) })
+	web := func(namespace string) corev1.Service {
+		return corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web", Namespace: namespace}}
+	}
+	const service, echo = "http=service/web:80", "exec=echo in $ROLLOUT_WATCH_NAMESPACE; false"
+	one, two := []string{"prod"}, []string{"prod", "shop"}
+	for _, test := range []struct {
+		spec   string
+		deploy Deploy
+		want   string
+	}{
+		{service, Deploy{}, "/namespaces/shop/"},
+		{service, Deploy{Namespaces: one}, "/namespaces/prod/"},
+		{service, Deploy{Namespaces: two, Services: []corev1.Service{web("prod")}}, "/namespaces/prod/"},
+		{service, Deploy{Namespaces: two, Services: []corev1.Service{web("prod"), web("shop")}}, "write service/web.NAMESPACE:80"},
+		{"http=service/web.edge:80", Deploy{Namespaces: one}, "/namespaces/edge/"},
+		{echo, Deploy{Namespaces: one}, "in prod"},
+		{echo, Deploy{Namespaces: two}, "to choose one"},
+		{"exec=export ROLLOUT_WATCH_NAMESPACE=prod; env | grep WATCH_NAME; false", Deploy{Namespaces: two}, "NAMESPACE=prod"},
+		{"exec=env | grep WATCH_NAME; false", Deploy{Namespaces: two}, "NAMESPACE=shop"},
+		{"exec=./smoke.sh", Deploy{Namespaces: []string{"a", "b"}}, "to choose one"},
+	} {
+		gate, err := parseGate(test.spec, "")
+		if err == nil {
+			err = gate.Prepare(t.Context(), environment(apiServer, test.deploy))
+		}
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = gate.Ask(t.Context(), Rollout{}).Detail
+		}
+		if !strings.Contains(got, test.want) {
+			t.Errorf("%s with %+v: got %q, want %q", test.spec, test.deploy.Namespaces, got, test.want)
+		}
 	}
 }

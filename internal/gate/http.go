@@ -1,41 +1,242 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/kubectl/pkg/util"
+	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 )
 
-// longestHTTPBody is far more than is shown, so that a credential which the body repeats is masked whole.
-const longestHTTPBody = 64 << 10
+const (
+	// longestHTTPBody is far more than is shown, so that a credential which the body repeats is masked whole.
+	longestHTTPBody = 64 << 10
+	// mostPods is how many pods a gate asks, and podsAtOnce how many of them at a time.
+	mostPods   = 50
+	podsAtOnce = 10
+)
 
-// httpQuestion passes if a GET is answered with 2xx.
-type httpQuestion struct{ *endpoint }
+// httpProbe passes if a GET is answered with 2xx: by a URL, or by each new pod behind a Service.
+type httpProbe struct {
+	*address
+	env Environment
+	// throughService is set once the run has turned out to lack a permission for asking the pods.
+	throughService bool
+}
 
-func httpGate(address string) (Gate, error) {
-	target, err := parseEndpoint(address)
+func httpGate(text string) (Gate, error) {
+	target, err := parseAddress(text)
 	if err != nil {
 		return Gate{}, fmt.Errorf("http: %w", err)
 	}
 	// An old pod can still get a request just after the rollout, so one good answer is not enough.
-	return Gate{Name: "http=" + target.name, PassesNeeded: 2, Question: httpQuestion{target}}, nil
+	return Gate{Name: "http=" + target.name, PassesNeeded: 2, Probe: &httpProbe{address: target}}, nil
 }
 
-func (q httpQuestion) Prepare(_ context.Context, surroundings Surroundings) error {
-	return q.connect(surroundings)
-}
-
-func (q httpQuestion) Ask(ctx context.Context) fact.GateAnswer {
-	reply, trouble := q.get(ctx, q.address, longestHTTPBody)
-	switch {
-	case trouble != nil:
-		return *trouble
-	case reply.succeeded():
-		return answerf(fact.GatePassed, "%s", reply.status())
-	case reply.code >= http.StatusMultipleChoices && reply.code < http.StatusBadRequest:
-		return answerf(fact.GateFailed, "%s, and a gate follows no redirect", reply.status())
+func (p *httpProbe) Prepare(ctx context.Context, env Environment) error {
+	p.env = env
+	if err := p.prepare(ctx, env); err != nil || p.service == nil || !env.Deploy.Pending {
+		return err
 	}
-	return answerf(fact.GateFailed, "%s", q.describe(reply))
+	s := p.service
+	if !env.Deploy.MayAddAccess && s.denied(ctx, "get", "services/proxy", s.proxyName()) {
+		if s.denied(ctx, "get", "pods/proxy", "") || s.denied(ctx, "list", "pods", "") || s.denied(ctx, "get", "services", s.name) {
+			return fmt.Errorf("in namespace %q it needs permission to get services/proxy, or else to get pods/proxy and services and to list pods", s.namespace)
+		}
+	}
+	return s.checkExists(ctx, env)
+}
+
+func (p *httpProbe) Ask(ctx context.Context, rollout Rollout) fact.GateAnswer {
+	status, err := p.ask(ctx, rollout)
+	if err != nil {
+		return answerFor(err)
+	}
+	return answerf(fact.GatePassed, "%s", status)
+}
+
+func (p *httpProbe) ask(ctx context.Context, rollout Rollout) (status string, err error) {
+	if p.service != nil && !p.throughService {
+		status, err = p.askPods(ctx, rollout)
+		switch {
+		case apierrors.IsForbidden(err), errors.Is(err, errForbidden):
+			p.throughService = true
+			p.env.OnNote(fmt.Sprintf("Gate http=%s goes through the Service, so it proves only that some pod answers, new or not; "+
+				"to ask each new pod, allow get on pods/proxy and services, and list on pods", p.name))
+		case !errors.Is(err, errNoPods):
+			return status, err
+		}
+	}
+	return p.askURL(ctx, p.target())
+}
+
+func (p *httpProbe) askURL(ctx context.Context, target *url.URL) (status string, err error) {
+	got, err := p.get(ctx, target, longestHTTPBody)
+	switch {
+	case err != nil:
+		return "", err
+	case got.succeeded():
+		return got.status(), nil
+	case got.code >= http.StatusMultipleChoices && got.code < http.StatusBadRequest:
+		return "", errorf(fact.GateFailed, "%s, and a gate follows no redirect", got.status())
+	}
+	return "", errorf(fact.GateFailed, "%s", p.describe(got))
+}
+
+// errNoPods says that only the Service itself can be asked, as when it has no selector.
+var errNoPods = errors.New("the Service selects no pods")
+
+// askPods asks the ready pods that the Service selects: the new ones, or all if the run has brought none.
+func (p *httpProbe) askPods(ctx context.Context, rollout Rollout) (status string, err error) {
+	pods, port, err := p.selectedPods(ctx)
+	if err != nil {
+		return "", err
+	}
+	noun := "pod"
+	newPods := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+		return !rollout.NewPods.Has(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+	})
+	if len(newPods) > 0 {
+		pods, noun = newPods, "new pod"
+	}
+	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !podutils.IsPodReady(&pod) }); len(pods) == 0 {
+		return "", errorf(fact.GateFailed, "no %s of the Service is ready", noun)
+	}
+	// UIDs are random, so this sample is fair. It stays the same, so that a bad pod cannot drop out of it.
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
+	sample := pods[:min(len(pods), mostPods)]
+
+	statuses, errs := make([]string, len(sample)), make([]error, len(sample))
+	workqueue.ParallelizeUntil(ctx, podsAtOnce, len(sample), func(i int) { statuses[i], errs[i] = p.askPod(ctx, &sample[i], port) })
+	// One wrong answer settles it, whatever became of the other requests.
+	worst := slices.IndexFunc(errs, func(err error) bool { return resultOf(err) == fact.GateFailed })
+	if worst < 0 {
+		worst = slices.IndexFunc(errs, func(err error) bool { return err != nil })
+	}
+	switch {
+	case worst >= 0:
+		return "", fmt.Errorf("%s %q: %w", noun, sample[worst].Name, errs[worst])
+	case len(pods) == 1:
+		return fmt.Sprintf("%s from its one %s", statuses[0], noun), nil
+	}
+	return fmt.Sprintf("%s from %d of %d %ss", statuses[0], len(sample), len(pods), noun), nil
+}
+
+// selectedPods goes by the selector, since the EndpointSlices may not have the newest pod yet.
+func (p *httpProbe) selectedPods(ctx context.Context) ([]corev1.Pod, *corev1.ServicePort, error) {
+	s := p.service
+	live, err := s.get(ctx, s.namespace)
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil, errorf(fact.GateFailed, "%w", err)
+	case err != nil:
+		return nil, nil, p.readError(err)
+	case s.portIn(live) == nil:
+		return nil, nil, errorf(fact.GateFailed, "no service port %s found for service %q", s.port, s.name)
+	case len(live.Spec.Selector) == 0:
+		return nil, nil, errNoPods
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	list, err := s.api.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(live.Spec.Selector).String()})
+	if err != nil {
+		return nil, nil, p.readError(err)
+	}
+	port := s.portIn(live)
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOfNoCopy(&pod)
+		isTask := owner != nil && owner.Kind == "Job"
+		return pod.DeletionTimestamp != nil || isTask || portNumber(&pod, port.TargetPort) == 0
+	}), port, nil
+}
+
+func (p *httpProbe) readError(err error) error {
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		return err
+	}
+	return fmt.Errorf("cannot reach the API server: %s", p.clean(kube.Reason(err)))
+}
+
+// portNumber is 0 if the pod has no port of that name.
+func portNumber(pod *corev1.Pod, port intstr.IntOrString) int32 {
+	if port.Type == intstr.Int {
+		return port.IntVal
+	}
+	number, _ := util.LookupContainerPortNumberByName(*pod, port.StrVal)
+	return max(number, 0)
+}
+
+// askPod tells a pod that does not answer from a way to it that is blocked: the kubelet can reach its readiness probe,
+// so the API server should too.
+func (p *httpProbe) askPod(ctx context.Context, pod *corev1.Pod, port *corev1.ServicePort) (status string, err error) {
+	status, err = p.askURL(ctx, p.podURL(pod.Namespace, p.service.scheme+pod.Name, portNumber(pod, port.TargetPort), p.url))
+	unanswered := errors.Is(err, errSilent) || errors.Is(err, errRefused) || errors.Is(err, errBadReply)
+	probe := p.readinessURL(pod)
+	if !unanswered || probe == nil {
+		return status, err
+	}
+	if _, probeErr := p.get(ctx, probe, longestHTTPBody); probeErr != nil {
+		return "", fmt.Errorf("the API server cannot reach it, though it passes its readiness probe: %s", err.Error())
+	}
+	return "", errorf(fact.GateFailed, "%w", err)
+}
+
+// readinessURL is nil for a pod without an HTTP readiness probe.
+func (c *client) readinessURL(pod *corev1.Pod) *url.URL {
+	for _, container := range pod.Spec.Containers {
+		if container.ReadinessProbe == nil || container.ReadinessProbe.HTTPGet == nil {
+			continue
+		}
+		get := container.ReadinessProbe.HTTPGet
+		if path, err := url.Parse(get.Path); err == nil && !leavesProxy(path) && get.Host == "" {
+			scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
+			return c.podURL(pod.Namespace, scheme+":"+pod.Name, portNumber(pod, get.Port), path)
+		}
+	}
+	return nil
+}
+
+func (c *client) podURL(namespace, pod string, port int32, path *url.URL) *url.URL {
+	return c.proxyURL(namespace, "pods", fmt.Sprintf("%s:%d", pod, port), path)
+}
+
+// listensTimeout is short, since a firewall that drops the request would otherwise slow every deploy down.
+const listensTimeout = 3 * time.Second
+
+// Listens reports whether a pod accepts a connection on a port, whatever it speaks there. The error is set if the pod
+// cannot be asked.
+func Listens(ctx context.Context, cluster *rest.Config, namespace, pod string, port int32) (bool, error) {
+	c := &client{redactor: new(redact.Redactor)}
+	if err := c.connect(cluster); err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, listensTimeout)
+	defer cancel()
+	switch _, err := c.get(ctx, c.podURL(namespace, pod, port, &url.URL{}), longestHTTPBody); {
+	case err == nil, errors.Is(err, errBadReply):
+		return true, nil
+	case errors.Is(err, errRefused):
+		return false, nil
+	default:
+		return false, err
+	}
 }

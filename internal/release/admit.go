@@ -36,6 +36,9 @@ func (d *deployment) admit(next *release.Release) error {
 	if err := d.checkAnnotations(target); err != nil {
 		return err
 	}
+	if err := d.Session.PrepareGates(objects.Unstructured(target)); err != nil {
+		return err
+	}
 	current, difference, err := d.compare(target)
 	if err != nil {
 		return err

@@ -2,11 +2,22 @@ package session
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gate"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -25,30 +36,83 @@ func (s *Session) parseGates() (err error) {
 	if s.gates, err = gate.Parse(options); err != nil {
 		return progress.Errorf(progress.Invalid, "%w", err)
 	}
-	if timeout != nil && *timeout > 0 && *timeout <= options.For {
+	if timeout == nil || *timeout == 0 {
+		return nil
+	}
+	if *timeout <= options.For {
 		return progress.Errorf(progress.Invalid, "--timeout %s leaves no time for --gate-for %s", progress.Duration(*timeout), progress.Duration(options.For))
+	}
+	for _, g := range s.gates {
+		if needed := g.Delay + options.For; *timeout <= needed {
+			return progress.Errorf(progress.Invalid, "--timeout %s leaves no time for gate %s, which needs %s of samples from after the rollout",
+				progress.Duration(*timeout), g.Name, progress.Duration(needed))
+		}
 	}
 	return nil
 }
 
-// connectGates also finds the mistakes that only Prometheus can see, while nothing has been changed.
-func (s *Session) connectGates() error {
+// connectGates finds the mistakes that only Prometheus can see, before any command has waited for anything.
+func (s *Session) connectGates() error { return s.prepareGates(gate.Deploy{}) }
+
+// PrepareGates settles which namespace each gate asks, and refuses one that cannot be asked. Call it before the first
+// write, with the objects that the run will write and their namespaces filled in.
+func (s *Session) PrepareGates(objects []*unstructured.Unstructured) error {
 	if len(s.gates) == 0 {
 		return nil
 	}
-	surroundings := gate.Surroundings{
+	deploy := gate.Deploy{Pending: true}
+	ofWorkloads, ofAll := sets.New[string](), sets.New[string]()
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		if namespace := object.GetNamespace(); namespace != "" {
+			ofAll.Insert(namespace)
+			if kinds.Of(kind.GroupKind()).Rolls() {
+				ofWorkloads.Insert(namespace)
+			}
+		}
+		var service corev1.Service
+		// A Service that does not decode is for the server to refuse.
+		if kind == corev1.SchemeGroupVersion.WithKind("Service") && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service) == nil {
+			deploy.Services = append(deploy.Services, service)
+		}
+		deploy.MayAddServices = deploy.MayAddServices || s.Operated(kind)
+		deploy.MayAddAccess = deploy.MayAddAccess || kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "Binding")
+	}
+	if deploy.Namespaces = sets.List(ofWorkloads); len(ofWorkloads) == 0 {
+		deploy.Namespaces = sets.List(ofAll)
+	}
+	s.gatesPrepared = true
+	return s.prepareGates(deploy)
+}
+
+func (s *Session) prepareGates(deploy gate.Deploy) error {
+	env := gate.Environment{
 		Cluster:   s.cluster.Config,
 		Context:   s.config.Run.Context,
 		Namespace: s.config.Run.Namespace,
+		Deploy:    deploy,
 		OnOutput:  func(line string) { s.Emit(progress.Event{Type: progress.EventOutput, Message: line}) },
+		OnNote:    func(message string) { s.Notef("%s", message) },
 		OnWarning: func(message string) { s.Warnf("%s", message) },
 	}
+	var refusals []error
 	for _, g := range s.gates {
-		if err := g.Prepare(s.Context(), surroundings); err != nil {
-			return err
+		if err := g.Prepare(s.Context(), env); err != nil {
+			refusals = append(refusals, fmt.Errorf("--gate %s: %w", g.Name, err))
 		}
 	}
+	switch {
+	case len(s.gates) > 0 && s.Context().Err() != nil:
+		return context.Cause(s.Context())
+	case len(refusals) > 0:
+		return progress.Errorf(progress.Invalid, "%w", errors.Join(refusals...))
+	}
 	return nil
+}
+
+// Listens reports whether a pod accepts connections on a port. The error is set if the pod cannot be asked.
+func (s *Session) Listens(namespace, pod string, port int32) (bool, error) {
+	return gate.Listens(s.Context(), s.cluster.Config, namespace, pod, port)
 }
 
 // AwaitGates asks the run's gates until all have passed or one has not. Meanwhile the workloads that have rolled out
@@ -57,14 +121,24 @@ func (s *Session) AwaitGates() error {
 	if len(s.gates) == 0 {
 		return nil
 	}
+	if !s.gatesPrepared {
+		// A run that only watches has what it has watched for its deploy.
+		s.mu.Lock()
+		namespaces := s.engine.Namespaces()
+		s.mu.Unlock()
+		if err := s.prepareGates(gate.Deploy{Namespaces: namespaces}); err != nil {
+			return err
+		}
+	}
+	rolledOut := time.Now()
 	gates := fact.Gates{For: s.config.Gates.For}
 	for _, g := range s.gates {
-		gates.List = append(gates.List, fact.Gate{Name: g.Name, PassesNeeded: g.PassesNeeded})
+		gates.List = append(gates.List, fact.Gate{Name: g.Name, PassesNeeded: g.PassesNeeded, Delay: g.Delay})
 	}
 	_, err := s.runBatch(recording.Batch{Gates: &gates}, func(ctx context.Context) error {
 		var asking sync.WaitGroup
 		for position := range s.gates {
-			asking.Go(func() { s.askGate(ctx, position) })
+			asking.Go(func() { s.askGate(ctx, position, rolledOut) })
 		}
 		asking.Wait()
 		return nil
@@ -80,9 +154,9 @@ func (s *Session) SkipGates() {
 }
 
 // askGate brings one gate's answers for as long as the engine wants them.
-func (s *Session) askGate(ctx context.Context, position int) {
+func (s *Session) askGate(ctx context.Context, position int, rolledOut time.Time) {
 	for {
-		answer := s.gates[position].Ask(ctx)
+		answer := s.gates[position].Ask(ctx, gate.Rollout{Ended: rolledOut, NewPods: s.newPods()})
 		if ctx.Err() != nil {
 			return
 		}
@@ -92,6 +166,16 @@ func (s *Session) askGate(ctx context.Context, position int) {
 			return
 		}
 	}
+}
+
+func (s *Session) newPods() sets.Set[types.NamespacedName] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pods := sets.New[types.NamespacedName]()
+	for _, pod := range s.engine.NewPods() {
+		pods.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+	}
+	return pods
 }
 
 func (s *Session) nextAsk(position int) (pause time.Duration, again bool) {

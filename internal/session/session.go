@@ -76,6 +76,8 @@ type Session struct {
 	observer *observe.Observer
 	denied   chan error
 	gates    []gate.Gate
+	// gatesPrepared says that PrepareGates has been called.
+	gatesPrepared bool
 
 	inboxMu sync.Mutex
 	inbox   []fact.Observation

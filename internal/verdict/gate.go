@@ -21,8 +21,8 @@ type Gate struct {
 	// Grace is its time to begin passing, and For how long it must then go on.
 	Grace, For time.Duration
 
-	passesInARow, failures int
-	unansweredSince        time.Time
+	passesInARow, failures      int
+	graceBegan, unansweredSince time.Time
 }
 
 // BeginGates starts a batch that watches the workloads again while the gates are asked. It cannot succeed before
@@ -30,19 +30,36 @@ type Gate struct {
 func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
 	j.Begin(at, fact.Batch{Resumes: true})
 	j.batch.awaitsGates = true
+	var longestDelay time.Duration
+	for _, gate := range gates.List {
+		longestDelay = max(longestDelay, gate.Delay)
+	}
 	if j.limits.Set.Timeout == nil {
-		j.setDeadline(at.Add(gates.For), 0)
+		j.setDeadline(at.Add(longestDelay+gates.For), 0)
 	}
 	grace := j.limits.Grace(j.limits.Default.GateGrace)
 	begun := make([]*Gate, len(gates.List))
 	for i, gate := range gates.List {
-		begun[i] = &Gate{Gate: gate, Outcome: progress.Unfinished, Began: at, Grace: grace, For: gates.For}
+		begun[i] = &Gate{Gate: gate, Outcome: progress.Unfinished, Began: at, graceBegan: at, Grace: grace, For: gates.For}
 	}
 	return begun
 }
 
 // EndGates tells the judge that every gate is decided.
 func (j *Judge) EndGates() { j.batch.awaitsGates = false }
+
+// NewPods lists the pods of the target revisions in the present batch.
+func (j *Judge) NewPods() (pods []progress.Ref) {
+	if j.batch == nil {
+		return nil
+	}
+	for _, t := range j.batch.trackers {
+		for _, pod := range t.Pods {
+			pods = append(pods, pod.Ref)
+		}
+	}
+	return pods
+}
 
 // Take counts an answer, which may decide the gate.
 func (g *Gate) Take(at time.Time, answer fact.GateAnswer) {
@@ -53,6 +70,8 @@ func (g *Gate) Take(at time.Time, answer fact.GateAnswer) {
 		g.takePass(at)
 	case fact.GateFailed:
 		g.takeFailure(at)
+	case fact.GateTooEarly:
+		g.graceBegan = at
 	case fact.GateUnanswered:
 		if at.Sub(g.unansweredSince) >= g.Grace {
 			g.Outcome = progress.Errored
@@ -80,7 +99,7 @@ func (g *Gate) takeFailure(at time.Time) {
 	if g.HasBegunToPass() {
 		g.failures++
 	}
-	neverPassed := !g.HasBegunToPass() && at.Sub(g.Began) >= g.Grace
+	neverPassed := !g.HasBegunToPass() && at.Sub(g.graceBegan) >= g.Grace
 	if neverPassed || g.failures > toleratedFailures {
 		g.Outcome = progress.Failed
 	}

@@ -40,6 +40,36 @@ func TestAGateThatCannotBeAskedRollsNothingBack(t *testing.T) {
 		WantExit(5).WantStderr("cannot be asked yet", `404 Not Found.*\(GateUnavailable\)`).WantStdout("configured").WantNoOutput("Rollback")
 }
 
+func TestAGateThatCannotBeAskedStopsTheRunFirst(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm")
+	service := lab.Object("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}")
+	app := h.Manifest(service, lab.Deployment("web", lab.Idle()))
+	h.Chart(service, lab.Deployment("web", lab.Idle()))
+	for gate, want := range map[string]string{
+		"--gate=http=service/wbe:80": `service "wbe" is neither in namespace ".*" nor in the deploy`,
+		"--gate=http=service/web:81": "has no TCP port 81",
+	} {
+		h.Run("-f", app, gate).WantExit(2).WantStderr(want)
+		h.Upgrade(gate).WantExit(2).WantStderr(want)
+	}
+	h.Run("-f", app, "--gate=promql=rate(errors[5m]) < 1", "--prometheus=service/web:80", "--timeout=5m").WantExit(2).WantStderr("needs 5m0s of samples")
+	deployer := h.As(append(lab.ExampleRules("watch"), lab.Allow("get create", "apps", "deployments"), lab.Allow("get create", "", "services"))...)
+	deployer.Run("-f", app, "--gate=http=service/web:80").WantExit(2).WantStderr("permission to get services/proxy")
+}
+
+func TestAGateAsksTheNamespaceOfTheDeploy(t *testing.T) {
+	ns := lab.New(t)
+	prod := ns.Name + "-prod"
+	ns.Kubectl("create", "namespace", prod)
+	ns.Write("app.yaml", lab.YAML(lab.Deployment("web", lab.Idle()),
+		lab.Object("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}")))
+	ns.Write("kustomization.yaml", "{namespace: "+prod+", resources: [app.yaml]}")
+	ns.Run("-k", ".", "--gate=http=service/web:80", "--grace=0").WantExit(1).WantStdout(`in namespace "` + prod).WantStderr("no pod of the Service is ready")
+	for _, mode := range []string{"--no-apply=false", "--no-apply"} {
+		ns.Run("-k", ".", mode, `--gate=exec=test $ROLLOUT_WATCH_NAMESPACE = `+prod, "--grace=0").WantExit(0)
+	}
+}
+
 func TestAFailedGateFailsAHelmRevisionAndItsRetry(t *testing.T) {
 	h := lab.NewHelmLab(t, "helm")
 	h.Chart(lab.Deployment("web", lab.Idle()))

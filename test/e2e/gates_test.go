@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -68,23 +69,66 @@ func TestPromQLGateRollsBackAHelmReleaseThatAnswers500(t *testing.T) {
 	h.Upgrade().WantExit(0)
 	h.StartPrometheus(h.Get("service/web", "{.spec.clusterIP}") + ":80")
 	prometheus := fmt.Sprintf("--prometheus=service/prometheus.%s:9090", h.Name)
-	// last_over_time bridges a scrape that fails between two pods.
-	const errorRate = "--gate=promql=sum(last_over_time(orders_failed_total[1m])) / sum(last_over_time(orders_total[1m])) < 0.01"
-	h.Upgrade(prometheus, errorRate).WantExit(0).WantStdout(`< 0.01 passed: 0$`)
+	const errorRate = "--gate=promql=sum(rate(orders_failed_total[5s])) / sum(rate(orders_total[5s])) < 0.01"
+	h.Upgrade(prometheus, "--gate=promql=orders_failed_total < 1").WantExit(0).WantStdout(`< 1 passed: .* = 0$`)
 	h.Upgrade(prometheus, "--gate=promql=no_such_metric < 1", "--grace=0").WantExit(1).WantStderr("the query has no data")
 
 	h.Chart(webService(), answering(broken))
 	h.Upgrade(prometheus, "--gate=promql=sum(a b) < 1").WantExit(2).WantStderr("Prometheus refuses the query: .*parse error")
 	h.WantHistory("1:deployed")
 
-	// The first samples may still be the old pod's. The failure ends the run long before the minute is over.
-	run := h.Upgrade(prometheus, errorRate, "--gate-for=1m", "--grace=2s", "--atomic", "-o=json").WantExit(1)
+	h.Upgrade("--prometheus=service/prometeus:9090", errorRate).WantExit(2).WantStderr(`"prometeus" is neither in namespace`)
+
+	// The old pod's samples are good, and do not pass it.
+	run := h.Upgrade(prometheus, errorRate, "--grace=2s", "--atomic", "-o=json").WantExit(1)
 	gate := lab.FinalResult(run).Gates[0]
-	if gate.Cause != progress.GateFailed || !strings.HasPrefix(gate.Answer, "1 is not < 0.01") {
+	if gate.Cause != progress.GateFailed || !strings.HasSuffix(gate.Answer, " is not < 0.01") {
 		run.Fatalf("the gate is %+v", gate)
 	}
 	h.WantHistory("1:superseded 2:failed 3:deployed")
 	h.Want("the status", h.Get("deploy/web", statusPath), healthy)
+
+	// Nor do a broken pod's samples fail its fix, even without any grace.
+	h.Chart(webService(), answering(broken))
+	h.Upgrade("--gate=promql=orders_failed_total > 0", prometheus).WantExit(0)
+	h.Chart(webService(), answering(healthy))
+	h.Upgrade(prometheus, "--gate=promql=sum(increase(orders_failed_total[5s])) or vector(0) < 1", "--grace=0", "--atomic").
+		WantExit(0).WantStdout("to have samples from after the rollout: 5s")
+}
+
+func TestHTTPGateAsksEachNewPod(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm")
+	const index = "--gate=http=service/web:80/"
+	wrong := lab.Script("rm /www/index.html; echo ok >/www/ready; " + lab.Serve)
+	probeReady := func(w *lab.Workload) { w.Container().ReadinessProbe.HTTPGet.Path = "/ready" }
+	h.Deploy(lab.Deployment("stable", inTier("front"), lab.Replicas(2)))
+	h.Apply(serviceFor("tier: front"))
+
+	h.Chart(lab.Deployment("canary", inTier("front"), wrong, probeReady))
+	h.Upgrade(index, "--grace=0").WantExit(1).WantStderr(`new pod "canary-\S+": 404 Not Found`)
+
+	// The broken pod is not this run's, until nothing else is.
+	stable := h.Manifest(lab.Deployment("stable", inTier("front"), lab.Replicas(2)))
+	h.As(lab.ExampleRules("watch", "apply")...).Run("-f", stable, index).WantExit(0).WantStdout("200 OK from 2 of 2 new pods")
+	h.As(lab.ExampleRules("watch", "gates")...).Run("deploy/stable", index).WantExit(0).WantStdout("from 2 of 2 new pods")
+	h.Run("-f", h.Manifest(lab.Settings("a")), index, "--grace=0").WantExit(1).WantStderr(`: pod "canary-`)
+
+	h.Kubectl("delete", "deploy/canary")
+	h.As(append(lab.ExampleRules("watch"), lab.Allow("get", "", "services/proxy"))...).Run("deploy/stable", index).
+		WantExit(0).WantStdout("proves only that some pod answers")
+}
+
+func TestABlockedPathToThePodsRollsNothingBack(t *testing.T) {
+	ns := lab.New(t)
+	through, proxy := ns.Proxied()
+	rejected := lab.Fault(func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		fmt.Fprint(w, `{"kind":"Status","apiVersion":"v1","message":"error trying to reach service: dial tcp 10.88.0.9:8080: connect: connection refused"}`)
+	})
+	// A firewall that rejects looks like a closed port, until the readiness probe's port is closed too.
+	proxy.Inject(rejected.When(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/proxy") }))
+	through.Run("-f", ns.Manifest(webService(), lab.Deployment("web")), "--gate=http=service/web:80/", "--grace=0", "--rollback-on-failure").
+		WantExit(5).WantStderr("cannot reach it, though it passes its readiness probe").WantNoOutput("Rollback")
 }
 
 func TestPodsAreWatchedWhileAGateHolds(t *testing.T) {
