@@ -1,119 +1,231 @@
 package serving
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
-	"k8s.io/utils/ptr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Confirm returns once the EndpointSlices show that each Service which the changes could disconnect is serving, or
+// Confirm returns once every link that the changes could break works and the load balancers have their addresses, or
 // fails the run. Mostly that takes one request for each namespace.
 func (g *Guard) Confirm() error {
 	if g == nil {
 		return nil
 	}
-	c := confirmation{Guard: g, began: time.Now(), disconnectedSince: map[progress.Ref]time.Time{}}
+	g.warnOfCronJobs()
+	began := time.Now()
 	for _, ns := range g.namespaces {
-		if err := c.await(ns); err != nil {
+		if err := g.awaitLinks(ns, began); err != nil {
+			return err
+		}
+	}
+	for _, service := range g.applied(schema.GroupKind{Kind: "Service"}) {
+		if err := g.awaitAddress(service, began); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// confirmation is the wait for the endpoints.
-type confirmation struct {
-	*Guard
-	began             time.Time
-	disconnectedSince map[progress.Ref]time.Time
-}
-
-func (c confirmation) await(ns *namespace) error {
-	open := slices.Clone(ns.report.Outlooks)
-	if len(open) == 0 {
-		return nil
-	}
-	var state wiring.State
-	var err error
-	serving := func(o wiring.Outlook) bool { return o.Check(state) == wiring.Serving }
-	if state.Slices, err = c.slices(ns.name); err != nil {
-		return c.tolerate(err)
-	}
-	if open = slices.DeleteFunc(open, serving); len(open) == 0 {
-		return nil
-	}
-
-	announced := ""
-	err = kube.Poll(c.run.Context(), func(context.Context) (bool, error) {
-		if err := c.readServices(ns.name, &state); err != nil {
-			return true, c.tolerate(err)
-		}
-		if err := c.readDetails(ns.name, &state); err != nil {
-			return true, c.tolerate(err)
-		}
-		if open = slices.DeleteFunc(open, serving); len(open) == 0 {
-			return true, nil
-		}
-		if err := c.overdue(open, state); err != nil {
+// poll calls look until that has nothing to wait for or fails, and shows the wait. A timeout gets the cause.
+func (g *Guard) poll(cause progress.Cause, look func() (awaited string, err error)) error {
+	began, latest, shown := time.Now(), "", ""
+	err := kube.Poll(g.run.Context(), func(context.Context) (bool, error) {
+		awaited, err := look()
+		if err != nil || awaited == "" {
 			return true, err
 		}
-		switch awaited := open[0].Service.Title() + " to have endpoints"; {
-		case time.Since(c.began) < time.Second:
+		switch latest = awaited; {
+		case time.Since(began) < time.Second:
 			// Endpoints follow their pods within moments, which is not worth a line.
-		case awaited != announced:
-			announced = awaited
-			c.run.Emit(progress.Event{Type: progress.EventProgress, Message: "Waiting for " + awaited + "..."})
+		case awaited != shown:
+			shown = awaited
+			g.run.Emit(progress.Event{Type: progress.EventProgress, Message: "Waiting for " + awaited + "..."})
 		default:
-			c.run.Waiting(awaited)
+			g.run.Waiting(awaited)
 		}
 		return false, nil
 	})
-	if progress.OutcomeOf(err) == progress.TimedOut {
-		waiting := c.sentence(finding{open[0], "has no endpoints"})
-		return &progress.Error{Outcome: progress.TimedOut, Cause: progress.NoEndpoints, Err: fmt.Errorf("%w; %s (%s)", err, waiting, progress.NoEndpoints)}
+	if progress.OutcomeOf(err) == progress.TimedOut && latest != "" {
+		return &progress.Error{Outcome: progress.TimedOut, Cause: cause, Err: fmt.Errorf("%w, waiting for %s (%s)", err, latest, cause)}
 	}
 	return err
 }
 
-// overdue is the failure of the Services that have had their time, or nil.
-func (c confirmation) overdue(open []wiring.Outlook, state wiring.State) error {
-	limits := c.run.Limits()
+var goals = map[wiring.LinkKind]string{wiring.ToService: "have its backend", wiring.ToPods: "have endpoints", wiring.ToContainer: "accept connections"}
+
+func (g *Guard) awaitLinks(ns *namespace, began time.Time) error {
+	limits := g.run.Limits()
 	stallLimit := limits.StallLimit(limits.Default.StallLimit)
-	var failures []finding
-	for _, o := range open {
-		if o.Check(state) == wiring.Starting {
-			delete(c.disconnectedSince, o.Service)
-			if stallLimit > 0 && time.Since(c.began) > stallLimit {
-				o.Reason = fmt.Sprintf("none of the pods that it selects has become ready in %s", progress.Duration(stallLimit))
-				failures = append(failures, finding{o, "has no endpoints"})
+	links, brokenSince := ns.Links, map[progress.Ref]time.Time{}
+	return g.poll(progress.NoEndpoints, func() (string, error) {
+		var state wiring.State
+		var results []wiring.Result
+		err := g.supply(ns.name, &state, func() (needs wiring.Needs) {
+			results, needs = wiring.Check(links, state)
+			return needs
+		})
+		if err != nil || len(results) == 0 {
+			return "", err
+		}
+		links = nil
+		var overdue []wiring.Link
+		stillBroken := map[progress.Ref]time.Time{}
+		for _, result := range results {
+			links = append(links, result.Link)
+			link := result.Link
+			if result.Status == wiring.Broken {
+				stillBroken[link.From()] = cmp.Or(brokenSince[link.From()], time.Now())
+				if link.Reason = result.Cause; time.Since(stillBroken[link.From()]) >= g.grace(link) {
+					overdue = append(overdue, link)
+				}
+			} else if stallLimit > 0 && time.Since(began) > stallLimit {
+				link.Reason = fmt.Sprintf("none of the pods that it selects has become ready in %s", progress.Duration(stallLimit))
+				overdue = append(overdue, link)
 			}
-			continue
 		}
-		if c.disconnectedSince[o.Service].IsZero() {
-			c.disconnectedSince[o.Service] = time.Now()
+		brokenSince = stillBroken
+		first := results[0]
+		awaited := g.locate(ns.name, first.From().Title()+" to "+goals[first.Kind])
+		if first.Status == wiring.Broken {
+			awaited += ": " + first.Cause
 		}
-		if time.Since(c.disconnectedSince[o.Service]) >= c.grace(o) {
-			if o.Reason == "" {
-				o.Reason = "no pod has its labels and ports any more"
-			}
-			failures = append(failures, finding{o, "has lost its endpoints"})
-		}
-	}
-	return c.failure(failures, "")
+		return awaited, g.failure(overdue, hasLost)
+	})
 }
 
-// grace is how long someone may take to add a label or a pod.
-func (c confirmation) grace(o wiring.Outlook) time.Duration {
-	if o.Prospect == wiring.Broken {
+// grace is how long someone may take to add a label or a pod, or a program to open its port.
+func (g *Guard) grace(link wiring.Link) time.Duration {
+	switch limits := g.run.Limits(); {
+	case link.Prediction == wiring.Breaks:
 		return 0
+	case link.Prediction == wiring.ShouldBreak:
+		return limits.Grace(limits.Default.DefectGrace)
+	case link.MayStartLate:
+		return limits.Grace(limits.Default.StallLimit)
+	default:
+		return limits.Grace(limits.Default.OperatorGrace)
 	}
-	limits := c.run.Limits()
-	return ptr.Deref(limits.Set.Grace, limits.Default.OperatorGrace)
+}
+
+// takeUpTime is how soon after its write a controller shows that it has taken up a load balancer.
+const takeUpTime = 3 * time.Second
+
+var (
+	balancerFinalizer = regexp.MustCompile(`(?i)load-?balancer|\blb\b|service\.k8s\.aws|gke\.networking\.io`)
+	// otherReporters are those of Kubernetes' own controllers that report on any Service.
+	otherReporters = regexp.MustCompile(`^endpoint|allocator-repair`)
+)
+
+// awaitAddress waits for a load balancer's address, if a controller is at work on it. One shows itself by a finalizer,
+// a condition or an event.
+func (g *Guard) awaitAddress(written *unstructured.Unstructured, began time.Time) error {
+	if !lacksAddress(written) {
+		return nil
+	}
+	ref, limits := kube.RefOf(written), g.run.Limits()
+	policy, _ := annotation.Parse(written.GetAnnotations())
+	limits.Set = limits.Set.OverriddenBy(policy.Overrides)
+	stallLimit := limits.StallLimit(limits.Default.StallLimit)
+	title := g.locate(ref.Namespace, ref.Title())
+
+	return g.poll(progress.NoProgress, func() (string, error) {
+		live, err := g.get(ref)
+		if err != nil || live == nil || !lacksAddress(live) {
+			return "", context.Cause(g.run.Context())
+		}
+		report := g.controllersReport(live)
+		takenUp := report != "" || slices.ContainsFunc(live.GetFinalizers(), balancerFinalizer.MatchString)
+		if !takenUp && time.Since(g.writtenAt) >= takeUpTime {
+			g.run.Emit(progress.Event{Type: progress.EventNote, Message: title + " has no external address, and no controller has taken it up"})
+			return "", nil
+		}
+		if report != "" {
+			report = ": " + report
+		}
+		if takenUp && stallLimit > 0 && time.Since(began) >= stallLimit {
+			message := fmt.Sprintf("%s has got no address from its load balancer in %s%s (%s)", title, progress.Duration(stallLimit), report, progress.NoProgress)
+			return "", &progress.Error{Outcome: progress.Stalled, Cause: progress.NoProgress, Err: errors.New(message)}
+		}
+		return title + " to get an address from its load balancer" + report, nil
+	})
+}
+
+func lacksAddress(service *unstructured.Unstructured) bool {
+	addresses, _, _ := unstructured.NestedSlice(service.Object, "status", "loadBalancer", "ingress")
+	return diff.Path{"spec", "type"}.In(service) == string(corev1.ServiceTypeLoadBalancer) && len(addresses) == 0
+}
+
+// controllersReport quotes the latest warning about a Service, or else its latest other event or condition.
+func (g *Guard) controllersReport(live *unstructured.Unstructured) string {
+	events, _ := listAs[corev1.Event](g, corev1.SchemeGroupVersion.WithResource("events"), live.GetNamespace(), "involvedObject.uid="+string(live.GetUID()))
+	events = slices.DeleteFunc(events, func(e corev1.Event) bool {
+		return otherReporters.MatchString(cmp.Or(e.Source.Component, e.ReportingController))
+	})
+	if len(events) > 0 {
+		latest := slices.MaxFunc(events, func(a, b corev1.Event) int {
+			// Warning comes after Normal in the alphabet.
+			return cmp.Or(cmp.Compare(a.Type, b.Type), a.LastTimestamp.Compare(b.LastTimestamp.Time), a.EventTime.Compare(b.EventTime.Time))
+		})
+		return latest.Reason + ": " + redact.URLs(latest.Message)
+	}
+	var service corev1.Service
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &service) != nil || len(service.Status.Conditions) == 0 {
+		return ""
+	}
+	latest := service.Status.Conditions[len(service.Status.Conditions)-1]
+	return latest.Reason + ": " + redact.URLs(latest.Message)
+}
+
+// warnOfCronJobs names what the pods of a CronJob need and will not find. By now the deploy has made all that it makes.
+func (g *Guard) warnOfCronJobs() {
+	cronJobs := g.applied(kinds.CronJob)
+	missing := make([]sets.Set[string], len(cronJobs))
+	workqueue.ParallelizeUntil(g.run.Context(), concurrency, len(cronJobs), func(i int) { missing[i] = g.missingFor(cronJobs[i]) })
+	for i, cronJob := range cronJobs {
+		for _, problem := range sets.List(missing[i]) {
+			g.run.Warnf("%s", g.locate(cronJob.GetNamespace(), kube.RefOf(cronJob).Title()+" will not be able to start its pods: "+problem))
+		}
+	}
+}
+
+func (g *Guard) missingFor(workload *unstructured.Unstructured) sets.Set[string] {
+	missing, found := sets.New[string](), map[progress.Ref]*unstructured.Unstructured{}
+	for _, need := range kube.References(workload) {
+		if need.Optional || need.Object.Kind == kinds.ServiceAccount.Kind && need.Object.Name == "default" {
+			continue
+		}
+		var err error
+		if found[need.Object] == nil {
+			found[need.Object], err = g.get(need.Object)
+		}
+		switch object := found[need.Object]; {
+		case err != nil:
+			// A warning is not worth a permission.
+		case object == nil:
+			missing.Insert(need.Object.Title() + " not found")
+		case need.Key != "" && !diff.HasDataKey(object, need.Key):
+			missing.Insert(fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key))
+		}
+	}
+	return missing
 }

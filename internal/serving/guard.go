@@ -1,39 +1,57 @@
-// Package serving keeps a run from disconnecting a Service unnoticed. It reads what package wiring needs, and turns
-// its findings into warnings and failures, for kubectl's form and Helm's alike.
+// Package serving applies the rule of package wiring to a run: it reads what that asks for, and turns its findings into
+// warnings and failures. After the rollout it also checks what no pod shows: load balancers, and what CronJobs need.
+// Every read is optional, so a run needs no permission for it.
 package serving
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// Run is the part of a session that a guard needs.
+type Run interface {
+	Context() context.Context
+	Namespace() string
+	Limits() *tolerance.Limits
+	Skips(ref progress.Ref, annotations map[string]string) bool
+	Operated(schema.GroupVersionKind) bool
+	// Listens connects to a pod's port. The error is set if that tells nothing.
+	Listens(namespace, pod string, port int32) (bool, error)
+	Warnf(format string, args ...any)
+	Emit(progress.Event)
+	Waiting(what string)
+}
 
 // DryRun has the server try the write of one object. It is nil if there is no such write, and has no After if
 // the server refuses it.
 type DryRun func(progress.Ref) *apply.Result
 
-// Guard follows one set of changes. Call NewGuard and Admit before the first write, Written after each write, Recheck
-// after the last, and Confirm after the rollout. A nil Guard does nothing.
+// Guard follows one set of changes. Call Admit before the first write, Written after each write, Recheck after the
+// last, and Confirm after the rollout. A nil Guard does nothing.
 type Guard struct {
-	run    *session.Session
-	writer apply.Writer
-	// namespaces holds those in which something changes that concerns the wiring, sorted by name.
+	run        Run
+	reader     Reader
 	namespaces []*namespace
 	// changes points into those of the namespaces.
 	changes map[progress.Ref]*wiring.Change
-	warned  sets.Set[string]
-	// warnedOfAccess says that a list could not be read.
-	warnedOfAccess bool
-	warnOfAccess   func(format string, args ...any)
+	// writtenAt is when Recheck was called.
+	writtenAt time.Time
+	// unchecked is told of the first list that cannot be read.
+	unchecked func(format string, args ...any)
 }
 
 // namespace is the changes to one namespace, its state before them, and what follows from the two.
@@ -41,207 +59,224 @@ type namespace struct {
 	name    string
 	changes []wiring.Change
 	state   wiring.State
-	report  wiring.Report
+	wiring.Report
 }
 
-// NewGuard reads what the changes could disconnect, and warns of what is suspicious. It makes no request if
-// they leave everything as it is.
-func NewGuard(run *session.Session, writer apply.Writer, changes []wiring.Change) (*Guard, error) {
-	g := newGuard(run, writer)
-	if err := g.survey(changes); err != nil {
+// NewGuard reads what the changes could disconnect, and warns of what is suspicious.
+func NewGuard(run Run, reader Reader, changes []wiring.Change) (*Guard, error) {
+	g, err := newGuard(run, reader, changes, run.Warnf)
+	if err != nil {
 		return nil, err
 	}
-	for _, ns := range g.namespaces {
-		for _, warning := range ns.report.Warnings {
-			run.Warnf("%s", g.locate(ns.name, warning))
-		}
+	for _, warning := range g.warnings() {
+		run.Warnf("%s", warning)
 	}
 	return g, nil
 }
 
-func newGuard(run *session.Session, writer apply.Writer) *Guard {
-	return &Guard{run: run, writer: writer, changes: map[progress.Ref]*wiring.Change{}, warned: sets.New[string](), warnOfAccess: run.Warnf}
-}
-
-func (g *Guard) survey(changes []wiring.Change) error {
+func newGuard(run Run, reader Reader, changes []wiring.Change, unchecked func(string, ...any)) (*Guard, error) {
+	g := &Guard{run: run, reader: reader, changes: map[progress.Ref]*wiring.Change{}, unchecked: unchecked}
 	byNamespace := map[string][]wiring.Change{}
 	for _, change := range changes {
-		object := change.Object()
-		change.Skip = g.run.Skipped(object)
-		change.Operated = g.run.Operated(object.GroupVersionKind())
-		byNamespace[object.GetNamespace()] = append(byNamespace[object.GetNamespace()], change)
+		if object := change.Object(); object.GetNamespace() != "" {
+			change.Skip = run.Skips(change.Ref(), object.GetAnnotations())
+			change.Operated = run.Operated(object.GroupVersionKind())
+			byNamespace[object.GetNamespace()] = append(byNamespace[object.GetNamespace()], change)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byNamespace)) {
-		if name == "" || !wiring.NeedsReview(byNamespace[name]) {
-			continue
-		}
 		ns := &namespace{name: name, changes: byNamespace[name]}
 		g.namespaces = append(g.namespaces, ns)
 		for i, change := range ns.changes {
 			g.changes[change.Ref()] = &ns.changes[i]
 		}
-		if wiring.NeedsServices(ns.changes) {
-			if err := g.tolerate(g.readServices(name, &ns.state)); err != nil {
-				return err
-			}
-		}
 		if err := g.review(ns); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return g, nil
 }
 
 func (g *Guard) review(ns *namespace) error {
-	ns.report = wiring.Review(ns.changes, ns.state)
-	if ns.report.NeedsDetail {
-		if err := g.tolerate(g.readDetails(ns.name, &ns.state)); err != nil {
-			return err
+	err := g.supply(ns.name, &ns.state, func() wiring.Needs {
+		ns.Report = wiring.Review(ns.changes, ns.state)
+		return ns.Needs
+	})
+	annotations := map[progress.Ref]map[string]string{}
+	for _, live := range ns.state.Services {
+		annotations[progress.Ref{Kind: "Service", Namespace: ns.name, Name: live.Name}] = live.Annotations
+	}
+	for _, live := range ns.state.Routes {
+		annotations[wiring.Change{Before: live}.Ref()] = live.GetAnnotations()
+	}
+	skipped := func(ref progress.Ref) bool {
+		if change := g.changes[ref]; change != nil {
+			return change.Skip
 		}
-		ns.report = wiring.Review(ns.changes, ns.state)
+		return g.run.Skips(ref, annotations[ref])
 	}
-	ns.report.Outlooks = slices.DeleteFunc(ns.report.Outlooks, func(o wiring.Outlook) bool { return g.skipped(ns, o.Service) })
-	return nil
+	ns.Links = slices.DeleteFunc(ns.Links, func(link wiring.Link) bool { return skipped(link.Service) || skipped(link.Route) })
+	return err
 }
 
-// skipped goes by the live Service if the changes do not hold it.
-func (g *Guard) skipped(ns *namespace, service progress.Ref) bool {
-	if g.changes[service] != nil {
-		return false
-	}
-	for i := range ns.state.Services {
-		if live := &ns.state.Services[i]; live.Name == service.Name {
-			return g.run.Skips(service, live.Annotations)
+func (g *Guard) warnings() (warnings []string) {
+	for _, ns := range g.namespaces {
+		for _, warning := range ns.Warnings {
+			warnings = append(warnings, g.locate(ns.name, warning))
 		}
 	}
-	return false
+	return warnings
 }
 
-func (ns *namespace) outlooks(prospect wiring.Prospect) []wiring.Outlook {
-	return slices.DeleteFunc(slices.Clone(ns.report.Outlooks), func(o wiring.Outlook) bool { return o.Prospect != prospect })
+// links lists those with a prediction in a range.
+func (g *Guard) links(from, to wiring.Prediction) (links []wiring.Link) {
+	for _, ns := range g.namespaces {
+		for _, link := range ns.Links {
+			if from <= link.Prediction && link.Prediction <= to {
+				links = append(links, link)
+			}
+		}
+	}
+	return links
 }
 
-// Admit fails the run, before it writes, if it is certain to disconnect a Service. Only the server knows what a write
-// comes to, so that takes a dry run of the objects concerned. Without dryRun it only warns.
+func (g *Guard) broken() []wiring.Link { return g.links(wiring.Breaks, wiring.Breaks) }
+
+// Admit fails the run, before it writes, if it is certain to break a link. Only the server knows what a write comes to,
+// so that takes a dry run of the objects concerned. Without dryRun it only warns.
 func (g *Guard) Admit(dryRun DryRun) error {
 	if g == nil {
 		return nil
 	}
-	var failures []finding
-	for _, ns := range g.namespaces {
-		certain := dryRun != nil && g.failsFast()
-		if certain && len(ns.outlooks(wiring.Broken)) > 0 {
-			certain = g.try(ns, dryRun)
-			if err := g.lookAgain(ns); err != nil {
-				return err
-			}
+	if dryRun != nil && g.failsFast() && len(g.broken()) > 0 && g.tryWrites(dryRun) {
+		if err := g.reviewWithOthersChanges(); err != nil {
+			return err
 		}
-		for _, o := range ns.report.Outlooks {
-			switch {
-			case o.Prospect == wiring.Broken && certain:
-				failures = append(failures, finding{o, "would lose its endpoints"})
-			case o.Prospect >= wiring.Doubtful:
-				g.warnOnce(g.sentence(finding{o, "may lose its endpoints"}))
-			}
+		if broken := g.broken(); len(broken) > 0 {
+			return fmt.Errorf("%w\nthe change was not applied", g.failure(broken, would))
 		}
 	}
-	if len(failures) == 0 {
-		return nil
+	for _, link := range g.links(wiring.MayBreak, wiring.Breaks) {
+		g.run.Warnf("%s", g.describe(link, may))
 	}
-	return g.failure(failures, "the change was not applied; if this is intended, add --skip "+failures[0].Service.String())
+	return nil
 }
 
-// try replaces the estimates that a broken Service rests on with the server's answers, and reports whether it got all.
-func (g *Guard) try(ns *namespace, dryRun DryRun) (answered bool) {
-	tried := sets.New[progress.Ref]()
-	for _, o := range ns.outlooks(wiring.Broken) {
-		for _, ref := range o.RestsOn {
-			change := g.changes[ref]
-			if change == nil || change.Before == change.After || tried.Has(ref) {
-				continue
-			}
-			tried.Insert(ref)
-			result := dryRun(ref)
-			if result == nil {
-				continue
-			}
-			if result.After == nil {
-				return false
-			}
-			settle(change, *result)
+func (g *Guard) failsFast() bool { return !g.run.Limits().Set.NoFailFast }
+
+// tryWrites replaces the estimates that the broken links depend on with the server's answers, and reports whether it
+// got all.
+func (g *Guard) tryWrites(dryRun DryRun) bool {
+	refs := sets.New[progress.Ref]()
+	for _, link := range g.broken() {
+		refs.Insert(link.DependsOn...)
+	}
+	for ref := range refs {
+		if change := g.changes[ref]; change == nil || change.After == nil || change.After == change.Before {
+			continue
+		}
+		if result := dryRun(ref); result != nil && result.After == nil {
+			return false
+		} else if result != nil {
+			g.Written(ref, *result)
 		}
 	}
 	return true
 }
 
+// reviewWithOthersChanges reads again the Services and routes outside the deploy that have a broken link. A hook or an
+// earlier wave may have adapted them.
+func (g *Guard) reviewWithOthersChanges() error {
+	for _, ns := range g.namespaces {
+		if slices.ContainsFunc(ns.Links, func(link wiring.Link) bool { return link.Prediction == wiring.Breaks }) {
+			if err := g.refreshOutsiders(ns); err != nil {
+				return err
+			}
+		}
+		if err := g.review(ns); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Written replaces the estimate of a change with the server's reply.
 func (g *Guard) Written(ref progress.Ref, result apply.Result) {
-	if g == nil || result.After == nil {
+	if g == nil || g.changes[ref] == nil || result.After == nil {
 		return
 	}
-	if change := g.changes[ref]; change != nil {
-		settle(change, result)
+	if change := g.changes[ref]; change.Before != change.After || result.ChangedAt("spec") {
+		change.Before, change.After = result.Before, result.After
 	}
 }
 
-func settle(change *wiring.Change, result apply.Result) {
-	change.Before = result.Before
-	change.After = result.After
-}
-
-// Recheck fails the run if the server's replies disconnect a Service that the estimates did not. The old pods
-// have hardly been touched by then, so a rollback is in time.
+// Recheck fails the run if the server's replies break a link that the estimates did not. The old pods have hardly been
+// touched by then, so a rollback is in time.
 func (g *Guard) Recheck() error {
 	if g == nil {
 		return nil
 	}
-	var failures []finding
+	g.writtenAt = time.Now()
 	for _, ns := range g.namespaces {
 		if err := g.review(ns); err != nil {
 			return err
 		}
-		if len(ns.outlooks(wiring.Broken)) == 0 || !g.failsFast() {
-			continue
-		}
-		if err := g.lookAgain(ns); err != nil {
-			return err
-		}
-		for _, o := range ns.outlooks(wiring.Broken) {
-			failures = append(failures, finding{o, "is losing its endpoints"})
-		}
 	}
-	return g.failure(failures, "")
+	if len(g.broken()) == 0 || !g.failsFast() {
+		return nil
+	}
+	if err := g.reviewWithOthersChanges(); err != nil {
+		return err
+	}
+	return g.failure(g.broken(), isLosing)
 }
 
-// lookAgain reviews a namespace with the present state of the Services outside the manifest, which a hook or an
-// earlier wave may have adapted.
-func (g *Guard) lookAgain(ns *namespace) error {
-	now, err := g.services(ns.name)
+// Prediction is what a set of changes would do to the ways in.
+type Prediction struct {
+	// Failures are certain, if the changes hold the server's replies. NotChecked names what could not be read.
+	Failures, Warnings, NotChecked []progress.Finding
+}
+
+// Predict returns what [NewGuard] and [Guard.Admit] would say, for changes that will not be made.
+func Predict(run Run, reader Reader, changes []wiring.Change) (p Prediction, err error) {
+	g, err := newGuard(run, reader, changes, func(format string, args ...any) {
+		p.NotChecked = append(p.NotChecked, progress.Finding{Message: fmt.Sprintf(format, args...)})
+	})
 	if err != nil {
-		return g.tolerate(err)
+		return p, err
 	}
-	for _, o := range ns.outlooks(wiring.Broken) {
-		if g.changes[o.Service] == nil {
-			ns.state.Services = refreshed(ns.state.Services, now, o.Service.Name)
+	for _, warning := range g.warnings() {
+		p.Warnings = append(p.Warnings, progress.Finding{Message: warning})
+	}
+	for _, link := range g.links(wiring.MayBreak, wiring.Breaks) {
+		findings, when := &p.Warnings, may
+		if link.Prediction == wiring.Breaks {
+			findings, when = &p.Failures, would
 		}
+		message := fmt.Sprintf("%s (%s)", g.describe(link, when), progress.NoEndpoints)
+		*findings = append(*findings, progress.Finding{Object: link.From(), Cause: progress.NoEndpoints, Message: message})
 	}
-	return g.review(ns)
+	return p, nil
 }
 
-func (g *Guard) failsFast() bool { return !g.run.Limits().Set.NoFailFast }
+// tense words a break: of a link that worked, and of a new one.
+type tense struct{ loses, doesNotServe string }
 
-// finding is what is to be said of a Service.
-type finding struct {
-	wiring.Outlook
-	predicate string
-}
+var (
+	may      = tense{"may lose", "may not serve"}
+	would    = tense{"would lose", "would not serve"}
+	isLosing = tense{"is losing", "will not serve"}
+	hasLost  = tense{"has lost", "does not serve"}
 
-func (g *Guard) sentence(f finding) string {
-	text := f.Service.Title() + " " + f.predicate
-	if f.Reason != "" {
-		text += ": " + f.Reason
+	lost = map[wiring.LinkKind]string{wiring.ToService: "its backend", wiring.ToPods: "its endpoints", wiring.ToContainer: "a port"}
+)
+
+func (g *Guard) describe(link wiring.Link, when tense) string {
+	predicate := when.loses + " " + lost[link.Kind]
+	if link.New {
+		predicate = when.doesNotServe
 	}
-	return g.locate(f.Service.Namespace, text)
+	return g.locate(link.Service.Namespace, fmt.Sprintf("%s %s: %s", link.From().Title(), predicate, link.Reason))
 }
 
 // locate adds the namespace to a message, unless it is the run's own.
@@ -252,24 +287,26 @@ func (g *Guard) locate(namespace, message string) string {
 	return fmt.Sprintf("in namespace %q, %s", namespace, message)
 }
 
-// failure is nil if there are no findings.
-func (g *Guard) failure(findings []finding, advice string) error {
-	if len(findings) == 0 {
+// failure is nil if there are no links.
+func (g *Guard) failure(links []wiring.Link, when tense) error {
+	if len(links) == 0 {
 		return nil
 	}
 	var lines []string
-	for _, f := range findings {
-		lines = append(lines, fmt.Sprintf("%s (%s)", g.sentence(f), progress.NoEndpoints))
+	for _, link := range links {
+		lines = append(lines, fmt.Sprintf("%s (%s)", g.describe(link, when), progress.NoEndpoints))
 	}
-	if advice != "" {
-		lines = append(lines, advice)
-	}
-	return &progress.Error{Outcome: progress.Failed, Cause: progress.NoEndpoints, Err: errors.New(strings.Join(lines, "\n"))}
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.NoEndpoints, Err: errors.New(strings.Join(slices.Compact(lines), "\n"))}
 }
 
-func (g *Guard) warnOnce(message string) {
-	if !g.warned.Has(message) {
-		g.warned.Insert(message)
-		g.run.Warnf("%s", message)
+// applied lists the deploy's objects of a kind that are not skipped.
+func (g *Guard) applied(kind schema.GroupKind) (objects []*unstructured.Unstructured) {
+	for _, ns := range g.namespaces {
+		for _, change := range ns.changes {
+			if change.After != nil && !change.Skip && change.After.GroupVersionKind().GroupKind() == kind {
+				objects = append(objects, change.After)
+			}
+		}
 	}
+	return objects
 }

@@ -3,7 +3,6 @@ package wiring
 import (
 	_ "crypto/sha256" // without these, a reference with a digest does not parse
 	_ "crypto/sha512"
-	"fmt"
 	"slices"
 
 	"github.com/distribution/reference"
@@ -21,71 +20,55 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// lint warns of what is suspicious about one object.
-func (r *review) lint(change Change) {
-	switch change.kind() {
-	case serviceKind:
-		r.lintService(r.services[change.Ref().Name])
-	case ingressKind:
-		r.lintBackends(change.Ref(), ingressBackends(change.After))
-	case httpRouteKind:
-		r.lintBackends(change.Ref(), routeBackends(change.After))
-	case autoscalerKind:
-		r.lintAutoscaler(change.After)
-	case budgetKind:
-		r.lintBudget(change.After)
-	case kinds.CronJob:
-		r.lintImages(templateOf(change.After))
+// lint warns of what is suspicious about the deploy's objects, though it breaks nothing that worked.
+func (r *review) lint() {
+	maxReplicas := map[progress.Ref]int64{}
+	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && c.kind() == autoscalerKind }) {
+		target, _ := scaleTargetOf(change.After)
+		maxReplicas[target], _, _ = unstructured.NestedInt64(change.After.Object, "spec", "maxReplicas")
 	}
-}
-
-func (r *review) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !r.warned.Has(warning) {
-		r.warned.Insert(warning)
-		r.Warnings = append(r.Warnings, warning)
+	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && !c.Skip }) {
+		switch change.kind() {
+		case serviceKind:
+			r.lintService(r.services[change.Ref().Name])
+		case autoscalerKind:
+			r.lintAutoscaler(change.After)
+		case budgetKind:
+			r.lintBudget(change.After, maxReplicas)
+		case kinds.CronJob:
+			r.lintImages(templateOf(change.After))
+		}
 	}
 }
 
 func (r *review) lintService(s *service) {
-	if s == nil || !s.judged() {
+	if s == nil || s.reported || !selectsPods(&s.ServiceSpec) {
 		return
 	}
-	if r.doubted.Has(s.ref) {
-		return // its outlook says more
-	}
-	selected := where(r.index.candidatesFor(s.Selector), func(w *workload) bool { return mayMatch(s.Selector, w.after) })
-	if len(selected) > 0 {
+	if selected := r.selectedBy(s.Selector); len(selected) > 0 {
 		r.lintTargetPorts(s, selected)
 		return
 	}
-	if !r.state.ServicesRead || !s.reselected() || !r.detailed() {
+	if !r.Read[Services] || !s.selectorChanges() || !r.has(Pods) {
 		return
 	}
-	hasPod := slices.ContainsFunc(r.state.Pods, func(pod corev1.Pod) bool { return selects(s.Selector, pod.Labels) })
-	hasWorkload := slices.ContainsFunc(r.others(), func(t *template) bool { return mayMatch(s.Selector, t) })
+	hasPod := slices.ContainsFunc(r.Pods, func(pod corev1.Pod) bool { return len(unmatched(s.Selector, pod.Labels)) == 0 })
+	hasWorkload := slices.ContainsFunc(r.otherTemplates(), func(t *template) bool { return t.mayMatch(s.Selector) })
 	if !hasPod && !hasWorkload {
-		r.warnf("%s matches no pod: %s", s.ref.Title(), r.selectsNothing(s.Selector))
+		r.warnf("%s matches no pod: %s", s.ref.Title(), labelMismatch(s.Selector, filter(r.workloads, (*workload).runs)))
 	}
 }
 
 func (r *review) lintTargetPorts(s *service, selected []*workload) {
 	for _, port := range s.Ports {
-		// A container may listen on a port without declaring it, and one that declares none tells nothing.
-		mayHave := func(w *workload) bool {
-			silent := !byName(port) && len(portsOf(&w.after.Spec)) == 0
-			return silent || declares(&w.after.Spec, port)
-		}
-		// A pod outside the manifest, or an injected sidecar, has it.
-		resolves := byName(port) && s.live != nil && r.keepsServing(s, port)
-		if !slices.ContainsFunc(selected, mayHave) && !resolves {
+		mayHaveIt := slices.ContainsFunc(selected, func(w *workload) bool { return !contradicts(&w.after.Spec, port) })
+		// A pod outside the manifest, or an injected sidecar, has the name.
+		old := s.livePort(port)
+		resolves := byName(port) && old != nil && old.TargetPort == port.TargetPort && len(r.endpoints(s.ref.Name, old)) > 0
+		if !mayHaveIt && !resolves {
 			r.warnf("%s may lead nowhere: %s", s.ref.Title(), portMismatch(port, selected[0].after))
 		}
 	}
-}
-
-func (r *review) keepsServing(s *service, port corev1.ServicePort) bool {
-	old, existed := s.earlier(port)
-	return existed && old.TargetPort == port.TargetPort && r.index.endpoints(s.ref.Name, &old).Len() > 0
 }
 
 // scaleTargetOf is the workload that an autoscaler scales. Every version of the kind has it in the same place.
@@ -104,22 +87,22 @@ func (r *review) lintAutoscaler(autoscaler *unstructured.Unstructured) {
 	if !named || !kinds.Of(kind).Rolls() {
 		return
 	}
-	if w := r.index.byRef[target]; w != nil {
+	if w := r.byRef[target]; w != nil {
 		if w.removed() {
 			r.warnf("%s scales %s, which is no longer in the manifest", refOf(autoscaler).Title(), target.Title())
 		}
 		return
 	}
-	if !r.detailed() {
+	if !r.has(Pods) {
 		return
 	}
-	existing, read := r.state.Workloads[kind]
+	existing, read := r.Workloads[kind]
 	if read && !slices.ContainsFunc(existing, func(object *unstructured.Unstructured) bool { return object.GetName() == target.Name }) {
 		r.warnf("%s scales %s, which does not exist", refOf(autoscaler).Title(), target.Title())
 	}
 }
 
-func (r *review) lintBudget(budget *unstructured.Unstructured) {
+func (r *review) lintBudget(budget *unstructured.Unstructured, maxReplicas map[progress.Ref]int64) {
 	spec := decode[policyv1.PodDisruptionBudgetSpec](budget, "spec")
 	if spec == nil || spec.MinAvailable == nil || spec.MinAvailable.Type != intstr.Int {
 		return
@@ -130,25 +113,19 @@ func (r *review) lintBudget(budget *unstructured.Unstructured) {
 	}
 	wanted := int64(spec.MinAvailable.IntVal)
 	var most int64
-	for _, w := range r.index.candidatesFor(ptr.Deref(spec.Selector, metav1.LabelSelector{}).MatchLabels) {
+	for _, w := range r.selectedBy(ptr.Deref(spec.Selector, metav1.LabelSelector{}).MatchLabels) {
 		if !w.runs() || !selector.Matches(labels.Set(w.after.Labels)) {
 			continue
 		}
 		if kinds.Of(w.after.kind()).CountFollowsNodes {
 			return
 		}
-		most += max(w.after.replicas, r.index.maxReplicas[w.ref])
+		most += max(w.after.replicas, maxReplicas[w.ref])
 	}
-	if most == 0 || most >= wanted || !r.detailed() {
+	if most == 0 || most >= wanted || !r.has(Pods) {
 		return
 	}
-	for i := range r.state.Pods {
-		pod := &r.state.Pods[i]
-		counted := slices.ContainsFunc(r.workloads, func(w *workload) bool { return owns(w.ref, pod) })
-		if !counted && alive(pod) && selector.Matches(labels.Set(pod.Labels)) {
-			most++
-		}
-	}
+	most += int64(len(r.podsWhere(func(pod *corev1.Pod) bool { return r.ownerOf(pod) == nil && selector.Matches(labels.Set(pod.Labels)) })))
 	if most < wanted {
 		r.warnf("%s can never be met, and so blocks every eviction: minAvailable is %d, but the replicas that it selects come to %d",
 			refOf(budget).Title(), wanted, most)

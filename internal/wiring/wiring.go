@@ -1,125 +1,153 @@
-// Package wiring works out what a set of changes does to the Services of one namespace. It is pure: [Review] needs
-// only the objects before and after, so it can run before any write, and [Outlook.Check] holds its forecast against
-// the EndpointSlices afterwards.
+// Package wiring holds a deploy to one rule: a way in that worked before it must work after it. A way in has up to
+// three links: from an Ingress or HTTPRoute to a Service's port (routes.go), from the Service to its pods (service.go),
+// and from the Service's port to a container that listens (ports.go).
+//
+// The package has no client. [Review] predicts from the changes to one namespace, so it can run before any write, and
+// [Check] compares the predictions with the state after the rollout. Both name the reads that they still need.
 package wiring
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// State is what has been read of a namespace.
-type State struct {
-	// ServicesRead says that Services and Slices are filled in.
-	ServicesRead bool
-	Services     []corev1.Service
-	Slices       []discoveryv1.EndpointSlice
+// Prediction says how a link will fare. Of two, the greater is the worse.
+type Prediction int
 
-	// Detailed says that Pods and Workloads are filled in. They cost more to read, and most reviews do without.
-	Detailed bool
-	Pods     []corev1.Pod
-	// Workloads lacks the kinds that could not be read.
-	Workloads map[schema.GroupKind][]*unstructured.Unstructured
+const (
+	// notRequired may break, since the user asks for that.
+	notRequired Prediction = iota
+	// Holds is provided by a workload of the deploy.
+	Holds
+	// ShouldHold depends on pods, labels or ports that the deploy's templates do not show.
+	ShouldHold
+	// MayBreak does so unless an operator or the program itself adds what is missing.
+	MayBreak
+	// ShouldBreak looks like a mistake, but only the rollout can prove it.
+	ShouldBreak
+	// Breaks is certain to.
+	Breaks
+)
+
+// LinkKind says where a link leads.
+type LinkKind int
+
+// The links of a way in, from the outside.
+const (
+	ToService LinkKind = iota
+	ToPods
+	ToContainer
+)
+
+// Link is a part of a way in that must work after the deploy, and that the deploy could break.
+type Link struct {
+	Kind LinkKind
+	// Route is set only for a link to a Service.
+	Route, Service progress.Ref
+	Prediction     Prediction
+	// Reason names the label or port that differs, if one does.
+	Reason string
+	// DependsOn lists the objects whose changes decide the prediction.
+	DependsOn []progress.Ref
+	// New says that the link is not known to have worked before.
+	New bool
+	// MayStartLate says that nothing speaks against a port, and that its pods count as ready before they listen.
+	MayStartLate bool
+
+	// backend is what Route asks for.
+	backend backend
+	// port is nil for a link to any pod that the Service selects.
+	port *corev1.ServicePort
+	// workload owns the pods to ask. Any pod will do if it is empty.
+	workload progress.Ref
+	// removed are the objects that no longer count, even while they are still there.
+	removed []progress.Ref
 }
 
-// Report is the result of a review.
+// From is the object at which the link starts.
+func (l Link) From() progress.Ref { return cmp.Or(l.Route, l.Service) }
+
+// Report is the result of a review. It is final only if Needs is empty.
 type Report struct {
-	// Outlooks has an entry for each Service that is serving, and that the changes could disconnect.
-	Outlooks []Outlook
-	// Warnings are about what is only suspicious.
+	Links []Link
+	// Warnings are about what is suspicious, and breaks nothing that worked.
 	Warnings []string
-	// NeedsDetail says that questions were left open for want of a detailed state.
-	NeedsDetail bool
+	Needs    Needs
 }
 
 // review is the work on one report.
 type review struct {
-	Report
-	changes   []Change
-	state     State
-	workloads []*workload
-	index     index
+	*view
+	links    []Link
+	warnings []string
+
+	changes []Change
 	// services are those that exist once the changes are made.
 	services map[string]*service
-	// others lists the pod templates of the workloads that the changes do not hold.
-	others func() []*template
-	// doubted holds the Services whose outlook is doubtful or worse.
-	doubted sets.Set[progress.Ref]
-	warned  sets.Set[string]
+	removed  []progress.Ref
+	workloadIndex
 }
 
 // Review says what the changes to one namespace will do to it. They include the objects that stay as they are.
 func Review(changes []Change, state State) Report {
-	r := &review{changes: changes, state: state, services: servicesAfter(changes, state), doubted: sets.New[progress.Ref](), warned: sets.New[string]()}
-	for _, change := range changes {
-		if w := workloadOf(change); w != nil {
-			w.position = len(r.workloads)
-			r.workloads = append(r.workloads, w)
-		}
-	}
-	r.index = newIndex(r.workloads, changes, state)
-	r.others = sync.OnceValue(r.findOthers)
-	for i := range state.Services {
-		if after := r.services[state.Services[i].Name]; after != nil && after.judged() {
-			r.forecast(after)
-		}
+	r := &review{view: newView(state), changes: changes}
+	if slices.ContainsFunc(changes, Change.affectsTraffic) && r.lacks(Services, EndpointSlices) {
+		return Report{Needs: r.needs}
 	}
 	for _, change := range changes {
-		if change.After != nil && !change.Skip {
-			r.lint(change)
+		if change.After == nil {
+			r.removed = append(r.removed, change.Ref())
 		}
 	}
-	return r.Report
+	r.workloadIndex = indexWorkloads(changes)
+	r.services = servicesAfter(changes, r.view)
+
+	r.traceRoutes()
+	for _, name := range slices.Sorted(maps.Keys(r.services)) {
+		if s := r.services[name]; !s.skip && selectsPods(&s.ServiceSpec) {
+			r.traceService(s)
+		}
+	}
+	if NeedsReview(changes) {
+		r.lint()
+	}
+	return Report{Links: r.links, Warnings: r.warnings, Needs: r.needs}
 }
 
-// NeedsReview reports whether any of the changes is of a kind that a review looks at.
+// NeedsReview reports whether the changes touch an object of a kind that a review looks at.
 func NeedsReview(changes []Change) bool {
 	return slices.ContainsFunc(changes, func(c Change) bool { return c.touched() && c.reviewed() })
 }
 
-// NeedsServices reports whether a review of the changes needs the Services and their EndpointSlices.
-func NeedsServices(changes []Change) bool {
-	return slices.ContainsFunc(changes, func(c Change) bool {
-		if !c.touched() {
-			return false
-		}
-		replacesPods := c.Before != nil && serves(c.kind())
-		return replacesPods || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind}, c.kind())
-	})
+// affectsTraffic reports whether the change replaces pods, or is to a Service or a route.
+func (c Change) affectsTraffic() bool {
+	replacesPods := c.Before != nil && serves(c.kind())
+	return c.touched() && (replacesPods || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind}, c.kind()))
 }
 
-// detailed reports whether the state has the details, and notes that they are wanted if not.
-func (r *review) detailed() bool {
-	r.NeedsDetail = r.NeedsDetail || !r.state.Detailed
-	return r.state.Detailed
+func (r *review) add(link Link) {
+	link.removed = r.removed
+	r.links = append(r.links, link)
 }
 
-func (r *review) findOthers() []*template {
-	var others []*template
-	for _, other := range r.state.templates() {
-		if r.index.byRef[other.ref] == nil {
-			others = append(others, other)
+func (r *review) warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
+	}
+}
+
+func filter[T any](all []T, keep func(T) bool) (kept []T) {
+	for _, one := range all {
+		if keep(one) {
+			kept = append(kept, one)
 		}
 	}
-	return others
-}
-
-func (s State) templates() []*template {
-	var templates []*template
-	for _, objects := range s.Workloads {
-		for _, object := range objects {
-			if t := templateOf(object); t != nil && object.GetDeletionTimestamp() == nil {
-				templates = append(templates, t)
-			}
-		}
-	}
-	return templates
+	return kept
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +16,14 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// controllerLabels are those that Kubernetes adds to the pods of each kind.
+var controllerLabels = map[schema.GroupKind][]string{
+	kinds.Deployment:  {appsv1.DefaultDeploymentUniqueLabelKey},
+	kinds.StatefulSet: {appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, appsv1.ControllerRevisionHashLabelKey},
+	kinds.DaemonSet:   {appsv1.ControllerRevisionHashLabelKey, "pod-template-generation"},
+	kinds.Job:         {batchv1.JobNameLabel, batchv1.ControllerUidLabel, batchv1.JobCompletionIndexAnnotation, "job-name", "controller-uid"},
+}
 
 // serves reports whether a kind runs pods that are meant to stay.
 func serves(kind schema.GroupKind) bool {
@@ -51,6 +60,11 @@ func (t *template) kind() schema.GroupKind {
 
 func (t *template) paused() bool { return diff.Path{"spec", "paused"}.In(t.object) == true }
 
+// mayMatch reports whether a selector fits the template, but for labels that its controller adds.
+func (t *template) mayMatch(selector map[string]string) bool {
+	return !slices.ContainsFunc(unmatched(selector, t.Labels), func(key string) bool { return !slices.Contains(controllerLabels[t.kind()], key) })
+}
+
 // wantsPods goes by the status of a DaemonSet, so it is for live objects.
 func (t *template) wantsPods() bool {
 	if t.kind() == kinds.DaemonSet {
@@ -69,9 +83,7 @@ func (t *template) keepsOldPods() bool {
 
 // workload is a change to an object that has a pod template.
 type workload struct {
-	ref progress.Ref
-	// position is its place among the workloads of the changes.
-	position      int
+	ref           progress.Ref
 	before, after *template
 	skip, serves  bool
 	// newTemplate says that the workload is new, or that its template changes.
@@ -107,8 +119,17 @@ func (w *workload) shrinks() bool {
 	return !w.isNew() && !w.removed() && w.after.replicas < w.before.replicas
 }
 
-func (w *workload) grows() bool {
-	return !w.isNew() && !w.removed() && w.after.replicas > w.before.replicas
+// startsPods reports whether the change gives the workload lasting pods that it does not have yet.
+func (w *workload) startsPods() bool {
+	return w.runs() && (w.newTemplate || w.after.replicas > w.before.replicas)
+}
+
+// awaited reports whether the run waits for the workload's pods.
+func (w *workload) awaited() bool { return w.runs() && !w.skip && !w.after.paused() }
+
+// changesMetadata reports whether the template's labels or annotations change, which is how a sidecar is asked for.
+func (w *workload) changesMetadata() bool {
+	return w.isNew() || !maps.Equal(w.before.Labels, w.after.Labels) || !maps.Equal(w.before.Annotations, w.after.Annotations)
 }
 
 // dropsPods reports whether none of the workload's present pods stays as it is.
@@ -137,44 +158,69 @@ func owns(workload progress.Ref, pod *corev1.Pod) bool {
 	return owner.Kind == workload.Kind && owner.Name == workload.Name
 }
 
-// changesMetadata reports whether the template's labels or annotations change, which is how a sidecar is asked for.
-func (w *workload) changesMetadata() bool {
-	return w.isNew() || !maps.Equal(w.before.Labels, w.after.Labels) || !maps.Equal(w.before.Annotations, w.after.Annotations)
-}
-
-// alive reports whether a pod is running or on its way there.
-func alive(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-}
-
 func ofJob(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.Kind == kinds.Job.Kind
 }
 
-// portsOf lists the ports of a pod's containers and sidecars.
-func portsOf(spec *corev1.PodSpec) []corev1.ContainerPort {
-	var ports []corev1.ContainerPort
-	for _, container := range spec.Containers {
-		ports = append(ports, container.Ports...)
-	}
-	for _, container := range spec.InitContainers {
-		if container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			ports = append(ports, container.Ports...)
-		}
-	}
-	return ports
+// longestPodPrefix is how much of a workload's name is sure to be in the names of its pods.
+const longestPodPrefix = 58
+
+type label struct{ key, value string }
+
+// workloadIndex finds the workloads of one Service without a look at all of them.
+type workloadIndex struct {
+	workloads   []*workload
+	byRef       map[progress.Ref]*workload
+	byPodPrefix map[string][]*workload
+	byLabel     map[label][]*workload
 }
 
-// declares reports whether a pod declares the target of a Service's port.
-func declares(spec *corev1.PodSpec, port corev1.ServicePort) bool {
-	return slices.ContainsFunc(portsOf(spec), func(declared corev1.ContainerPort) bool {
-		if cmp.Or(declared.Protocol, corev1.ProtocolTCP) != cmp.Or(port.Protocol, corev1.ProtocolTCP) {
-			return false
+func indexWorkloads(changes []Change) workloadIndex {
+	x := workloadIndex{byRef: map[progress.Ref]*workload{}, byPodPrefix: map[string][]*workload{}, byLabel: map[label][]*workload{}}
+	for _, change := range changes {
+		w := workloadOf(change)
+		if w == nil {
+			continue
 		}
-		if byName(port) {
-			return declared.Name == port.TargetPort.StrVal
+		x.workloads = append(x.workloads, w)
+		x.byRef[w.ref] = w
+		prefix := w.ref.Name[:min(len(w.ref.Name), longestPodPrefix)]
+		x.byPodPrefix[prefix] = append(x.byPodPrefix[prefix], w)
+		if !w.removed() {
+			for key, value := range w.after.Labels {
+				x.byLabel[label{key, value}] = append(x.byLabel[label{key, value}], w)
+			}
 		}
-		return declared.ContainerPort == cmp.Or(port.TargetPort.IntVal, port.Port)
-	})
+	}
+	return x
+}
+
+// selectedBy lists the workloads whose next pods a selector may match.
+func (x workloadIndex) selectedBy(selector map[string]string) []*workload {
+	candidates := x.workloads
+	for key, value := range selector {
+		if labelled := x.byLabel[label{key, value}]; len(labelled) > 0 && len(labelled) < len(candidates) {
+			candidates = labelled
+		}
+	}
+	return filter(candidates, func(w *workload) bool { return !w.removed() && w.after.mayMatch(selector) })
+}
+
+// mayOwn goes by a pod's name alone, which is all that an EndpointSlice has.
+func (x workloadIndex) mayOwn(pod string) (owners []*workload) {
+	for length := range len(pod) + 1 {
+		owners = append(owners, x.byPodPrefix[pod[:length]]...)
+	}
+	return owners
+}
+
+// ownerOf is nil for a pod of no workload among the changes.
+func (x workloadIndex) ownerOf(pod *corev1.Pod) *workload {
+	for _, w := range x.mayOwn(pod.Name) {
+		if owns(w.ref, pod) {
+			return w
+		}
+	}
+	return nil
 }

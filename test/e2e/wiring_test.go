@@ -3,15 +3,19 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
@@ -144,6 +148,71 @@ func TestSwitchToAStartingDeploymentOutsideTheManifest(t *testing.T) {
 	run := ns.Start("-f", ns.Manifest(serviceFor("app: green")), "--grace=0").WaitFor(`Waiting for service "web" to have endpoints`)
 	ns.OpenGate()
 	run.Wait().WantExit(0).WantNoOutput("Warning")
+}
+
+// onPort serves on a port, which it declares and is probed on.
+func onPort(port int32) lab.Option {
+	return func(w *lab.Workload) {
+		lab.Script(fmt.Sprintf("trap exit TERM; httpd -f -p %d -h /www & wait", port))(w)
+		w.Container().Ports = []corev1.ContainerPort{{ContainerPort: port}}
+		w.Container().ReadinessProbe.HTTPGet.Port = intstr.FromInt32(port)
+	}
+}
+
+func TestAPortThatMovesAwayFromItsService(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(serviceFor("app: web"), lab.Deployment("web", onPort(8080)))
+	awaitEndpoint(ns)
+	moved := ns.Manifest(serviceFor("app: web"), lab.Deployment("web", onPort(9090)))
+	mayNotAsk := slices.DeleteFunc(lab.ExampleRules("watch", "apply"), func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/proxy") })
+	ns.As(mayNotAsk...).Run("-f", moved).WantExit(1).WantStderr("would lose a port.*declares only 9090", "was not applied")
+	ns.Run("-f", moved, "--grace=0").WantExit(1).WantStderr("has lost a port: its port 80 targets 8080.* refuses the connection")
+	ns.Run("-f", moved, "--grace=0").WantExit(1).WantStderr("does not serve.*refuses the connection")
+}
+
+func TestAReleaseKeepsItsPortAndTheBackendOfAnIngress(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm")
+	h.Chart(serviceFor("app: web"), lab.Deployment("web", onPort(8080)))
+	h.Upgrade().WantExit(0)
+	awaitEndpoint(h.Namespace)
+	h.Kubectl("create", "ingress", "shop", "--rule=shop.test/=web:80")
+	h.Chart(renumberedService(), lab.Deployment("web", onPort(8080)))
+	h.Upgrade().WantExit(1).WantStderr(lostBackend)
+
+	h.Chart(serviceFor("app: web"), lab.Deployment("web", onPort(9090)))
+	h.Upgrade("--atomic", "--grace=0").WantExit(1).WantStderr("has lost a port.* refuses the connection").WantOutput("rolled back")
+}
+
+func renumberedService() runtime.Object {
+	return lab.Object("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 8080}]}}")
+}
+
+const lostBackend = `ingress "shop" would lose its backend: it routes to port 80 of service "web"`
+
+func TestAnIngressKeepsItsBackend(t *testing.T) {
+	ns := lab.New(t)
+	ns.Deploy(serviceFor("app: web"), lab.Deployment("web"))
+	awaitEndpoint(ns)
+	ns.Kubectl("create", "ingress", "shop", "--rule=shop.test/=web:80")
+	renumbered := ns.Manifest(renumberedService())
+	ns.Run("diff", "-f", renumbered).WantExit(1).WantStderr(lostBackend)
+	ns.As(lab.ExampleRules("watch", "apply")...).Run("-f", renumbered).WantExit(1).WantStderr(lostBackend).WantNoOutput("may not list")
+	ns.Run("-f", renumbered, "--skip", "ingress/shop").WantExit(0)
+}
+
+func TestALoadBalancerIsAwaitedOnceAControllerHasIt(t *testing.T) {
+	ns := lab.New(t)
+	balancer := lab.Object(`{apiVersion: v1, kind: Service, metadata: {name: web},
+  spec: {type: LoadBalancer, allocateLoadBalancerNodePorts: false, ports: [{port: 80}]}}`)
+	app := ns.Manifest(balancer)
+	ns.Run("-f", app).WantExit(0).WantStdout("no controller has taken it up")
+	ns.Apply(lab.Object(fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {name: web.1}, type: Warning, reason: AllocationFailed,
+  message: no address left, involvedObject: {kind: Service, name: web, namespace: $NS, uid: %s}}`, ns.Get("service/web", "{.metadata.uid}"))))
+	ns.Run("-f", app, "--stall-timeout=1s").WantExit(3).WantStderr("no address from its load balancer in 1s: AllocationFailed: no address left")
+
+	run := ns.Start("-f", app).WaitFor("to get an address")
+	ns.Kubectl("patch", "service/web", "--subresource=status", "--type=merge", "-p", `{"status": {"loadBalancer": {"ingress": [{"hostname": "shop.test"}]}}}`)
+	run.Wait().WantExit(0)
 }
 
 func TestWiringNeedsNoPermissionAndNoRequestIfUnchanged(t *testing.T) {

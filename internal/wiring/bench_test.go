@@ -12,7 +12,7 @@ import (
 func BenchmarkReview(b *testing.B) {
 	for _, count := range []int{500, 5000} {
 		var changes []Change
-		state := State{ServicesRead: true}
+		state := State{Read: map[List]bool{Services: true, EndpointSlices: true}}
 		for i := range count {
 			name := fmt.Sprintf("app-%05d", i)
 			labels := "tier: front, app: " + name
@@ -27,8 +27,8 @@ func BenchmarkReview(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				if report := Review(changes, state); len(report.Outlooks) != count {
-					b.Fatalf("%d of %d Services have an outlook", len(report.Outlooks), count)
+				if report := Review(changes, state); len(report.Links) != count {
+					b.Fatalf("%d of %d Services have a link", len(report.Links), count)
 				}
 			}
 		})
