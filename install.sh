@@ -22,7 +22,7 @@ USAGE
 say() { printf 'install.sh: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
-without_credentials() { printf '%s\n' "$1" | sed 's|://[^/]*@|://|'; }
+without_credentials() { printf '%s\n' "$1" | sed 's|://.*@|://|'; }
 
 read_options() {
   prefix='' version='' repository=${ROLLOUT_WATCH_REPOSITORY:-$released_from} from_source='' from_release='' uninstall='' helm=''
@@ -173,6 +173,17 @@ install_binary() {
   say "installed $installed in $folder"
 }
 
+# Helm 4 installs under HELM_DATA_HOME whatever HELM_PLUGINS says, but looks for plugins only in HELM_PLUGINS.
+move_to_where_helm_looks() (
+  [ -n "${HELM_PLUGINS:-}" ] || return 0
+  IFS=:
+  for plugins in $HELM_PLUGINS; do
+    [ ! -e "$plugins/${HELM_PLUGIN_DIR##*/}" ] || return 0
+  done
+  plugins=${HELM_PLUGINS%%:*}
+  { mkdir -p "$plugins" && mv "$HELM_PLUGIN_DIR" "$plugins/"; } || die "cannot move the plugin to $plugins, where Helm looks for it"
+)
+
 main() {
   read_options "$@"
   detect_platform
@@ -188,7 +199,10 @@ main() {
 
   choose_release
   install_binary
-  [ -z "$helm" ] || return 0
+  if [ -n "$helm" ]; then
+    move_to_where_helm_looks
+    return
+  fi
   (cd "$folder" && ln -sf "$binary" "$completer")
   case :$PATH: in
     *:"$folder":* | *:"$folder"/:*)

@@ -55,6 +55,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		t.dateSeen = time.Now()
 		t.mu.Unlock()
 	}
+	// A search by labels covers kinds that the user never named, so their deprecation is of no interest.
+	if request.URL.Query().Has("labelSelector") {
+		response.Header.Del("Warning")
+	}
 	if response.StatusCode == http.StatusTooManyRequests {
 		spareRetries(response)
 	}

@@ -2,6 +2,9 @@ package plugin
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,9 +26,29 @@ func newHelmCommand(a *app) *cobra.Command {
 
   # Install or upgrade, as helm upgrade --install --wait does
   helm rollout-watch upgrade --install shop ./chart -f values.yaml`
+	uninstall := newHelmUninstallCommand(a)
+	uninstall.Aliases = []string{"delete", "del", "un"}
 	cmd.AddCommand(newHelmCheckCommand(a), newHelmUpgradeCommand(a), newHelmDiffCommand(a),
-		newHelmRollbackCommand(a), newHelmUninstallCommand(a), newVersionCommand(a))
+		newHelmRollbackCommand(a), uninstall, newHelmfileBinaryCommand(a), newVersionCommand(a))
 	return cmd
+}
+
+// newHelmfileBinaryCommand exists because Helm names a plugin's folder after wherever it was installed from.
+func newHelmfileBinaryCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "helmfile-binary",
+		Short:   "Print the path of the script that lets helmfile deploy through the plugin",
+		Example: "  # Deploy every release of a helmfile\n" + `  helmfile --helm-binary "$(helm rollout-watch helmfile-binary)" apply`,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			folder := os.Getenv("HELM_PLUGIN_DIR")
+			if folder == "" {
+				return invalidf("the script comes with the Helm plugin, so run this as helm rollout-watch helmfile-binary")
+			}
+			_, err := fmt.Fprintln(a.Out, filepath.Join(folder, "helmfile-helm"))
+			return err
+		},
+	}
 }
 
 func newHelmCheckCommand(a *app) *cobra.Command {
@@ -73,6 +96,8 @@ func addStuckAfterFlag(flags *pflag.FlagSet, target *time.Duration) {
 // wantReleases takes several arguments without "check" for a mistyped command. A lone one may always be a release's name.
 func wantReleases(cmd *cobra.Command, args []string, all bool) error {
 	switch {
+	case cmd.HasSubCommands() && mayHaveLostAWord():
+		return invalidf("Helm drops the word after %s; give that flag last, and name the command, as in check RELEASE", skipVerifyFlag)
 	case all && len(args) > 0:
 		return invalidf("give either the names of releases or --all")
 	case len(args) == 0 && !all:

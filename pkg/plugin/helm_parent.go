@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -31,6 +32,30 @@ func parentHelmArgs() []string {
 		return nil
 	}
 	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")[1:]
+}
+
+// skipVerifyFlag is a boolean, but before it starts a plugin, Helm removes it together with the word that follows.
+const skipVerifyFlag = "--kube-insecure-skip-tls-verify"
+
+// helmArgs gives the command line of the Helm form as it was typed, in the spelling that our flags take.
+func helmArgs(args, parentArgs []string) []string {
+	if len(args) == 0 || args[0] != "helm" {
+		return args
+	}
+	// Our commands have Helm's global flags too, so they can take its whole command line.
+	if at := slices.Index(parentArgs, os.Getenv("HELM_PLUGIN_NAME")); at >= 0 && slices.Contains(parentArgs, skipVerifyFlag) {
+		args = slices.Concat([]string{"helm"}, parentArgs[:at], parentArgs[at+1:])
+	}
+	// Helm's --server-side needs a value. Ours may stand alone, so pflag takes a value only after "=".
+	if at := slices.Index(args[:len(args)-1], "--server-side"); at >= 0 && slices.Contains([]string{"true", "false", "auto"}, args[at+1]) {
+		args = slices.Concat(args[:at], []string{args[at] + "=" + args[at+1]}, args[at+2:])
+	}
+	return args
+}
+
+// mayHaveLostAWord is true where Helm may have removed a word after skipVerifyFlag, and its command line cannot be read.
+func mayHaveLostAWord() bool {
+	return parentHelm() != "" && os.Getenv("HELM_KUBEINSECURE_SKIP_TLS_VERIFY") == "true" && parentHelmArgs() == nil
 }
 
 // whileAttended ends the context when the terminal hangs up, or when the helm that started us dies. Helm forwards

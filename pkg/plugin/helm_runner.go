@@ -76,6 +76,9 @@ func (f *helmFlags) limiter() flowcontrol.RateLimiter {
 // runOnRelease is run for the Helm commands.
 func (a *app) runOnRelease(cmd *cobra.Command, flags *helmFlags, action, name string, do func(context.Context, release.Options) error) error {
 	a.output.describe(progress.Run{Action: action})
+	if flags.output.Format == "table" { // Helm's name for its default
+		flags.output.Format = ""
+	}
 	if flags.settings.Debug && !flags.output.Quiet {
 		flags.output.Verbose = true
 	}

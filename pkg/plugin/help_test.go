@@ -34,7 +34,7 @@ func TestHelpShowsADozenFlagsAndHelpAllShowsEveryOne(t *testing.T) {
 			code, full, _ := runLine(t, strings.Fields(path+" --help-all")...)
 			shown, all := len(listedFlag.FindAllString(short, -1)), len(listedFlag.FindAllString(full, -1))
 			pointer := fmt.Sprintf(`Use "%s --help-all" for these and the %d other flags.`, typedPath(cmd), all-shown)
-			if code != 0 || shown < 1 || shown > 12 || strings.Contains(short, pointer) != (shown < all) {
+			if code != 0 || shown < min(1, all) || shown > 12 || strings.Contains(short, pointer) != (shown < all) {
 				t.Errorf("%q: exit %d, and %d of %d flags:\n%s", path, code, shown, all, short)
 			}
 			unwrapped := strings.Join(strings.Fields(full), " ")

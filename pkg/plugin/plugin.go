@@ -56,7 +56,7 @@ type app struct {
 
 func (a *app) execute(ctx context.Context) error {
 	root := newRootCommand(a)
-	root.SetArgs(withoutVerbosityLevels(a.args))
+	root.SetArgs(withoutVerbosityLevels(helmArgs(a.args, parentHelmArgs())))
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(io.Discard) // errors become results, and cobra's remarks would end up among the completions

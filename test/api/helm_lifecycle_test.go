@@ -181,6 +181,6 @@ func TestHelmShowsATypoAndEveryRefusal(t *testing.T) {
 		h.Chart(lab.Object(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {url: "db://me:{{ .Values.part }}@host"}}`))
 		h.Write("chart/templates/services.yaml", service("typo", "{{ .Values.type }}")+service("second", "{{ .Values.part }}")+service("third", "{{ .Values.apiToken }}"))
 		h.Upgrade("--set=type=Clusterip,part=marker-1,apiToken=marker-2").WantExit(2).
-			WantStderr(`service/typo.*Unsupported value: "Clusterip"`, `service/second.*\[hidden\]`, `service/third.*\[hidden\]`).WantNoOutput("marker")
+			WantStderr(`service/typo.*Unsupported value: "Clusterip"`, `service/second.*\[redacted\]`, `service/third.*\[redacted\]`).WantNoOutput("marker")
 	})
 }

@@ -122,3 +122,10 @@ func TestInputExportedByKubectlInPowerShell(t *testing.T) {
 	ns.Kubectl("delete", "deploy,service,job", "--all")
 	ns.Plugin("-f", "-").Stdin(saved).Run().WantExit(0).WantCount(3, "/web created$")
 }
+
+func TestPruningByLabelDoesNotWarnOfKindsThatTheInputLacks(t *testing.T) {
+	ns := lab.New(t)
+	settings := lab.ConfigMap("settings", "a", "b")
+	settings.Labels = map[string]string{"app": ns.Name}
+	ns.Run("--prune", "-l", "app="+ns.Name, "-f", ns.Manifest(settings)).WantExit(0).WantNoOutput("deprecated")
+}

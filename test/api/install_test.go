@@ -119,7 +119,11 @@ func (p published) helmDirectory(t *testing.T, helm string) {
 	clone := p.clone(t)
 	onHost(t, clone, "git", "remote", "set-url", "origin", p.url)
 	n.sh(helm+` plugin install "$1"`, clone).WantExit(0).WantOutput("downloading " + kubectlArchive)
+	n.sh(`ROLLOUT_WATCH_HELM=$1 "$($1 rollout-watch helmfile-binary)" upgrade --help`, helm).WantExit(0).WantStdout("helm rollout-watch upgrade")
 	n.useAndUninstall(helm)
+
+	n.sh(`export HELM_PLUGINS=~/plugins; mkdir "$HELM_PLUGINS"
+		$1 plugin install "$2" && $1 rollout-watch version && $1 plugin uninstall rollout-watch`, helm, clone).WantExit(0)
 }
 
 // helmGit installs from a repository without releases, for which the hook builds.

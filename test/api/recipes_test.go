@@ -3,7 +3,10 @@
 package api
 
 import (
+	"strings"
 	"testing"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
@@ -25,4 +28,23 @@ func TestHelpAndCompletionThroughHelm(t *testing.T) {
 		run("__complete", "rollout-watch", "upgrade", "--inst").WantStdout(`^--install\t`)
 		run("__complete", "rollout-watch", "-n", "kube-system", "check", "s").WantStdout(`\A:4\n`)
 	}
+}
+
+func TestHelmsCommandLineAsPeopleTypeIt(t *testing.T) {
+	lab.UnderBothHelms(t, func(h lab.HelmLab) {
+		// Skipping the check of a certificate does not go with a certificate authority.
+		h.Namespace = h.Reconfigured(func(cluster *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
+			cluster.CertificateAuthority, cluster.CertificateAuthorityData, cluster.InsecureSkipTLSVerify = "", nil, true
+		})
+		run := func(line string) *lab.Result { return h.Command(h.Program, strings.Fields(line)...).Run().WantExit(0) }
+		h.Chart(lab.Settings("{{ .Values.n }}"))
+		run("rollout-watch upgrade -i app ./chart --server-side false --set n=a -o table")
+		run("rollout-watch upgrade --kube-insecure-skip-tls-verify app ./chart --set n=b")
+		run("--kube-insecure-skip-tls-verify rollout-watch rollback app")
+		h.Want("the setting", h.Setting(), "a")
+		run("rollout-watch rollback app --kube-insecure-skip-tls-verify 1")
+		h.Want("the setting", h.Setting(), "a")
+		run("rollout-watch delete app")
+		h.WantHistory("")
+	})
 }
