@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
@@ -22,10 +23,9 @@ const (
 
 // Run is what the suggested commands depend on.
 type Run struct {
-	// Context is the kubeconfig's, or empty.
-	Context string
-	// RollsBack says that the run goes back by itself.
-	RollsBack bool
+	progress.Run
+	// RollsBack says that the run goes back by itself after a failure, and InRollback that it is doing so.
+	RollsBack, InRollback bool
 }
 
 // Explain gives the verdict on one workload.
@@ -56,16 +56,31 @@ func Explain(status *verdict.Status, run Run) progress.Workload {
 	} else {
 		w.Events = events(evidence.Events, &w)
 		w.Notes = append(w.Notes, notes(status, &evidence)...)
-		if good := evidence.LastGood; good != nil {
-			w.Changed, w.ChangedSince = templateChanges(good.Template, evidence.Template), good.Revision
-		}
-		for _, config := range status.Target.ChangedConfig {
-			w.Changed = append(w.Changed, config+" changed")
+		addChanges(&w, status, &evidence)
+		if evidence.Down {
+			w.Pods = cmp.Or(w.Pods, &progress.Pods{Total: evidence.Pods})
+			w.Pods.Down = true
 		}
 	}
-	w.Next = nextCommands(status, &evidence, run)
-	w.Notes = append(w.Notes, notUndone(status, w.Next)...)
+	addNext(&w, status, &evidence, run)
 	return w
+}
+
+// addChanges says what differs from the last good revision.
+func addChanges(w *progress.Workload, status *verdict.Status, evidence *verdict.Evidence) {
+	if good := evidence.LastGood; good != nil {
+		w.Changed = templateChanges(good.Template, evidence.Template)
+		switch release := status.Target.Release; {
+		case release == nil:
+			w.ChangedSince = good.Revision
+		case evidence.Served:
+			// A revision that was not serving belongs to some failed revision of the release, whose number is unknown.
+			w.ChangedSince, w.ChangedSinceRelease = good.Revision, release.LastGood
+		}
+	}
+	for _, config := range status.Target.ChangedConfig {
+		w.Changed = append(w.Changed, config+" changed")
+	}
 }
 
 func headline(status *verdict.Status, evidence *verdict.Evidence) string {
@@ -80,6 +95,10 @@ func headline(status *verdict.Status, evidence *verdict.Evidence) string {
 			summary = "last seen: " + summary
 		}
 		why = append(why, summary)
+	}
+	onlyHasStatus := status.Workload.Health != nil && len(evidence.Blamed) == 0
+	if onlyHasStatus && status.Outcome == progress.Stalled && status.Awaited() != "" {
+		why = append(why, status.Awaited())
 	}
 	if why == nil {
 		why = append(why, cmp.Or(evidence.Detail, status.Awaited(), "no reason is known"))
@@ -215,6 +234,10 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Obstacle.Kind == symptom.OldPod {
 		notes = append(notes, "to have old pods go first, use the Recreate strategy, or maxSurge: 0")
 	}
+	if len(evidence.Blamed) > 0 && evidence.Blamed[0].OldStartTime != nil {
+		notes = append(notes, fmt.Sprintf("the probe has changed and the image has not; the old pods were ready within %s", progress.Duration(*evidence.Blamed[0].OldStartTime+time.Second)))
+	}
+	notes = append(notes, conditions(status, evidence)...)
 	if evidence.Cause == progress.Paused && status.Outcome == progress.TimedOut {
 		notes = append(notes, "with --accept-paused, the run ends here with success")
 	}
@@ -230,7 +253,7 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 	if status.Workload.OnDelete && status.Target.EveryPod && status.Replicas.Old > 0 {
 		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")
 	}
-	revisionsAreOurs := evidence.Canary == progress.Ref{} && evidence.Chain == nil
+	revisionsAreOurs := evidence.Canary == progress.Ref{} && evidence.Chain == nil && status.Target.Release == nil
 	if good := evidence.LastGood; good != nil && !evidence.Served && revisionsAreOurs {
 		notes = append(notes, fmt.Sprintf("revision %d was not serving when this run began, so it may not be good either", good.Revision))
 	}
@@ -241,4 +264,21 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 		notes = append(notes, fmt.Sprintf("%s are out of reach: %s", resource, evidence.Unreadable[resource]))
 	}
 	return notes
+}
+
+// conditions quotes the status of an object that has no pods of its own, as far as that is not said already.
+func conditions(status *verdict.Status, evidence *verdict.Evidence) (quotes []string) {
+	if status.Workload.Health == nil {
+		return nil
+	}
+	said := status.Workload.Health.Message + evidence.Detail
+	if status.Target.Goal == fact.Vanish {
+		said = ""
+	}
+	for _, c := range status.Workload.Status.Conditions {
+		if !strings.Contains(said, c.Message) && len(quotes) < maxEvents {
+			quotes = append(quotes, fmt.Sprintf("its condition %s says: %s", c.Type, c.Message))
+		}
+	}
+	return quotes
 }

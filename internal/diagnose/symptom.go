@@ -37,6 +37,8 @@ func Summary(s *symptom.Symptom) string {
 		return containerTitle(s.Container) + " cannot be created"
 	case progress.CrashLoop, progress.OutOfMemory:
 		return crashSummary(s)
+	case progress.JobFailed:
+		return fmt.Sprintf("%s %s, and the Job cannot retry while container %q keeps the pod running", containerTitle(s.Container), lastExit(s), s.Obstacle.Name)
 	case progress.ProbeFailing:
 		return fmt.Sprintf("%s does not pass its %s", containerTitle(s.Container), probeTitle(s))
 	case progress.Unschedulable:
@@ -143,7 +145,7 @@ func crashSummary(s *symptom.Symptom) string {
 
 func lastExit(s *symptom.Symptom) string {
 	switch exit := s.Container.Exit; {
-	case s.Cause == progress.OutOfMemory:
+	case exit.Reason == "OOMKilled":
 		return "was OOMKilled " + memoryLimit(s.Container)
 	case s.Probe != "":
 		return "was killed by its " + probeTitle(s)

@@ -210,7 +210,7 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 }
 
 func (e *Engine) explain(status *verdict.Status) progress.Workload {
-	return diagnose.Explain(status, diagnose.Run{Context: e.header.Run.Context, RollsBack: e.header.RollsBack})
+	return diagnose.Explain(status, diagnose.Run{Run: e.header.Run, RollsBack: e.header.RollsBack, InRollback: e.totals.rollback != nil})
 }
 
 // OutOfSight is the error of a run whose time ran out during an outage.
@@ -294,7 +294,7 @@ func (e *Engine) Unverified() *progress.Error {
 	if watchedNothing := len(e.totals.checked()) == 0 && len(e.totals.gates) == 0; watchedNothing && unproven == "" {
 		unproven = "nothing was watched"
 	}
-	if !e.header.Limits.Set.Strict || unproven == "" {
+	if !e.header.Set.Strict || unproven == "" {
 		return nil
 	}
 	return &progress.Error{Outcome: progress.Failed, Cause: progress.NotVerified, Err: fmt.Errorf("--strict is set, and %s (NotVerified)", unproven)}
@@ -307,6 +307,24 @@ func (e *Engine) Abandon() {
 
 func (t *totals) checked() []progress.Workload {
 	return slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
+}
+
+// unchecked gives a clause that names the first few workloads that a success says nothing about, if there are any.
+func (t *totals) unchecked() []string {
+	const maxNames = 3
+	var titles []string
+	for _, w := range t.workloads {
+		if w.Outcome == progress.Unchecked {
+			titles = append(titles, w.Object.Title())
+		}
+	}
+	if len(titles) == 0 {
+		return nil
+	}
+	if rest := len(titles) - maxNames; rest > 0 {
+		titles = append(titles[:maxNames], fmt.Sprintf("%d more", rest))
+	}
+	return []string{"unchecked: " + strings.Join(titles, ", ")}
 }
 
 func (e *Engine) finish(f *recording.Finish) *progress.Result {
@@ -332,8 +350,8 @@ func (e *Engine) finish(f *recording.Finish) *progress.Result {
 			ending.Message = fmt.Sprintf("all %d workloads succeeded", len(checked))
 		}
 	}
-	if ending.Outcome == progress.Succeeded && len(t.caveats) > 0 {
-		ending.Message += "; " + strings.Join(t.caveats, "; ")
+	if ending.Outcome == progress.Succeeded {
+		ending.Message = strings.Join(slices.Concat([]string{ending.Message}, t.unchecked(), t.caveats), "; ")
 	}
 	result := &progress.Result{
 		SchemaVersion: progress.SchemaVersion, Run: e.header.Run,

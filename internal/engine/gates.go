@@ -50,7 +50,7 @@ func (e *Engine) takeAnswer(answer fact.GateAnswer) *End {
 	}
 	e.batch.gates[answer.Gate].Take(e.now, answer)
 	e.reportGate(answer.Gate)
-	if failed := e.gateWith(progress.Failed); failed != nil && !e.header.Limits.Set.KeepGoing {
+	if failed := e.gateWith(progress.Failed); failed != nil && !e.header.Set.KeepGoing {
 		ending := recording.Ending{Outcome: failed.Outcome, Cause: failed.Cause, Message: failed.Message}
 		return e.endBatch(e.judge.Stop(e.now, ending.Outcome), &ending)
 	}

@@ -45,9 +45,9 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 	if err == nil {
 		header = reader.Header
 		if override != nil {
-			override(&header.Limits.Set)
+			override(&header.Set)
 		}
-		err = header.Limits.Set.Validate()
+		err = header.Set.Validate()
 	}
 	r := &replay{Engine: New(header, emit), answers: map[fact.Lookup]fact.Answer{}}
 	if err != nil && ctx.Err() == nil {

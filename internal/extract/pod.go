@@ -116,6 +116,7 @@ func container(spec *corev1.Container, statuses []corev1.ContainerStatus) fact.C
 	status := &statuses[at]
 	c.Restarts = int(status.RestartCount)
 	c.Ready = status.Ready
+	c.ImageID = status.ImageID
 	if running := status.State.Running; running != nil {
 		c.Running, c.Started = true, running.StartedAt.UTC()
 	}
@@ -176,6 +177,9 @@ func addProbes(c *fact.Container, spec *corev1.Container) {
 	c.Readiness = probe(spec.ReadinessProbe)
 	c.Liveness = probe(spec.LivenessProbe)
 	c.Startup = probe(spec.StartupProbe)
+	if readiness := spec.ReadinessProbe; readiness != nil {
+		c.ReadinessRound = seconds(readiness.PeriodSeconds*readiness.SuccessThreshold + readiness.TimeoutSeconds)
+	}
 	if liveness := spec.LivenessProbe; liveness != nil {
 		c.LivenessDelay = seconds(liveness.InitialDelaySeconds)
 		c.LivenessDue = c.LivenessDelay + seconds(liveness.PeriodSeconds)

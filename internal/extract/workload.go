@@ -36,6 +36,7 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 			w.Health = new(x.Rules.Of(custom))
 			w.Paused = health.IsPaused(custom, *w.Health)
 			w.Health.Message = message(w.Health.Message)
+			w.Status.Conditions = conditions(custom)
 		}
 		return w
 	}
@@ -55,6 +56,20 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 	}
 	w.Declared = x.declared(metadata)
 	return w
+}
+
+// conditions copies the conditions that have a message, so that an explanation can quote them.
+func conditions(object *unstructured.Unstructured) (found []fact.Condition) {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	list, _ := field.([]any)
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		conditionType, _ := fields["type"].(string)
+		if text, _ := fields["message"].(string); text != "" {
+			found = append(found, fact.Condition{Type: conditionType, True: fields["status"] == "True", Message: message(text)})
+		}
+	}
+	return found
 }
 
 // hasOwnExpressions reports whether the user says how to judge a custom resource, which wins over its kind's rules.

@@ -131,6 +131,8 @@ type Lookup struct {
 	Log ContainerRun `json:"log,omitzero"`
 	// Node asks what is wrong with the node of this name.
 	Node string `json:"node,omitempty"`
+	// ServiceFor asks for a Service that a crashed container names, and that may not have been up.
+	ServiceFor ContainerRun `json:"serviceFor,omitzero"`
 }
 
 // Question is the lookup without its time, so that it equals every other that asks the same.
@@ -223,4 +225,13 @@ type Answer struct {
 	FirstLines []string `json:"firstLines,omitempty"`
 	// NodeProblem completes `node "a" ...`. It is empty for a healthy node.
 	NodeProblem string `json:"nodeTrouble,omitempty"`
+	// Service is one whose pods are starting or else the last to have come up, or nil.
+	Service *Service `json:"service,omitempty"`
+}
+
+// Service is a Service that a container may need.
+type Service struct {
+	Ref progress.Ref `json:"ref"`
+	// ReadySince is when the first of its pods became ready, on its node's clock. It is zero while they are starting.
+	ReadySince time.Time `json:"readySince,omitzero"`
 }

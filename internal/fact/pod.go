@@ -123,6 +123,10 @@ type Container struct {
 	PreStop   bool `json:"preStop,omitempty"`
 	// LivenessDue is its delay plus one period, by when it has run for the first time.
 	LivenessDue time.Duration `json:"livenessDue,omitempty"`
+	// ReadinessRound is the longest that the readiness probe takes to notice a container that has become ready.
+	ReadinessRound time.Duration `json:"readinessRound,omitempty"`
+	// ImageID is the digest of the image that runs, which can change under one tag.
+	ImageID string `json:"imageID,omitempty"`
 }
 
 // Exits counts how often the container has ended.

@@ -58,6 +58,8 @@ type Target struct {
 	Overrides tolerance.Settings `json:"overrides,omitzero"`
 	// MinReplicas is the least that an autoscaler of the run will give it.
 	MinReplicas int `json:"minReplicas,omitempty"`
+	// Autoscaler is that autoscaler, whose events may say why it does not act.
+	Autoscaler UID `json:"autoscaler,omitempty"`
 	// Fleeting says that the run deletes the object if it fails, so that no command could look at it afterwards.
 	Fleeting bool `json:"fleeting,omitempty"`
 	// MayIdle says that an autoscaler of the run may scale it to zero.

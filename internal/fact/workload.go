@@ -174,30 +174,30 @@ func (t *Template) Image(container string) string {
 	return cmp.Or(t.Fields["spec.containers["+container+"].image"], t.Fields["spec.initContainers["+container+"].image"])
 }
 
-// SameLiveness reports whether both templates exist and give a container the same liveness probe. If neither has the
-// container, admission adds it, and its probe is not the manifest's to prove.
-func (t *Template) SameLiveness(other *Template, container string) bool {
-	return t != nil && other != nil && maps.Equal(t.liveness(container), other.liveness(container))
+// Differs reports whether a container differs from another template's in a field that starts with one of the names.
+// A container that admission adds is in neither template, and so never differs.
+func (t *Template) Differs(other *Template, container string, names ...string) bool {
+	return !maps.Equal(t.containerFields(container, names...), other.containerFields(container, names...))
 }
 
-func (t *Template) liveness(container string) map[string]string {
-	probe, ports := map[string]string{}, map[string]string{}
-	namesPort := false
-	for path, value := range t.Fields {
-		_, field, ofContainer := strings.Cut(path, "ontainers["+container+"].")
-		switch {
-		case !ofContainer:
-		case strings.HasPrefix(field, "livenessProbe."):
-			probe[field] = value
-			if _, err := strconv.Atoi(value); err != nil && strings.HasSuffix(field, ".port") {
-				namesPort = true
-			}
-		case strings.HasPrefix(field, "ports"):
-			ports[field] = value
+// ProbeDiffers is Differs for "livenessProbe" or "readinessProbe". A probe that names its port changes with the ports.
+func (t *Template) ProbeDiffers(other *Template, container, probe string) bool {
+	names := []string{probe}
+	for _, port := range t.containerFields(container, probe+".httpGet.port", probe+".tcpSocket.port") {
+		if _, err := strconv.Atoi(port); err != nil {
+			names = append(names, "ports")
 		}
 	}
-	if namesPort {
-		maps.Copy(probe, ports)
+	return t.Differs(other, container, names...)
+}
+
+func (t *Template) containerFields(container string, names ...string) map[string]string {
+	fields := map[string]string{}
+	for path, value := range t.Fields {
+		_, field, ofContainer := strings.Cut(path, "ontainers["+container+"].")
+		if ofContainer && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(field, name) }) {
+			fields[field] = value
+		}
 	}
-	return probe
+	return fields
 }

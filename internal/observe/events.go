@@ -10,7 +10,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
@@ -72,7 +71,7 @@ func (s *eventSink) changed(object runtime.Object, deleted bool) {
 	}
 }
 
-// observe keeps the events of claims, the warnings about workloads and pods, and the few others that the rules read.
+// observe keeps the events of claims, all warnings, and the few others that the rules read.
 func (s *eventSink) observe(object runtime.Object) *fact.Event {
 	e, ok := object.(*corev1.Event)
 	if !ok {
@@ -80,10 +79,8 @@ func (s *eventSink) observe(object runtime.Object) *fact.Event {
 	}
 	about := e.InvolvedObject.GroupVersionKind().GroupKind()
 	isUseful := e.Type == corev1.EventTypeWarning || slices.Contains(usefulReasons, e.Reason)
-	isJudged := kinds.Of(about).Judged() || extract.Custom(about)
-	concernsRules := isJudged && isUseful
 	// Why a claim is not bound is often said only in a normal event.
-	if !concernsRules && about.Kind != fact.PersistentVolumeClaim {
+	if !isUseful && about.Kind != fact.PersistentVolumeClaim {
 		return nil
 	}
 	return extract.Event(e, extract.Version(e.ResourceVersion) > s.baseline)

@@ -32,6 +32,8 @@ func (o *Observer) LookUp(question fact.Lookup) {
 				answer.Empty = err == nil && len(answer.Lines) == 0 && o.tail > 0
 				return err
 			})
+		case !question.ServiceFor.IsZero():
+			answer.Service, err = o.serviceFor(ctx, question.Namespace, question.ServiceFor)
 		case question.Node != "":
 			err = retry(ctx, func() (err error) {
 				answer.NodeProblem, err = o.nodeProblem(ctx, question.Node)

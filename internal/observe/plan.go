@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -146,7 +147,8 @@ func (p *watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.R
 	if uid := object.GetUID(); uid != "" {
 		p.known[key] = append(p.known[key], fact.UID(uid))
 	}
-	if kinds.Of(key.kind).Judged() {
+	policy, _ := annotation.Parse(object.GetAnnotations())
+	if awaited := policy.ReadyWhen != nil && key.namespace != ""; awaited || kinds.Of(key.kind).Judged() {
 		p.scope(eventsOf(key.namespace))
 	}
 }

@@ -65,8 +65,9 @@ func TestAFileWithoutDefaultsHasThoseOfTheFirstRelease(t *testing.T) {
 		RefusalGrace: 11 * time.Second, ConfigGrace: 30 * time.Second, KubeletRetry: 15 * time.Second, ControllerGrace: 30 * time.Second,
 		PullAllowance: 10 * time.Minute, CrashMemory: 10 * time.Minute, CrashRelevance: time.Minute, ReportingLag: 3 * time.Second,
 		FailedPulls: 1, DefectGrace: 30 * time.Second, OperatorGrace: time.Minute, GateGrace: 30 * time.Second,
+		LivenessRecheck: 30 * time.Second, TaskGrace: time.Minute,
 	}
-	if diff := cmp.Diff(want, reader.Header.Limits.Default); diff != "" {
+	if diff := cmp.Diff(want, reader.Header.Default); diff != "" {
 		t.Error(diff)
 	}
 }

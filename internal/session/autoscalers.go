@@ -11,13 +11,18 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// minimaOf finds the autoscalers among the targets, and maps each workload that one scales to the least count of
-// replicas that it allows.
-func minimaOf(targets []Target) map[progress.Ref]int {
-	minima := map[progress.Ref]int{}
+// minimum is the least count of replicas that an autoscaler allows.
+type minimum struct {
+	replicas   int
+	autoscaler fact.UID
+}
+
+// minimaOf finds the autoscalers among the targets, and maps each workload that one scales to its minimum.
+func minimaOf(targets []Target) map[progress.Ref]minimum {
+	minima := map[progress.Ref]minimum{}
 	for _, t := range targets {
 		if workload, least, ok := minimumOf(t.Object); ok && t.Goal != Vanish {
-			minima[workload] = least
+			minima[workload] = minimum{least, fact.UID(t.Object.GetUID())}
 		}
 	}
 	return minima
@@ -57,12 +62,13 @@ func minimumOf(scaler *unstructured.Unstructured) (workload progress.Ref, least 
 }
 
 // addMinimum tells a target what its autoscaler, if it has one in the run, will do to its count.
-func addMinimum(target *fact.Target, minima map[progress.Ref]int) {
+func addMinimum(target *fact.Target, minima map[progress.Ref]minimum) {
 	workload := target.Workload.Ref
 	workload.Group = ""
 	if least, scaled := minima[workload]; scaled && target.Goal != Shrink {
-		target.MinReplicas = least
-		target.MayIdle = least == 0
+		target.MinReplicas = least.replicas
+		target.Autoscaler = least.autoscaler
+		target.MayIdle = least.replicas == 0
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
@@ -78,6 +79,8 @@ type Session struct {
 	gates    []gate.Gate
 	// gatesPrepared says that PrepareGates has been called.
 	gatesPrepared bool
+	// allNamespaces says that the run selects objects in every namespace.
+	allNamespaces bool
 
 	inboxMu sync.Mutex
 	inbox   []fact.Observation
@@ -134,8 +137,9 @@ func Start(ctx context.Context, config Config) *Session {
 	return s
 }
 
-// Connect checks the settings, connects to the cluster and emits the started event.
-func (s *Session) Connect(config *rest.Config) (*kube.Cluster, error) {
+// Connect checks the settings, connects to the cluster and emits the started event. That names the namespaces of the
+// objects, if the run has read any.
+func (s *Session) Connect(config *rest.Config, objects ...manifest.Object) (*kube.Cluster, error) {
 	tail := defaultTail
 	if s.config.Tail != nil {
 		tail = *s.config.Tail
@@ -169,11 +173,7 @@ func (s *Session) Connect(config *rest.Config) (*kube.Cluster, error) {
 	s.mu.Unlock()
 
 	run := s.config.Run
-	message := fmt.Sprintf("Using context %q, namespace %q", run.Context, run.Namespace)
-	if run.Context == "" {
-		message = fmt.Sprintf("Using namespace %q", run.Namespace)
-	}
-	s.Emit(progress.Event{Type: progress.EventStarted, Message: message, Run: &run})
+	s.Emit(progress.Event{Type: progress.EventStarted, Message: s.header(objects), Run: &run})
 	if err := s.resolveSkips(); err != nil {
 		return nil, err
 	}

@@ -92,6 +92,11 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 	schemas := statusSchemas{}
 	minima := minimaOf(targets)
 	for _, t := range targets {
+		isCronJob := t.Goal != Vanish && !judged(t.Object) && kinds.OfObject(t.Object).GroupKind == kinds.CronJob
+		if isCronJob {
+			// Nothing of it can be watched, but the result must say that it is unchecked.
+			pinned = append(pinned, fact.Target{Workload: s.Facts(t.Object), Source: t.Source, Skip: true})
+		}
 		if t.Goal != Vanish && !judged(t.Object) {
 			continue
 		}

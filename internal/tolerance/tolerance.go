@@ -116,6 +116,10 @@ type Defaults struct {
 	DefectGrace time.Duration `json:"defectGrace"`
 	// LivenessProof is how far into a container's life the first answer of a new liveness probe is waited for.
 	LivenessProof time.Duration `json:"livenessProof"`
+	// LivenessRecheck is LivenessProof for an unchanged probe in a container that runs something new.
+	LivenessRecheck time.Duration `json:"livenessRecheck"`
+	// TaskGrace is how long a container that may be a second task gets to end, after a Job's first task has failed.
+	TaskGrace time.Duration `json:"taskGrace"`
 	// GateGrace is how long a gate may take to start passing, or to answer at all.
 	GateGrace time.Duration `json:"gateGrace"`
 }
@@ -139,6 +143,8 @@ func Current() Defaults {
 		FailedPulls:     2,
 		DefectGrace:     15 * time.Second,
 		LivenessProof:   time.Minute,
+		LivenessRecheck: 30 * time.Second,
+		TaskGrace:       time.Minute,
 		GateGrace:       30 * time.Second,
 	}
 }

@@ -42,6 +42,10 @@ type Evidence struct {
 	Chain []progress.Ref
 	// Pods counts the pods of the failed revision.
 	Pods int
+	// Down says that the workload should have pods, and that none is serving.
+	Down bool
+	// PodGoes says that the first blamed pod is deleted, or is about to be.
+	PodGoes bool
 	// Timing is that of the slowest pod that became ready, or nil.
 	Timing *progress.Timing
 }
@@ -143,7 +147,9 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 		evidence.Cleared = t.Lifecycle == kinds.StaysUp && !isPresent
 		evidence.Node = t.NodeWithAll(v.Blamed)
 		evidence.Log = t.logOf(first.Run)
+		evidence.PodGoes = first.Pod != nil && t.podGoes(first.Pod.UID)
 	}
+	evidence.Down = t.isDown(v)
 	evidence.Events = t.Snapshot.Events.Warnings(t.involved(v)...)
 	evidence.Events = slices.DeleteFunc(evidence.Events, t.isOfEarlierDelivery)
 	if canary := t.Snapshot.CanaryOf(t.Object.Ref); canary != nil {
@@ -158,6 +164,27 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 		evidence.Adjacent = good == t.LatestRevision(t.isOtherRevision)
 	}
 	return evidence
+}
+
+func (t *tracker) podGoes(uid fact.UID) bool {
+	p := t.Snapshot.Pod(uid)
+	// A Job that has failed deletes the pods that still run.
+	jobFailed := t.Object.Status.Condition("FailureTarget").True || t.Object.Status.Condition("Failed").True
+	stoppedByJob := p != nil && t.Lifecycle == kinds.RunsToCompletion && jobFailed && !p.Ended()
+	return p == nil || p.Deleting || stoppedByJob
+}
+
+func (t *tracker) isDown(v *Verdict) bool {
+	// The pods that serve for a canary target or a custom resource may belong to another workload.
+	servesAlone := t.parent == nil && !t.IsCanaryTarget && t.Kind.PodLabels != nil
+	if !servesAlone || t.Lifecycle != kinds.StaysUp || t.StatusOnly || !t.Observed || t.Desired == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(slices.Concat(t.Pods, t.OldPods), func(p *snapshot.Pod) bool {
+		// A crashing pod without a probe is ready for a moment at each start.
+		isBlamed := slices.ContainsFunc(v.Blamed, func(s *symptom.Symptom) bool { return s.Pod != nil && s.Pod.UID == p.UID })
+		return p.Ready && p.Active() && !isBlamed
+	})
 }
 
 // isOfEarlierDelivery reports whether an event is about an abort or an analysis from before this run's change.
@@ -179,6 +206,12 @@ func (t *tracker) comparableTemplate() *fact.Template {
 // involved lists the objects whose events may explain a verdict.
 func (t *tracker) involved(v *Verdict) []fact.UID {
 	uids := []fact.UID{t.Object.UID}
+	if ref := t.Object.Ref; ref.Kind == fact.PersistentVolumeClaim {
+		uids = append(uids, fact.ClaimID(ref.Namespace, ref.Name))
+	}
+	if t.BelowMinimum() {
+		uids = append(uids, t.Target.Autoscaler)
+	}
 	if t.Revision != nil {
 		uids = append(uids, t.Revision.UID)
 	}

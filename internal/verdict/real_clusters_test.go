@@ -42,11 +42,12 @@ func TestANewLivenessProbeMustPassOnce(t *testing.T) {
 	check(t, []rule{
 		{"in a new workload", tolerance.Settings{}, single(probed(20 * time.Second)), "succeeded at 35s"},
 		{"added by an update", tolerance.Settings{}, updatedFrom(template("v1")), "succeeded at 35s"},
-		{"an unchanged one costs no wait", tolerance.Settings{}, updatedFrom(template("v1", probe)), "succeeded at 1s"},
+		{"an unchanged one is awaited for a new image", tolerance.Settings{}, updatedFrom(template("v1", probe)), "succeeded at 35s"},
+		{"and costs no wait with the same program", tolerance.Settings{}, updatedFrom(template("v2", probe, "metadata.labels.x")), "succeeded at 1s"},
 		{"unless its container was restarting", tolerance.Settings{}, func(st *stage) {
 			st.judge.Observe(epoch, found(st.pod("web-old", crashed(4))))
 			st.judge.Observe(epoch, []fact.Observation{{Gone: "web-old"}})
-			updatedFrom(template("v1", probe))(st)
+			updatedFrom(template("v2", probe, "metadata.labels.x"))(st)
 		}, "succeeded at 35s"},
 		{"nor one that readiness proves", tolerance.Settings{}, single(probed(0, func(c *fact.Container) { c.LivenessShared = true })), "succeeded at 1s"},
 		{"settle 0 waits for nothing", tolerance.Settings{Settle: new(time.Duration(0))}, single(probed(0)), "succeeded at 1s"},

@@ -316,7 +316,7 @@ func TestClocks(t *testing.T) {
 	}
 	hung := func(c fact.Container) func(*stage) {
 		return func(st *stage) {
-			st.answer = func(*fact.Answer) bool { return false }
+			st.answer = func(a *fact.Answer) bool { return !a.ServiceFor.IsZero() }
 			single(c)(st)
 		}
 	}

@@ -44,6 +44,8 @@ func (t *tracker) evaluate() evaluation {
 		skipped := kinds.Result{Outcome: progress.Unchecked, Reason: "its annotation rollout-watch/skip says so"}
 		if t.Target.SkipByName {
 			skipped.Reason = "--skip names it"
+		} else if kinds.OfRef(t.Object.Ref).GroupKind == kinds.CronJob {
+			skipped.Reason = "its pods run only on its schedule"
 		}
 		return evaluation{verdict: &Verdict{Result: skipped}}
 	}
@@ -105,14 +107,26 @@ func (t *tracker) success() *Verdict {
 	if !rolledOut || hidesBrokenOldPod {
 		return nil
 	}
-	if t.Idled() && !t.everAvailable {
-		caveat = cmp.Or(caveat, "is kept at zero replicas by its autoscaler, so its template has not run")
+	if t.isNewAtZero() {
+		return &Verdict{Result: kinds.Result{Outcome: progress.Unchecked, Reason: "it has no replicas, so its template never ran"}}
 	}
 	return &Verdict{
 		Result:      kinds.Result{Outcome: progress.Succeeded},
 		caveat:      caveat,
 		waitedUntil: clock.Upcoming(t.SettledAt, t.Began),
 	}
+}
+
+// isNewAtZero reports whether the run has given a workload a template, and no replicas to try it.
+func (t *tracker) isNewAtZero() bool {
+	isNew := t.Object.Found == nil || !t.Object.Found.Template.Same(t.Pin.Template)
+	// An operator or a canary runs the template elsewhere, or when it sees fit.
+	decidesItself := t.Target.Goal == fact.RollOut && t.parent == nil && !t.IsCanaryTarget
+	return isNew && decidesItself && t.hasNoReplicas() && !t.everAvailable
+}
+
+func (t *tracker) hasNoReplicas() bool {
+	return t.Object.Template != nil && t.Lifecycle == kinds.StaysUp && t.Desired == 0 && t.Object.Desired == 0 && !t.Kind.CountFollowsNodes
 }
 
 // applyStrict turns a success that rests on no evidence into a failure, if the user asks for that.
@@ -135,7 +149,7 @@ func (t *tracker) applyStrict(success *Verdict) *Verdict {
 		failure := notVerified(success.Reason)
 		failure.ConfirmAfter = t.waitedUntil
 		return failure
-	case t.Unproven, t.Idled() && !t.everAvailable:
+	case t.Unproven:
 		return notVerified("it " + success.caveat)
 	case runsPods && t.Desired == 0 && success.caveat == "" && !meantToEnd && !t.everAvailable && !t.IsCanaryTarget:
 		return notVerified("it has no replicas, so its template never ran")
@@ -196,7 +210,9 @@ func (j *Judge) decide(t *tracker) (peersChanged bool) {
 	}
 	t.recheckAt = clock.Sooner(t.recheckAt, e.RecheckAt)
 	if e.verdict == nil {
-		t.hold = e.Hold
+		if awaitsLookup := e.Hold == nil && len(e.Lookups) > 0; !awaitsLookup {
+			t.hold = e.Hold
+		}
 	} else if confirmAfter := t.confirmAfter(e.verdict); !j.snapshot.ReadSince(t.Namespace(), confirmAfter) {
 		j.askForFreshRead(t.Namespace(), confirmAfter)
 		t.hold = cmp.Or(e.Hold, t.hold)
@@ -266,7 +282,7 @@ func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged boo
 
 func (t *tracker) noteSuccess(v *Verdict) {
 	expectsController := t.Target.DeclaresConditions || t.Gated || t.Target.Children == fact.JudgeChildren
-	nothingToWaitFor := v.Outcome == progress.Unchecked && !expectsController
+	nothingToWaitFor := v.Outcome == progress.Unchecked && !expectsController && !t.hasNoReplicas()
 	t.final = v.Ended || t.Target.Skip || nothingToWaitFor
 	t.waitedUntil = clock.Later(t.waitedUntil, v.waitedUntil)
 	if t.provenWith == 0 || t.Desired < t.provenWith {

@@ -103,6 +103,23 @@ func TestNamesakesAreToldApart(t *testing.T) {
 	}
 }
 
+func TestAnObjectInAnotherNamespaceSaysSo(t *testing.T) {
+	failure := crashed()
+	failure.Object.Namespace = "staging"
+	stdout, stderr := begin().then(changed(failure.Object, "created"), verdict(failure), end(failedBy(failure))).print(t, printers.Options{})
+	wantCount(t, stdout, "created (namespace staging)", 1)
+	wantCount(t, stderr, "(CrashLoop) (namespace staging)", 1)
+}
+
+func TestAProgressLineDoesNotFlap(t *testing.T) {
+	none, one := counts(web, 1, 0, 0, 0), counts(web, 1, 1, 0, 0)
+	flapping := begin().then(none, one, none, one)
+	stdout, _ := flapping.print(t, printers.Options{})
+	wantCount(t, stdout, "Waiting for", 2)
+	stdout, _ = flapping.print(t, printers.Options{Verbose: true})
+	wantCount(t, stdout, "Waiting for", 4)
+}
+
 func TestSummaryOfManyListsTheFailedAndTheSlowest(t *testing.T) {
 	var others []progress.Workload
 	for i := range 200 {

@@ -53,7 +53,9 @@ type Workload struct {
 	// Changed lists how the pod template differs from revision ChangedSince. It holds no env values.
 	Changed      []string `json:"changed,omitempty"`
 	ChangedSince int64    `json:"changedSince,omitempty"`
-	Log          *Log     `json:"log,omitempty"`
+	// ChangedSinceRelease is Helm's number for that revision, if the run deploys a release and knows it.
+	ChangedSinceRelease int  `json:"changedSinceRelease,omitempty"`
+	Log                 *Log `json:"log,omitempty"`
 	// Events are the relevant Kubernetes events, as "Reason: message".
 	Events []string `json:"events,omitempty"`
 	// Notes hold the rest, such as what was out of reach.
@@ -79,6 +81,8 @@ type Pods struct {
 	Names []string `json:"names,omitempty"`
 	// OldServing counts the ready pods of earlier revisions.
 	OldServing int `json:"oldServing"`
+	// Down says that no pod of any revision is serving.
+	Down bool `json:"down,omitempty"`
 	// Node is set if the failure is confined to that node.
 	Node string `json:"node,omitempty"`
 }

@@ -34,7 +34,7 @@ func (o ApplyOptions) apply(run *session.Session, config *rest.Config, m Manifes
 	if err != nil {
 		return session.Ending{Err: err}
 	}
-	c, err := run.Connect(config)
+	c, err := run.Connect(config, objects...)
 	if err != nil {
 		return session.Ending{Err: err}
 	}

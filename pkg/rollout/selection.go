@@ -55,6 +55,9 @@ func (s Selection) connect(run *session.Session, config *rest.Config, namespace 
 	if err != nil {
 		return selection.Finder{}, nil, err
 	}
+	if s.AllNamespaces {
+		run.SpanAllNamespaces()
+	}
 	c, err := run.Connect(config)
 	if err != nil {
 		return selection.Finder{}, nil, err
@@ -98,7 +101,7 @@ func (s Selection) connectManifest(run *session.Session, config *rest.Config, na
 	if err != nil {
 		return selection.Finder{}, nil, err
 	}
-	c, err := run.Connect(config)
+	c, err := run.Connect(config, objects...)
 	if err != nil {
 		return selection.Finder{}, nil, err
 	}

@@ -37,7 +37,7 @@ func TestActionOutputs(t *testing.T) {
 
 	j.Write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
 	j.Write("chart/templates/app.yaml", lab.YAML(lab.Deployment("shop", lab.Idle())))
-	j.use("args=helm upgrade --install shop ./chart").WantExit(0).WantStdout(`"shop" successfully rolled out`)
+	j.use("args=helm upgrade --install shop ./chart").WantExit(0).WantStdout(`"shop" is unchecked`)
 	j.wantOutputs("succeeded", "", "0")
 
 	j.use("args=-f " + j.Manifest(lab.Deployment("slow")) + " --timeout 1s").WantExit(4)

@@ -156,14 +156,14 @@ func (n *newcomer) wantVersion(command, version string) {
 func (n *newcomer) rollOut() {
 	n.t.Helper()
 	n.wantVersion("kubectl rollout-watch", "v"+releaseVersion)
-	n.sh(`kubectl rollout-watch -f "$1"`, n.Manifest(lab.Deployment("web", lab.Idle()))).WantExit(0).WantOutput("deployment.apps/web created", "rolled out")
+	n.sh(`kubectl rollout-watch -f "$1"`, n.Manifest(lab.Deployment("web", lab.Idle()))).WantExit(0).WantOutput("deployment.apps/web created", "is unchecked")
 }
 
 func (n *newcomer) rollOutChart(helm string) {
 	n.t.Helper()
 	n.Write("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n")
 	n.Write("chart/templates/web.yaml", lab.YAML(lab.Deployment("web", lab.Idle())))
-	n.sh(helm + " rollout-watch upgrade --install web ./chart").WantExit(0).WantOutput("rolled out")
+	n.sh(helm + " rollout-watch upgrade --install web ./chart").WantExit(0).WantOutput("is unchecked")
 	n.sh(helm + " __complete rollout-watch upgr").WantStdout("^upgrade")
 }
 

@@ -3,17 +3,21 @@ package replay
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
@@ -176,4 +180,35 @@ func FuzzReplay(f *testing.F) {
 			t.Error("there is no result")
 		}
 	})
+}
+
+func TestAFailureInAReleaseNamesHelmsRevision(t *testing.T) {
+	for name, c := range map[string]struct {
+		rollsBack   bool
+		lastGood    int
+		says, hides []string
+	}{
+		"an upgrade":        {lastGood: 7, says: []string{"(since revision 7 of the release)", "helm rollout-watch rollback shop 7 -n s-"}, hides: []string{"since revision 1", "undo"}},
+		"an atomic upgrade": {rollsBack: true, lastGood: 7, says: []string{"helm history shop", "kubectl events --for pod/"}, hides: []string{"rollback shop", "kubectl logs"}},
+		"no good revision":  {says: []string{"helm history shop"}, hides: []string{"rollback shop"}},
+	} {
+		r := parse(t, load(t, "crash-after-update"))
+		r.header.RollsBack = c.rollsBack
+		var file bytes.Buffer
+		writer, err := recording.NewWriter(&file, r.header)
+		for _, entry := range r.entries {
+			if entry.Begin != nil {
+				entry.Begin.Targets[0].Release = &fact.Release{Name: "shop", LastGood: c.lastGood}
+			}
+			err = errors.Join(err, writer.Write(entry))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, printed := play(t, file.Bytes(), nil)
+		shows := func(text string) bool { return strings.Contains(printed, text) }
+		if slices.ContainsFunc(c.hides, shows) || slices.ContainsFunc(c.says, func(text string) bool { return !shows(text) }) {
+			t.Errorf("%s: want %q and not %q in:\n%s", name, c.says, c.hides, printed)
+		}
+	}
 }

@@ -142,7 +142,7 @@ func TestOrderAndRepetitionChangeNothing(t *testing.T) {
 
 func TestNoSuccessWithoutItsEvidence(t *testing.T) {
 	rolledPods := func(r run) bool {
-		needsAll := r.header.Limits.Set.MinReady == "" && !endsPromotedByFlagger(r)
+		needsAll := r.header.Set.MinReady == "" && !endsPromotedByFlagger(r)
 		return needsAll && r.outcome() == progress.Succeeded && len(newReadyPods(r)) > 0 && !slices.ContainsFunc(r.entries, func(e recording.Entry) bool {
 			return e.Begin != nil && e.Begin.Targets[0].Overrides.MinReady != ""
 		})
@@ -232,7 +232,7 @@ func TestEveryRunEndsByItsDeadline(t *testing.T) {
 			lost := []fact.Observation{{Connectivity: &fact.Connectivity{Outage: "connection refused"}}}
 			r.entries = append(r.entries, recording.Entry{At: r.entries[len(r.entries)-1].At, Updates: lost})
 		}
-		settings := &r.header.Limits.Set
+		settings := &r.header.Set
 		settings.Timeout, settings.Grace, settings.Settle, settings.StallTimeout = seconds(t, "timeout", 1), seconds(t, "grace", 0), seconds(t, "settle", 0), seconds(t, "stall", 0)
 		settings.KeepGoing, settings.NoFailFast = rapid.Bool().Draw(t, "keep going"), rapid.Bool().Draw(t, "no fail fast")
 
@@ -248,7 +248,7 @@ func TestObjectsMayGoAtAnyMoment(t *testing.T) {
 	for name, keepGoing := range map[string]bool{"by default": false, "with keep-going": true} {
 		t.Run(name, func(t *testing.T) {
 			forAll(t, hasBatch, func(t *rapid.T, r run) {
-				r.header.Limits.Set.KeepGoing = keepGoing
+				r.header.Set.KeepGoing = keepGoing
 				if rapid.Bool().Draw(t, "beside a slow workload") {
 					r = besideSlowWorkload(r)
 				}

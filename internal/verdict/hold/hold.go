@@ -6,6 +6,7 @@
 package hold
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -24,6 +25,7 @@ var symptomRules = []struct {
 	{"Dependency starting", dependencyStarting},
 	{"One more try", oneMoreTry},
 	{"Dependency on its last try", dependencyOnItsLastTry},
+	{"Service starting", serviceStarting},
 	{"Quota being freed", quotaBeingFreed},
 	{"Grace", grace},
 	{"Pull under way", pullUnderWay},
@@ -46,12 +48,14 @@ var workloadRules = []struct {
 type Hold struct {
 	// Cause is that of the failure which is held.
 	Cause progress.Cause
-	// For completes "waiting for ...".
+	// For completes "waiting for ...". It is empty for a hold that only awaits a lookup, and is not shown.
 	For string
 	// Until is when the hold ends. With zero, only an update or a stall ends it.
 	Until time.Time
 	// Lookup is a question whose answer the hold waits for, even past Until.
 	Lookup *fact.Lookup
+	// RecheckAt is when to apply the rule again, if that is before Until.
+	RecheckAt time.Time
 	// LastTry says that the hold is for a crashing container's one more try.
 	LastTry bool
 }
@@ -133,14 +137,14 @@ func Decide(w *Workload) Decision {
 
 func (d *Decision) add(hold *Hold, s *symptom.Symptom, now time.Time) {
 	hold.Cause = s.Cause
-	if d.Hold == nil {
+	if d.Hold == nil && hold.For != "" {
 		d.Hold = hold
 	}
 	if hold.Lookup != nil {
 		d.Lookups = append(d.Lookups, *hold.Lookup)
 	}
 	d.OnLastTry = d.OnLastTry || hold.LastTry
-	d.RecheckAt = clock.Sooner(d.RecheckAt, clock.Upcoming(hold.Until, now))
+	d.RecheckAt = clock.Sooner(d.RecheckAt, clock.Upcoming(cmp.Or(hold.RecheckAt, hold.Until), now))
 }
 
 // findHold finds the hold on a serious symptom. If there is none, it says when the last one that had a time limit ended.

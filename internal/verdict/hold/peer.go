@@ -117,7 +117,8 @@ func (w *Workload) others() iter.Seq[*Peer] {
 // mayNeedOthers reports whether another workload could fix the symptom, by serving or by supplying configuration.
 func mayNeedOthers(s *symptom.Symptom) bool {
 	lacksConfig := s.Cause == progress.MissingConfig || !s.Needs.IsZero()
-	return s.Severity == symptom.Crashing || s.Severity == symptom.Retried || lacksConfig || s.Behind != nil
+	isUnready := s.OldStartTime != nil
+	return s.Severity == symptom.Crashing || s.Severity == symptom.Retried || lacksConfig || isUnready || s.Behind != nil
 }
 
 // dependencyStarting holds a crash loop, missing configuration or an operator's error while another workload of the
@@ -160,6 +161,39 @@ func dependencyOnItsLastTry(c *Case) (hold *Hold) {
 		}
 	}
 	return hold
+}
+
+// servicePoll is how often a Service is looked up while its pods start.
+const servicePoll = 5 * time.Second
+
+// serviceStarting holds a crash loop while the pods of a Service that the container names are starting, which someone
+// else may be deploying. Once they are ready, the container gets one more try.
+func serviceStarting(c *Case) *Hold {
+	if c.Symptom.Cause != progress.CrashLoop || c.AtOnce {
+		return nil
+	}
+	// The pods of one revision name the same Services, so one lookup does for all.
+	first := c.All[slices.IndexFunc(c.All, c.Symptom.Alike)]
+	question := fact.Lookup{Namespace: c.Namespace(), ServiceFor: first.Run}
+	answer := c.Snapshot.Answer(question, time.Time{})
+	switch {
+	case answer == nil:
+		return &Hold{Lookup: &question}
+	case answer.Service == nil:
+		return nil
+	}
+	service := answer.Service
+	if service.ReadySince.IsZero() {
+		hold := &Hold{For: "the pods of " + service.Ref.Title() + ", which it names, to start", RecheckAt: answer.Asked.Add(servicePoll)}
+		if !c.Now.Before(hold.RecheckAt) {
+			hold.Lookup = &question
+		}
+		return hold
+	}
+	if c.Symptom.Container.Exit.Started.After(service.ReadySince.Add(c.Limits.Default.ReportingLag)) {
+		return nil
+	}
+	return &Hold{For: fmt.Sprintf("one more try of container %q, now that %s is up", c.Symptom.Container.Name, service.Ref.Title()), LastTry: true}
 }
 
 // lastArrival is when the last thing that may fix the symptom arrived, or zero. since says what that was.

@@ -35,7 +35,7 @@ func graceEnds(c *Case) time.Time {
 	var usual time.Duration
 	switch c.Symptom.Severity {
 	case symptom.Retried:
-		usual = cmp.Or(c.Symptom.Grace, defaults.OperatorGrace)
+		usual = defaults.OperatorGrace
 	case symptom.Refused:
 		usual = defaults.RefusalGrace
 	case symptom.Missing:
@@ -43,9 +43,7 @@ func graceEnds(c *Case) time.Time {
 	default:
 		return time.Time{}
 	}
-	if c.Symptom.Defect {
-		usual = defaults.DefectGrace
-	}
+	usual = cmp.Or(c.Symptom.Grace, usual)
 	end := c.FirstSeen[c.Symptom.Key()].Add(c.Limits.Grace(usual))
 	if arrived, _ := c.lastArrival(); !arrived.IsZero() {
 		nextTry := defaults.KubeletRetry
@@ -77,7 +75,13 @@ func awaitedFix(s *symptom.Symptom) string {
 		return "its operator to get over the error"
 	case s.Pod == nil:
 		return "its pods to be accepted"
-	case s.Cause == progress.PodRejected:
+	case s.Obstacle.Kind == symptom.OldPod:
+		return fmt.Sprintf("the old pod %q to be deleted", s.Obstacle.Name)
+	case s.Obstacle.Kind == symptom.RunningContainer:
+		return fmt.Sprintf("container %q to end, so that the Job can retry", s.Obstacle.Name)
+	case s.OldStartTime != nil:
+		return "the changed readiness probe to pass"
+	case s.Cause == progress.PodRejected, s.Cause == progress.PodEvicted:
 		return "a node to accept its pods"
 	case s.Cause == progress.ImageNotFound:
 		return "the next pull to find the image"

@@ -41,6 +41,8 @@ func newPod(o fact.Observation, now time.Time) *Pod {
 			// The node's clock may be behind, but no container is older than its pod. Times are cut to seconds.
 			uptime := min(o.ServerTime.Sub(c.Started), age) - time.Second
 			c.noteFound(now, max(0, uptime))
+			c.FoundStartTime = max(0, p.ReadySince.Sub(c.Started))
+			c.FoundServing = p.Ready
 		}
 		p.Containers = append(p.Containers, c)
 	}
@@ -125,6 +127,9 @@ type Container struct {
 	// Found is nil if it is newer than that, or has had its image replaced since.
 	Found       *fact.Container
 	FoundUptime time.Duration
+	// FoundServing says that its pod was ready then, and FoundStartTime how long after the container's start it had become so.
+	FoundServing   bool
+	FoundStartTime time.Duration
 	// ExitsBefore counts the exits from before this run, which do not count against it.
 	ExitsBefore int
 	// ThisRunSeen and LastRunSeen are when its present and its previous restart count first showed.
@@ -240,21 +245,19 @@ func (s *Snapshot) BeingKilled(p *Pod, c *Container) bool {
 	return killed && e.Last.After(c.Started) && strings.Contains(e.Message, "failed liveness probe")
 }
 
-// recentRestart is how long after a restart a failing liveness probe will have killed the container again.
-const recentRestart = 5 * time.Minute
-
-func (s *Snapshot) recordRecentRestarts(p *Pod) {
-	for _, c := range p.Containers {
-		restartedLately := c.Found != nil && c.Exit != nil && c.FoundUptime < recentRestart
-		if restartedLately && !c.Init && !slices.Contains(s.restarting[p.Owner], c.Name) {
-			s.restarting[p.Owner] = append(s.restarting[p.Owner], c.Name)
+// FoundContainers lists the containers of that name which a workload's pods had when watching began, through its
+// revisions too. Their pods may be gone by now.
+func (s *Snapshot) FoundContainers(workload fact.UID, name string) (containers []*Container) {
+	pods := slices.Clone(s.found[workload])
+	for _, revision := range s.objectsOf[workload] {
+		pods = append(pods, s.found[revision.UID]...)
+	}
+	for _, p := range pods {
+		for _, c := range p.Containers {
+			if c.Name == name && c.Found != nil {
+				containers = append(containers, c)
+			}
 		}
 	}
-}
-
-// FoundRestarting reports whether a container of that name had lately ended in a pod of a workload, or of one of its
-// revisions, when watching began. The pod may be gone by now.
-func (s *Snapshot) FoundRestarting(workload fact.UID, container string) bool {
-	restartedUnder := func(owner *Object) bool { return slices.Contains(s.restarting[owner.UID], container) }
-	return slices.Contains(s.restarting[workload], container) || slices.ContainsFunc(s.objectsOf[workload], restartedUnder)
+	return containers
 }

@@ -25,8 +25,8 @@ type Snapshot struct {
 	objectsOf map[fact.UID][]*Object
 	podsOf    map[fact.UID][]*Pod
 	gone      map[fact.UID]bool
-	// restarting lists the containers that had recently restarted when watching began. It is keyed by their pods' owner.
-	restarting map[fact.UID][]string
+	// found holds the pods that were there when watching began, by owner. It outlives them.
+	found map[fact.UID][]*Pod
 	// endedByNode is keyed by owner. It outlives the pods, which some controllers delete at once.
 	endedByNode map[fact.UID][]*Pod
 	canaryLinks
@@ -62,7 +62,7 @@ func New() *Snapshot {
 		objectsOf:   map[fact.UID][]*Object{},
 		podsOf:      map[fact.UID][]*Pod{},
 		gone:        map[fact.UID]bool{},
-		restarting:  map[fact.UID][]string{},
+		found:       map[fact.UID][]*Pod{},
 		endedByNode: map[fact.UID][]*Pod{},
 		changed:     map[progress.Ref]bool{},
 		canaryLinks: newCanaryLinks(),
@@ -186,7 +186,9 @@ func (s *Snapshot) putPod(o fact.Observation, now time.Time) {
 	case s.gone[state.UID]:
 	case pod == nil:
 		pod = newPod(o, now)
-		s.recordRecentRestarts(pod)
+		if pod.Found {
+			s.found[pod.Owner] = append(s.found[pod.Owner], pod)
+		}
 		s.pods[state.UID] = pod
 		link(s.podsOf, pod)
 	case state.Version <= pod.Version, len(state.Containers) != len(pod.Containers):

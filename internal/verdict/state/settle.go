@@ -115,7 +115,7 @@ func (s *State) settleWait() kinds.Wait {
 		}
 	}
 	if s.AwaitedLiveness != "" {
-		return kinds.WaitTo(s.Object.Ref, "stay up until container %q has passed its new liveness probe", s.AwaitedLiveness)
+		return kinds.WaitTo(s.Object.Ref, "stay up until container %q has passed its liveness probe", s.AwaitedLiveness)
 	}
 	if s.Limits.Soaks() {
 		return kinds.WaitTo(s.Object.Ref, "stay up for %s", s.Limits.Settle())
@@ -123,14 +123,20 @@ func (s *State) settleWait() kinds.Wait {
 	return kinds.WaitTo(s.Object.Ref, "stay up for %s%s", max(longest, s.Limits.Default.Settle), why)
 }
 
-// checkNewLiveness waits for the first result of a new liveness probe, since a ready pod can still be killed by it.
+// checkNewLiveness waits for the first result of a liveness probe that has not passed with this template before.
 // The kubelet reports only failures, so the probe has passed once it was due and no failure has come.
 func (s *State) checkNewLiveness() {
 	if s.Limits.Settle() == 0 || len(s.Judged) == 0 {
 		return
 	}
 	for i, c := range s.Judged[0].Containers {
-		if c.LivenessDue == 0 || c.LivenessShared || c.Init || !s.livenessIsNew(c.Name) {
+		if c.LivenessDue == 0 || c.LivenessShared || c.Init {
+			continue
+		}
+		dueSoon := c.LivenessDue <= s.Limits.Default.LivenessRecheck && c.UndeclaredPorts[string(snapshot.Liveness)] == ""
+		canRecheck := dueSoon && !s.Snapshot.Lacks(s.Namespace(), fact.Events)
+		mustRecheck := canRecheck && s.runsSomethingNew(c.Name)
+		if !mustRecheck && !s.livenessIsNew(c.Name) {
 			continue
 		}
 		due, isUp := s.firstLivenessAnswer(i)
@@ -174,21 +180,37 @@ func (s *State) firstLivenessAnswer(index int) (due time.Time, isUp bool) {
 	return due, !due.IsZero()
 }
 
-// livenessIsNew reports whether a container's liveness probe differs from that of the template before.
+// recentRestart is how long after a restart a failing liveness probe will have killed the container again.
+const recentRestart = 5 * time.Minute
+
+// livenessIsNew reports whether a container's liveness probe differs from the previous template's, or was not passing.
 func (s *State) livenessIsNew(container string) bool {
+	wasRestarting := slices.ContainsFunc(s.Snapshot.FoundContainers(s.Object.UID, container), func(c *snapshot.Container) bool {
+		return c.Found.Exit != nil && c.FoundUptime < recentRestart
+	})
+	previous := s.PreviousTemplate()
+	return wasRestarting || previous == nil || s.Pin.Template.ProbeDiffers(previous, container, "livenessProbe")
+}
+
+// runsSomethingNew reports whether a container has another image, command or configuration than before.
+func (s *State) runsSomethingNew(container string) bool {
+	previous := s.PreviousTemplate()
+	return previous == nil || s.Target.ConfigChanged || s.Pin.Template.Differs(previous, container, "image", "command", "args", "env")
+}
+
+// PreviousTemplate is the template that the pinned one replaces. It is nil if there is none, and the pinned one itself
+// if the workload is only scaled up from zero.
+func (s *State) PreviousTemplate() *fact.Template {
 	template, found := s.Pin.Template, s.Object.Found
+	if template == nil {
+		return nil
+	}
 	earlier := s.LatestRevision(func(r *snapshot.Object) bool { return !r.Template.Same(template) })
 	switch {
-	case s.Snapshot.FoundRestarting(s.Object.UID, container):
-		// The probe may be the same, but it has not been shown to pass.
-		return true
-	case found != nil && !found.Template.Same(template):
-		return !template.SameLiveness(found.Template, container)
-	case found != nil && found.Desired == 0:
-		// It is only being scaled up.
-		return false
+	case found != nil && !found.Template.Same(template), found != nil && found.Desired == 0:
+		return found.Template
 	case earlier != nil:
-		return !template.SameLiveness(earlier.Template, container)
+		return earlier.Template
 	}
-	return true
+	return nil
 }

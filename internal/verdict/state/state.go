@@ -119,9 +119,6 @@ func (s *State) BelowMinimum() bool {
 	return s.Object.Desired > 0 && s.Object.Desired < s.Target.MinReplicas
 }
 
-// Idled reports whether the workload's own autoscaler has scaled it to zero.
-func (s *State) Idled() bool { return s.Target.MayIdle && s.Object.Desired == 0 }
-
 // Surplus counts the pods beyond the desired count, terminating ones included, if the workload is done only without them.
 func (s *State) Surplus() int {
 	scaledToZero := s.Kind.Scales && s.Object.Desired == 0 && s.Target.Goal != fact.Vanish

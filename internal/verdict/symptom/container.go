@@ -3,7 +3,9 @@ package symptom
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/state"
@@ -31,6 +33,7 @@ func ofContainer(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sympto
 // ofTask examines a container that is meant to end.
 func ofTask(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Symptom {
 	if crash := crashSymptom(s, p, c); crash != nil {
+		noteBlockedRetry(s, p, c, crash)
 		return crash
 	}
 	switch {
@@ -40,6 +43,28 @@ func ofTask(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Symptom {
 		return &Symptom{Cause: progress.NoProgress, Run: p.CurrentRun(c.Container)}
 	}
 	return beforeStart(s, p, c)
+}
+
+// noteBlockedRetry makes a task's failure serious if another container keeps the pod running, since a Job retries only
+// when the pod has ended.
+func noteBlockedRetry(s *state.State, p *snapshot.Pod, c *snapshot.Container, crash *Symptom) {
+	if !s.LimitsRetries || !p.NeverRestarts || !p.Active() || !c.Terminated() || s.Result != nil {
+		return
+	}
+	for _, other := range p.Containers {
+		if !other.Regular() || !other.Running {
+			continue
+		}
+		crash.Cause = progress.JobFailed
+		crash.Severity = Missing
+		crash.Obstacle = Obstacle{Kind: RunningContainer, Name: other.Name}
+		crash.Grace = s.Limits.Default.TaskGrace
+		injected := s.Pin.Template != nil && s.Pin.Template.Image(other.Name) == ""
+		if neverEnds := injected || other.Readiness != "" || other.Liveness != ""; neverEnds {
+			crash.Grace = s.Limits.Default.DefectGrace
+			return
+		}
+	}
 }
 
 // beforeStart finds what a container that has never run is waiting for.
@@ -92,7 +117,7 @@ func creationSymptom(s *state.State, message string) *Symptom {
 	if needs, missing := missingConfig(message); missing {
 		symptom.Cause = progress.MissingConfig
 		symptom.Needs = needs
-		symptom.Defect = lacksKeyOfWrittenConfig(s, needs)
+		symptom.Grace = graceForMissing(s, needs)
 	} else if containsAny(message, "timed out waiting for the condition", "context deadline exceeded", "is reserved for") {
 		// The node is overloaded; the spec is not wrong.
 		symptom.Severity = MayHeal
@@ -207,14 +232,59 @@ func unreadySymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sym
 	case program != nil:
 		// The container could still install it as it starts.
 		symptom.Severity = Missing
-		symptom.Defect = true
+		symptom.Grace = s.Limits.Default.DefectGrace
 		symptom.Obstacle = Obstacle{Kind: ProbeProgram, Name: cmp.Or(program[1:]...)}
 	case answer != "":
 		symptom.Severity = MayHeal
+		limitChangedProbe(s, c, symptom)
 	case c.Readiness == "" && c.Startup == "":
 		return nil
 	}
 	return symptom
+}
+
+// limitChangedProbe makes a failing readiness probe serious once it is overdue. That can be known only if the deploy
+// changed the probe and not the program, so that the old pods show how long a start takes.
+func limitChangedProbe(s *state.State, c *snapshot.Container, symptom *Symptom) {
+	// With 503, the app itself says that it needs more time.
+	asksForTime := strings.HasSuffix(symptom.Detail, "statuscode: 503")
+	hasPassed := slices.ContainsFunc(s.Pods, func(p *snapshot.Pod) bool { return !p.Seen.Ready.IsZero() })
+	if symptom.Probe != snapshot.Readiness || asksForTime || hasPassed || c.ReadinessRound == 0 {
+		return
+	}
+	took, known := oldStartTime(s, c)
+	if !known || !onlyProbeChanged(s, c) {
+		return
+	}
+	due := c.UpSince.Add(2*took + s.Pin.Template.Startup + c.ReadinessRound)
+	if s.Now.Before(due) {
+		symptom.expires = due
+		return
+	}
+	symptom.Severity = Missing
+	symptom.OldStartTime = &took
+}
+
+func onlyProbeChanged(s *state.State, c *snapshot.Container) bool {
+	template, previous := s.Pin.Template, s.PreviousTemplate()
+	if previous == nil || !template.ProbeDiffers(previous, c.Name, "readinessProbe") {
+		return false
+	}
+	return !slices.ContainsFunc(s.Judged[0].Containers, func(other *snapshot.Container) bool {
+		return template.Differs(previous, other.Name, "image", "command", "args")
+	})
+}
+
+// oldStartTime is the longest that the container took to pass its old probe, with the same image.
+func oldStartTime(s *state.State, c *snapshot.Container) (took time.Duration, known bool) {
+	for _, old := range s.Snapshot.FoundContainers(s.Object.UID, c.Name) {
+		// A pod that became ready again long after its start says nothing about that start.
+		showsStart := old.FoundServing && old.Readiness != "" && old.FoundStartTime < s.OwnStallLimit()
+		if showsStart && old.Found.ImageID == c.ImageID {
+			took, known = max(took, old.FoundStartTime), true
+		}
+	}
+	return took, known
 }
 
 // probeAnswer is the kubelet's message about the probe's latest failure, or empty.

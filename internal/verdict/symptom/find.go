@@ -87,7 +87,7 @@ func ofWorkload(s *state.State) *Symptom {
 	}
 	if s.ShortOfPods != nil {
 		if symptom := refusal(s, s.ShortOfPods); symptom != nil {
-			return symptom
+			return causeOfRefusal(s, symptom)
 		}
 	}
 	for _, p := range s.Blockers {

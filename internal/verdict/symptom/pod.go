@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
@@ -76,10 +77,12 @@ func setUpSymptom(s *state.State, p *snapshot.Pod) *Symptom {
 	}
 	needs, missing := missingVolumeSource(e.Message, p.Pod)
 	if !missing || e.Reason != "FailedMount" {
-		return &Symptom{Cause: progress.VolumeUnavailable, Severity: MayHeal, Detail: e.Message, Obstacle: heldByOldPod(s, p, e.Message)}
+		symptom := &Symptom{Cause: progress.VolumeUnavailable, Severity: MayHeal, Detail: e.Message}
+		blameOldPod(s, p, symptom)
+		return symptom
 	}
 	symptom := &Symptom{Cause: progress.MissingConfig, Severity: Missing, Detail: e.Message, Needs: needs, PredatesRun: !e.Fresh}
-	symptom.Defect = lacksKeyOfWrittenConfig(s, needs)
+	symptom.Grace = graceForMissing(s, needs)
 	// The kubelet's pauses grow to minutes. An old event therefore counts only if a lookup can confirm it.
 	if symptom.PredatesRun && needs.IsZero() {
 		symptom.Severity = MayHeal
@@ -106,7 +109,7 @@ func unscheduled(s *state.State, p *snapshot.Pod) *Symptom {
 	case containsAny(strings.ToLower(p.Message), "resourceclaim", "cannot allocate all claims", "device class"):
 		symptom.Obstacle = resourceClaims(p)
 	case p.Message != "":
-		symptom.Obstacle = heldByOldPod(s, p, p.Message)
+		blameOldPod(s, p, symptom)
 	case claimIsPending:
 		// The scheduler says nothing while it waits for a volume to be provisioned.
 		return &Symptom{Cause: progress.VolumeUnavailable, Obstacle: claim}
@@ -158,9 +161,10 @@ func pendingClaim(s *state.State, p *snapshot.Pod) (claim Obstacle, found bool) 
 	return claim, false
 }
 
-// heldByOldPod finds the old pod that has what the message says the new one cannot get. A rolling update that waits
-// for the new pod first never lets go of it.
-func heldByOldPod(s *state.State, p *snapshot.Pod, message string) Obstacle {
+// blameOldPod finds the old pod that has what the new one cannot get. A rolling update that waits for the new pod
+// first never lets go of it. A new node may offer another port or place, but not the same claim.
+func blameOldPod(s *state.State, p *snapshot.Pod, symptom *Symptom) {
+	message := symptom.Detail
 	for _, old := range s.OldPods {
 		if old == p || old.Ended() || old.Node == "" {
 			continue
@@ -173,14 +177,18 @@ func heldByOldPod(s *state.State, p *snapshot.Pod, message string) Obstacle {
 			held.Why = fmt.Sprintf("the host port %d", port)
 		case sharesClaim && containsAny(message, "ReadWriteOncePod", "Multi-Attach"):
 			held.Why = fmt.Sprintf("the claim %q", claim)
+			// An old pod on the same node shares the volume, so it is not what a Multi-Attach error is about.
+			if !old.Deleting && old.Node != p.Node {
+				symptom.Severity = Refused
+			}
 		case strings.Contains(message, "anti-affinity rules"):
 			held.Why = "the place, under pod anti-affinity,"
 		default:
 			continue
 		}
-		return held
+		symptom.Obstacle = held
+		return
 	}
-	return Obstacle{}
 }
 
 func firstShared[T comparable](some, others []T) (shared T, found bool) {
@@ -223,8 +231,11 @@ func missingVolumeSource(message string, p *fact.Pod) (needs fact.Config, missin
 	return missingConfig(message)
 }
 
-// lacksKeyOfWrittenConfig reports whether a key is absent from an object that this run has just written.
-func lacksKeyOfWrittenConfig(s *state.State, needs fact.Config) bool {
+// graceForMissing is short for a key that is absent from an object that this run has just written, and otherwise 0.
+func graceForMissing(s *state.State, needs fact.Config) time.Duration {
 	written := s.Snapshot.Changed(progress.Ref{Kind: needs.Kind, Namespace: s.Namespace(), Name: needs.Name})
-	return written && needs.Key != ""
+	if written && needs.Key != "" {
+		return s.Limits.Default.DefectGrace
+	}
+	return 0
 }

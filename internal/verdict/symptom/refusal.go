@@ -1,6 +1,7 @@
 package symptom
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,6 +47,30 @@ func refusal(s *state.State, controller *snapshot.Object) *Symptom {
 	return symptom
 }
 
+// causeOfRefusal blames the node if it is the pods that the node has ended that fill a quota. They count until they
+// are deleted under count/pods, and for a moment under any other limit.
+func causeOfRefusal(s *state.State, refusal *Symptom) *Symptom {
+	if refusal.Quota.Name == "" {
+		return refusal
+	}
+	if ended := endedByNode(s); ended != nil && ended.Serious() {
+		return ended
+	}
+	at := slices.IndexFunc(s.Pods, func(p *snapshot.Pod) bool { return !p.Seen.EndedByNode.IsZero() })
+	countsEndedPods := strings.Contains(string(refusal.Quota.Requested), "count/pods=")
+	if at < 0 || !countsEndedPods || s.Replicas.Ready > 0 {
+		return refusal
+	}
+	p, symptom := s.Pods[at], *refusal
+	symptom.Cause = progress.PodRejected
+	if strings.HasPrefix(p.Message, "Evicted") {
+		symptom.Cause = progress.PodEvicted
+	}
+	symptom.Pod = p.Pod
+	symptom.Detail = fmt.Sprintf("%s; the failed pods now fill quota %q", p.Message, refusal.Quota.Name)
+	return &symptom
+}
+
 func newestPod(pods []*snapshot.Pod) (newest *snapshot.Pod) {
 	for _, p := range pods {
 		if newest == nil || p.Created.After(newest.Created) {
@@ -76,7 +101,7 @@ func OfRefusal(message string) *Symptom {
 	if transientRefusal.MatchString(message) {
 		return &Symptom{Cause: progress.AdmissionUnavailable, Severity: MayHeal, Detail: message}
 	}
-	symptom := &Symptom{Cause: progress.ReplicaFailure, Severity: Refused, Detail: message}
+	symptom := &Symptom{Cause: progress.ReplicaFailure, Severity: Refused, Detail: message, ByQuota: strings.Contains(message, "quota")}
 	if quota := exceededQuota.FindStringSubmatch(message); quota != nil {
 		symptom.Quota = fact.QuotaRequest{Name: quota[1], Requested: fact.Amounts(quota[2])}
 		symptom.ExceedsWholeQuota = exceeds(symptom.Quota.Requested, fact.Amounts(quota[3]))

@@ -25,7 +25,7 @@ const (
 	Retried
 	// Refused fails after the controller's next retries.
 	Refused
-	// Missing fails unless what is missing is supplied soon.
+	// Missing fails unless what it waits for comes soon.
 	Missing
 	// Crashing fails after too many exits.
 	Crashing
@@ -59,9 +59,11 @@ type Symptom struct {
 	PredatesRun bool
 	// Reported is when the cluster last reported a refusal, or when the crashed run began.
 	Reported time.Time
-	// Grace is how long an operator's error may normally last, or 0 for the usual time.
+	// Grace is its time to heal, or 0 for the usual time of its severity.
 	Grace time.Duration
-	// Quota is set for a refusal by a quota. ExceedsWholeQuota says that the pod would not fit even if all others left.
+	// ByQuota says that a quota refuses the pod, also for lacking a request.
+	ByQuota bool
+	// Quota is set if the pod exceeds a quota. ExceedsWholeQuota says that the pod would not fit even if all others left.
 	Quota             fact.QuotaRequest
 	ExceedsWholeQuota bool
 
@@ -69,10 +71,10 @@ type Symptom struct {
 	Obstacle Obstacle
 	// Image is the one that cannot be pulled: the container's, or that of an image volume.
 	Image string
+	// OldStartTime is how long the old pods took to become ready. It is set with a readiness probe that is overdue.
+	OldStartTime *time.Duration
 	// Retrying says that a failed pull is being tried again right now.
 	Retrying bool
-	// Defect says that the symptom is almost surely a mistake in the manifest or the image, and gets less time to heal.
-	Defect bool
 
 	// instance keeps equal symptoms of different pods from sharing a grace period.
 	instance fact.UID
@@ -172,4 +174,6 @@ const (
 	Node
 	// OldPod holds what the new pod needs. Why names that.
 	OldPod
+	// RunningContainer keeps a Job's pod from ending.
+	RunningContainer
 )

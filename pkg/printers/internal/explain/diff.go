@@ -15,9 +15,9 @@ var actionMarks = map[progress.DiffAction]string{
 }
 
 // DiffNames knows the objects of a diff.
-func DiffNames(d *progress.Diff) *Names {
-	names := &Names{}
-	for _, object := range d.Objects {
+func DiffNames(result *progress.Result) *Names {
+	names := &Names{Namespace: result.Namespace}
+	for _, object := range result.Diff.Objects {
 		names.Add(object.Object)
 	}
 	return names

@@ -42,7 +42,7 @@ func Details(workload progress.Workload) []string {
 		field("Chain", chain(workload.Chain)),
 		field("Detail", workload.Detail),
 		field("Awaited", workload.Awaited),
-		field("Pods", pods(workload.Pods)),
+		field("Pods", pods(workload)),
 		field("Changed", changed(workload)),
 		field("Log", LogLines(&log)...),
 		field("Message", log.TerminationMessage),
@@ -100,7 +100,8 @@ func chain(objects []progress.Ref) string {
 	return strings.Join(names, " -> ")
 }
 
-func pods(pods *progress.Pods) string {
+func pods(workload progress.Workload) string {
+	pods := workload.Pods
 	if pods == nil {
 		return ""
 	}
@@ -116,6 +117,8 @@ func pods(pods *progress.Pods) string {
 		parts = append(parts, affected)
 	}
 	switch {
+	case pods.Down:
+		parts = append(parts, "no pod is serving, so "+workload.Object.Name+" is down")
 	case pods.OldServing == 1:
 		parts = append(parts, "1 old pod is still serving")
 	case pods.OldServing > 1:
@@ -126,7 +129,11 @@ func pods(pods *progress.Pods) string {
 
 func changed(workload progress.Workload) string {
 	text := strings.Join(workload.Changed, "; ")
-	if text != "" && workload.ChangedSince > 0 {
+	switch {
+	case text == "":
+	case workload.ChangedSinceRelease > 0:
+		text += fmt.Sprintf("  (since revision %d of the release)", workload.ChangedSinceRelease)
+	case workload.ChangedSince > 0:
 		text += fmt.Sprintf("  (since revision %d)", workload.ChangedSince)
 	}
 	return text
@@ -141,16 +148,18 @@ func list(names []string, total int) string {
 	return text
 }
 
-// Names tells apart objects that differ only in their namespace, which kubectl's lines leave out.
-// The zero value knows no object.
+// Names adds the namespace, which kubectl's lines leave out, to an object that is not in the run's namespace or that
+// shares its name with another. The zero value knows no object.
 type Names struct {
+	// Namespace is the run's, or empty.
+	Namespace      string
 	firstNamespace map[progress.Ref]string
 	shared         map[progress.Ref]bool
 }
 
 // NamesOf knows the workloads of a result.
 func NamesOf(result *progress.Result) *Names {
-	names := &Names{}
+	names := &Names{Namespace: result.Namespace}
 	for _, workload := range result.Workloads {
 		names.Add(workload.Object)
 	}
@@ -171,18 +180,21 @@ func (n *Names) Add(object progress.Ref) {
 	}
 }
 
-// Shared reports whether another known object has this one's kind and name.
-func (n *Names) Shared(object progress.Ref) bool { return n.shared[withoutNamespace(object)] }
+// NeedsNamespace reports whether the object's kind and name alone would mislead.
+func (n *Names) NeedsNamespace(object progress.Ref) bool {
+	isElsewhere := n.Namespace != "" && object.Namespace != "" && object.Namespace != n.Namespace
+	return isElsewhere || n.shared[withoutNamespace(object)]
+}
 
-// Qualify adds the object's namespace to a message about it, if its name is shared. It does not escape.
+// Qualify adds the object's namespace to a message about it, if it needs one. It does not escape.
 func (n *Names) Qualify(object progress.Ref, message string) string {
-	if message == "" || !n.Shared(object) {
+	if message == "" || !n.NeedsNamespace(object) {
 		return message
 	}
 	return message + " (namespace " + object.Namespace + ")"
 }
 
-// Of spells an object as kubectl does, with its namespace if its name is shared.
+// Of spells an object as kubectl does, with its namespace if it needs one.
 func (n *Names) Of(object progress.Ref) string { return safe.Line(n.Qualify(object, object.String())) }
 
 func withoutNamespace(object progress.Ref) progress.Ref {

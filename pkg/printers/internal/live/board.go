@@ -50,6 +50,8 @@ func (b *board) update(event progress.Event, now time.Time) {
 	defer b.mutex.Unlock()
 	b.skew = event.Time.Sub(now)
 	switch event.Type {
+	case progress.EventStarted:
+		b.names.Namespace = event.Run.Namespace
 	case progress.EventWaiting:
 		b.awaited = event.Message
 	case progress.EventOutput:

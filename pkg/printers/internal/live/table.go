@@ -87,7 +87,7 @@ func (b *board) table(rows []*row, width int, now time.Time) []string {
 
 func (b *board) name(row *row) string {
 	name := strings.ToLower(row.object.Kind) + "/" + row.object.Name
-	if b.names.Shared(row.object) {
+	if b.names.NeedsNamespace(row.object) {
 		name += " (" + row.object.Namespace + ")"
 	}
 	if row.isOwned() {

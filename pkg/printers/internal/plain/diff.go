@@ -8,7 +8,7 @@ import (
 // printDiff prints the result of a diff. The findings come last, where they are seen.
 func (p *Printer) printDiff(result *progress.Result) {
 	d := result.Diff
-	names := explain.DiffNames(d)
+	names := explain.DiffNames(result)
 	if !p.options.Quiet {
 		p.emit(Changes, explain.Changes(d, names, p.options.Verbose)...)
 		if len(d.Effects) > 0 {

@@ -27,7 +27,8 @@ type workload struct {
 
 	followed map[string]bool
 	troubled map[progress.Cause]map[string]bool
-	podLines map[string]bool
+	// lines holds the progress and pod lines that were printed.
+	lines map[string]bool
 }
 
 func (p *Printer) workload(object progress.Ref) *workload {
@@ -35,7 +36,7 @@ func (p *Printer) workload(object progress.Ref) *workload {
 		p.workloads[object] = &workload{
 			followed: map[string]bool{},
 			troubled: map[progress.Cause]map[string]bool{},
-			podLines: map[string]bool{},
+			lines:    map[string]bool{},
 		}
 	}
 	return p.workloads[object]
@@ -57,6 +58,10 @@ func (w *workload) recordProgress(event progress.Event, all bool) bool {
 		return false
 	}
 	if !all && !newPhase && w.size > smallRollout && moved*linesPerCount < w.size {
+		return false
+	}
+	// Pods that crash or are replaced take a rollout back and forth between the same lines.
+	if !addIfNew(w.lines, event.Message) && !all {
 		return false
 	}
 	w.line = event.Message
@@ -85,7 +90,7 @@ func (p *Printer) printPod(event progress.Event) {
 	case p.options.Verbose:
 		p.say(Progress, event)
 	case pod.Step == progress.PodGone || pod.Step == progress.PodRecovered:
-	case p.follow(w, pod.Name) && addIfNew(w.podLines, event.Message):
+	case p.follow(w, pod.Name) && addIfNew(w.lines, event.Message):
 		p.say(Progress, event)
 	}
 }
@@ -111,7 +116,7 @@ func (w *workload) recordTrouble(event progress.Event) bool {
 		return false
 	}
 	shown[pod.Name] = true
-	return addIfNew(w.podLines, strings.ReplaceAll(event.Message, pod.Name, ""))
+	return addIfNew(w.lines, strings.ReplaceAll(event.Message, pod.Name, ""))
 }
 
 func addIfNew[K comparable](seen map[K]bool, key K) bool {

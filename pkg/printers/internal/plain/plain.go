@@ -46,6 +46,9 @@ func New(options Options, sink Sink) *Printer {
 func (p *Printer) Print(event progress.Event) {
 	p.now = event.Time
 	p.names.Add(event.Object)
+	if event.Run != nil {
+		p.names.Namespace = event.Run.Namespace
+	}
 	if p.options.Quiet && event.Type != progress.EventResult {
 		return
 	}
@@ -53,7 +56,7 @@ func (p *Printer) Print(event progress.Event) {
 	case progress.EventStarted, progress.EventNote:
 		p.say(Info, event)
 	case progress.EventChanged:
-		p.emit(Info, safe.Line(changeLine(event.Object, event.Change)))
+		p.emit(Info, safe.Line(p.names.Qualify(event.Object, changeLine(event.Object, event.Change))))
 	case progress.EventProgress:
 		if p.workload(event.Object).recordProgress(event, p.options.Verbose) {
 			p.say(Progress, event)

@@ -29,7 +29,7 @@ func diffMarkdown(result *progress.Result) []byte {
 	if where := contextLine(result); where != "" {
 		sections = append(sections, where)
 	}
-	names := explain.DiffNames(d)
+	names := explain.DiffNames(result)
 	addList := func(heading string, lines []string) {
 		if len(lines) > 0 {
 			sections = append(sections, "**"+heading+"**", fenced(shortened(lines, maxListBytes)))
@@ -49,7 +49,7 @@ func diffMarkdown(result *progress.Result) []byte {
 // diffText is the verdict of a diff, without its fields.
 func diffText(result *progress.Result) []byte {
 	d := result.Diff
-	names := explain.DiffNames(d)
+	names := explain.DiffNames(result)
 	lines := slices.Concat(explain.Sentence("", result.Message), findingLines("error: ", d.Failures, names),
 		findingLines("Warning: ", d.Warnings, names), findingLines("Not checked: ", d.NotChecked, names), explain.Effects(d, names))
 	const roomForMark = 100
