@@ -43,7 +43,8 @@ func (p *execProbe) Prepare(_ context.Context, env Environment) error {
 	case len(namespaces) == 1:
 		p.env.Namespace = namespaces[0]
 	case len(namespaces) > 1 && !harmless && !strings.Contains(p.command, namespaceVariable+"="):
-		return fmt.Errorf("the deploy is in the namespaces %s; to choose one, start the command with %q", strings.Join(namespaces, ", "), "export "+namespaceVariable+"=NAME;")
+		return fmt.Errorf("the deploy is in the namespaces %s; to choose one, start the command with %q",
+			strings.Join(namespaces, ", "), "export "+namespaceVariable+"=NAME;")
 	}
 	return nil
 }

@@ -190,29 +190,33 @@ func portNumber(pod *corev1.Pod, port intstr.IntOrString) int32 {
 func (p *httpProbe) askPod(ctx context.Context, pod *corev1.Pod, port *corev1.ServicePort) (status string, err error) {
 	status, err = p.askURL(ctx, p.podURL(pod.Namespace, p.service.scheme+pod.Name, portNumber(pod, port.TargetPort), p.url))
 	unanswered := errors.Is(err, errSilent) || errors.Is(err, errRefused) || errors.Is(err, errBadReply)
-	probe := p.readinessURL(pod)
+	probe, speaksHTTP := p.readinessURL(pod)
 	if !unanswered || probe == nil {
 		return status, err
 	}
-	if _, probeErr := p.get(ctx, probe, longestHTTPBody); probeErr != nil {
+	_, probeErr := p.get(ctx, probe, longestHTTPBody)
+	connected := !speaksHTTP && errors.Is(probeErr, errBadReply)
+	if probeErr != nil && !connected {
 		return "", fmt.Errorf("the API server cannot reach it, though it passes its readiness probe: %s", err.Error())
 	}
 	return "", errorf(fact.GateFailed, "%w", err)
 }
 
-// readinessURL is nil for a pod without an HTTP readiness probe.
-func (c *client) readinessURL(pod *corev1.Pod) *url.URL {
+// readinessURL is nil for a pod without an HTTP or TCP readiness probe.
+func (c *client) readinessURL(pod *corev1.Pod) (target *url.URL, speaksHTTP bool) {
 	for _, container := range pod.Spec.Containers {
-		if container.ReadinessProbe == nil || container.ReadinessProbe.HTTPGet == nil {
-			continue
-		}
-		get := container.ReadinessProbe.HTTPGet
-		if path, err := url.Parse(get.Path); err == nil && !leavesProxy(path) && get.Host == "" {
-			scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
-			return c.podURL(pod.Namespace, scheme+":"+pod.Name, portNumber(pod, get.Port), path)
+		switch probe := container.ReadinessProbe; {
+		case probe == nil:
+		case probe.TCPSocket != nil:
+			return c.podURL(pod.Namespace, pod.Name, portNumber(pod, probe.TCPSocket.Port), &url.URL{}), false
+		case probe.HTTPGet != nil:
+			if path, err := url.Parse(probe.HTTPGet.Path); err == nil && !leavesProxy(path) {
+				scheme := strings.ToLower(string(cmp.Or(probe.HTTPGet.Scheme, corev1.URISchemeHTTP)))
+				return c.podURL(pod.Namespace, scheme+":"+pod.Name, portNumber(pod, probe.HTTPGet.Port), path), true
+			}
 		}
 	}
-	return nil
+	return nil, false
 }
 
 func (c *client) podURL(namespace, pod string, port int32, path *url.URL) *url.URL {

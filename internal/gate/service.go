@@ -38,7 +38,8 @@ func (s *service) get(ctx context.Context, namespace string) (*corev1.Service, e
 func (s *service) portIn(object *corev1.Service) *corev1.ServicePort {
 	for i, port := range object.Spec.Ports {
 		isTCP := cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
-		if isTCP && (port.Name == s.port || strconv.Itoa(int(port.Port)) == s.port) {
+		matches := port.Name == s.port || strconv.Itoa(int(port.Port)) == s.port
+		if isTCP && matches {
 			return &object.Spec.Ports[i]
 		}
 	}

@@ -130,11 +130,9 @@ func (g *Guard) grace(link wiring.Link) time.Duration {
 // takeUpTime is how soon after its write a controller shows that it has taken up a load balancer.
 const takeUpTime = 3 * time.Second
 
-var (
-	balancerFinalizer = regexp.MustCompile(`(?i)load-?balancer|\blb\b|service\.k8s\.aws|gke\.networking\.io`)
-	// otherReporters are those of Kubernetes' own controllers that report on any Service.
-	otherReporters = regexp.MustCompile(`^endpoint|allocator-repair`)
-)
+// ofBalancer picks the finalizers, and the sources and reasons of events, that come from a load balancer's controller.
+// Policy engines and Kubernetes' other controllers leave some on a Service too.
+var ofBalancer = regexp.MustCompile(`(?i)balancer|lb\b|^service\b|gke\.networking|kube-vip|AllocationFailed|IPAllocated`)
 
 // awaitAddress waits for a load balancer's address, if a controller is at work on it. One shows itself by a finalizer,
 // a condition or an event.
@@ -153,9 +151,11 @@ func (g *Guard) awaitAddress(written *unstructured.Unstructured, began time.Time
 		if err != nil || live == nil || !lacksAddress(live) {
 			return "", context.Cause(g.run.Context())
 		}
-		report := g.controllersReport(live)
-		takenUp := report != "" || slices.ContainsFunc(live.GetFinalizers(), balancerFinalizer.MatchString)
-		if !takenUp && time.Since(g.writtenAt) >= takeUpTime {
+		hasFinalizer := slices.ContainsFunc(live.GetFinalizers(), ofBalancer.MatchString)
+		report := g.controllersReport(live, hasFinalizer)
+		takenUp := hasFinalizer || report != ""
+		justWritten := g.changes[ref].Before != written && time.Since(g.writtenAt) < takeUpTime
+		if !takenUp && !justWritten {
 			g.run.Emit(progress.Event{Type: progress.EventNote, Message: title + " has no external address, and no controller has taken it up"})
 			return "", nil
 		}
@@ -176,10 +176,10 @@ func lacksAddress(service *unstructured.Unstructured) bool {
 }
 
 // controllersReport quotes the latest warning about a Service, or else its latest other event or condition.
-func (g *Guard) controllersReport(live *unstructured.Unstructured) string {
+func (g *Guard) controllersReport(live *unstructured.Unstructured, anySource bool) string {
 	events, _ := listAs[corev1.Event](g, corev1.SchemeGroupVersion.WithResource("events"), live.GetNamespace(), "involvedObject.uid="+string(live.GetUID()))
 	events = slices.DeleteFunc(events, func(e corev1.Event) bool {
-		return otherReporters.MatchString(cmp.Or(e.Source.Component, e.ReportingController))
+		return !anySource && !ofBalancer.MatchString(cmp.Or(e.Source.Component, e.ReportingController)+" "+e.Reason)
 	})
 	if len(events) > 0 {
 		latest := slices.MaxFunc(events, func(a, b corev1.Event) int {
@@ -211,7 +211,8 @@ func (g *Guard) warnOfCronJobs() {
 func (g *Guard) missingFor(workload *unstructured.Unstructured) sets.Set[string] {
 	missing, found := sets.New[string](), map[progress.Ref]*unstructured.Unstructured{}
 	for _, need := range kube.References(workload) {
-		if need.Optional || need.Object.Kind == kinds.ServiceAccount.Kind && need.Object.Name == "default" {
+		isDefaultAccount := need.Object.Kind == kinds.ServiceAccount.Kind && need.Object.Name == "default"
+		if need.Optional || isDefaultAccount {
 			continue
 		}
 		var err error

@@ -210,7 +210,7 @@ func TestLoadBalancer(t *testing.T) {
 		want   string
 	}{
 		"has its address": {withAddress, nil, "^succeeded after 0s: <nil>\n$"},
-		"no controller":   {service("", balancer), []object{event("endpoint-controller", "Warning", "conflict")}, "^succeeded after 0s.*no controller has taken it up"},
+		"no controller":   {service("", balancer), []object{event("endpoint-controller", "Warning", "conflict"), event("kyverno", "Warning", "no team label")}, "^succeeded after 0s.*no controller has taken it up"},
 		"by a finalizer":  {service(finalizer, balancer), nil, `^stalled after 20s: service "web" has got no address from its load balancer in 20s \(NoProgress\)`},
 		"by its events": {service("", balancer), []object{event("metallb", "Warning", "no address left"), event("metallb", "Normal", "trying")},
 			`^stalled after 20s: [^\n]*: Sync: no address left`},

@@ -76,7 +76,8 @@ func (s *Session) PrepareGates(objects []*unstructured.Unstructured) error {
 			deploy.Services = append(deploy.Services, service)
 		}
 		deploy.MayAddServices = deploy.MayAddServices || s.Operated(kind)
-		deploy.MayAddAccess = deploy.MayAddAccess || kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "Binding")
+		isBinding := kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "Binding")
+		deploy.MayAddAccess = deploy.MayAddAccess || isBinding
 	}
 	if deploy.Namespaces = sets.List(ofWorkloads); len(ofWorkloads) == 0 {
 		deploy.Namespaces = sets.List(ofAll)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -24,8 +25,10 @@ func (t *trace) tracePort(port corev1.ServicePort) {
 		endpoints = t.endpoints(t.service.ref.Name, old)
 	}
 	worked := len(endpoints) > 0
-	onlyWayIn := t.missesEveryPort() && port.Name == t.service.Ports[0].Name && (worked || t.isFirstDeploy())
-	required := onlyWayIn || slices.Contains(t.service.newlyRouted, port.Name)
+	required := slices.Contains(t.service.newlyRouted, port.Name)
+	if t.missesEveryPort() && port.Name == t.service.Ports[0].Name {
+		required = required || worked || t.isFirstDeploy()
+	}
 	if !worked && !required {
 		return
 	}
@@ -33,21 +36,23 @@ func (t *trace) tracePort(port corev1.ServicePort) {
 		return
 	}
 	retargeted := !worked || t.service.selectorChanges() || targetOf(*old) != targetOf(port)
-	mayLoseEndpoints := byName(port) && (retargeted || len(t.losses) > 0)
-	if mayLoseEndpoints && !t.requireEndpoints(&port, worked) {
+	mayLoseEndpoints := retargeted || len(t.losses) > 0
+	if byName(port) && mayLoseEndpoints && !t.requireEndpoints(&port, worked) {
 		return
 	}
 
-	workloads := filter(t.selected, (*workload).awaited)
-	if len(t.selected) == 0 && retargeted && t.has(Pods) {
+	// A workload may have had endpoints through a label that an operator adds.
+	labelledLater := filter(t.losses, func(w *workload) bool { return !w.before.mayMatch(t.service.Selector) && !t.service.selectorChanges() })
+	workloads := slices.Concat(t.selected, labelledLater)
+	if len(workloads) == 0 && retargeted && t.has(Pods) {
 		workloads = t.outsidePod()
 	}
-	for _, w := range workloads {
-		number := numberIn(&w.after.Spec, port)
+	for _, w := range filter(workloads, (*workload).awaited) {
+		number, changes := numberIn(&w.after.Spec, port), retargeted || w.newTemplate
 		switch {
 		case number == 0, probedPorts(&w.after.Spec).Has(number):
 			// The pods are no endpoints of this port, or the rollout itself proves it.
-		case worked && (retargeted || w.newTemplate):
+		case worked && changes:
 			t.requireStillListening(port, w, endpoints)
 		case required && contradicts(&w.after.Spec, port):
 			t.requireListening(port, w, endpoints)
@@ -85,8 +90,9 @@ func (t *trace) missesEveryPort() bool {
 // outsidePod presents one of the Service's pods as an unchanged workload, for a deploy that holds none of them.
 func (t *trace) outsidePod() []*workload {
 	for _, pod := range t.podsWhere(func(pod *corev1.Pod) bool { return !ofJob(pod) && len(unmatched(t.service.Selector, pod.Labels)) == 0 }) {
-		spec := &template{PodTemplateSpec: corev1.PodTemplateSpec{Spec: pod.Spec}, ref: progress.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}}
-		return []*workload{{before: spec, after: spec}}
+		spec := &template{PodTemplateSpec: corev1.PodTemplateSpec{Spec: pod.Spec}, object: &unstructured.Unstructured{}, replicas: 1}
+		spec.ref = progress.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
+		return []*workload{{before: spec, after: spec, serves: true}}
 	}
 	return nil
 }
@@ -103,7 +109,7 @@ func (t *trace) requireStillListening(port corev1.ServicePort, w *workload, endp
 	hasSubstitute := hints.Has(old.Port) || t.addsPort(before, after) || dropsContainer(before, after, old.Port)
 	moved := hintLost && hasSubstitute
 	// A request upsets some servers, so one that is not known to speak HTTP is asked only on suspicion.
-	suspect := hintLost || number != old.Port || probedPorts(before).Has(old.Port)
+	suspect := hintLost || number != old.Port || probedPorts(before).Has(old.Port) || t.service.selectorChanges()
 	if !suspect && !speaksHTTP(port) {
 		return
 	}
@@ -173,7 +179,8 @@ func (t *trace) retires(port corev1.ServicePort, number int32) bool {
 		before, after := &w.before.Spec, &w.after.Spec
 		dropped := hintedPorts(before).Difference(hintedPorts(after))
 		isGone := dropped.Has(number) && !declares(after, port) && !t.addsPort(before, after)
-		isSecondary := isForMetrics(port) || port.Name != t.service.Ports[0].Name && dropsContainer(before, after, number)
+		goesWithSidecar := port.Name != t.service.Ports[0].Name && dropsContainer(before, after, number)
+		isSecondary := isForMetrics(port) || goesWithSidecar
 		servesOnAnother := slices.ContainsFunc(t.service.Ports, func(other corev1.ServicePort) bool {
 			return numberIn(after, other) != 0 && !dropped.Has(numberIn(after, other))
 		})
@@ -211,13 +218,14 @@ func isForMetrics(port corev1.ServicePort) bool {
 }
 
 func speaksHTTP(port corev1.ServicePort) bool {
-	saysSo := strings.Contains(port.Name+ptr.Deref(port.AppProtocol, ""), "http")
-	return !isForMetrics(port) && (saysSo || slices.Contains([]int32{80, 443, 8080, 8443}, port.Port))
+	looksSo := strings.Contains(port.Name+ptr.Deref(port.AppProtocol, ""), "http") || slices.Contains([]int32{80, 443, 8080, 8443}, port.Port)
+	return looksSo && !isForMetrics(port)
 }
 
 func readsConfig(spec *corev1.PodSpec) bool {
 	inVolume := slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool {
-		return v.ConfigMap != nil || v.Secret != nil || v.Projected != nil && !strings.HasPrefix(v.Name, "kube-api-access-")
+		isProjected := v.Projected != nil && !strings.HasPrefix(v.Name, "kube-api-access-")
+		return v.ConfigMap != nil || v.Secret != nil || isProjected
 	})
 	return inVolume || slices.ContainsFunc(containersOf(spec), func(c corev1.Container) bool {
 		return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(variable corev1.EnvVar) bool { return variable.ValueFrom != nil })

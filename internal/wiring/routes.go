@@ -79,7 +79,8 @@ func (r *review) traceBackend(route Change, b backend, before []backend, inDeplo
 	worked := r.served(b)
 	if isNew {
 		worked = slices.ContainsFunc(before, func(old backend) bool {
-			return (old.match == b.match || old.IngressServiceBackend == b.IngressServiceBackend) && r.served(old)
+			continues := old.match == b.match || old.IngressServiceBackend == b.IngressServiceBackend
+			return continues && r.served(old)
 		})
 	}
 
@@ -106,7 +107,8 @@ func (r *review) traceBackend(route Change, b backend, before []backend, inDeplo
 		link := Link{Kind: ToService, Route: route.Ref(), Service: service, Prediction: Breaks, Reason: "it " + problem, backend: b}
 		link.DependsOn = []progress.Ref{link.Route, service}
 		// An operator may bring the Service, or adapt its own route.
-		if s == nil && slices.ContainsFunc(r.changes, Change.mayBringPods) || metav1.GetControllerOfNoCopy(route.After) != nil {
+		mayBeBrought := s == nil && slices.ContainsFunc(r.changes, Change.mayBringPods)
+		if mayBeBrought || metav1.GetControllerOfNoCopy(route.After) != nil {
 			link.Prediction = MayBreak
 		}
 		r.add(link)
@@ -122,7 +124,8 @@ func (r *review) served(b backend) bool {
 		return false
 	}
 	port, exists := b.portIn(&live.Spec)
-	return live.Spec.Type == corev1.ServiceTypeExternalName || exists && len(r.endpoints(b.Name, port)) > 0
+	hasEndpoints := exists && len(r.endpoints(b.Name, port)) > 0
+	return hasEndpoints || live.Spec.Type == corev1.ServiceTypeExternalName
 }
 
 // isRouted reports whether a route will use a port.

@@ -110,12 +110,13 @@ func (r *review) traceService(s *service) {
 	t.losses = t.findLosses(endpoints)
 
 	served := len(endpoints) > 0
-	changes := len(t.losses) > 0 || s.selectorChanges()
-	mustStart := len(s.newlyRouted) > 0 || missesNamesake && t.isFirstDeploy()
-	if served && changes || !served && mustStart {
-		if !t.requireEndpoints(nil, served) {
-			return
-		}
+	atStake := len(t.losses) > 0 || s.selectorChanges()
+	if !served {
+		mustStart := missesNamesake && t.isFirstDeploy()
+		atStake = mustStart || len(s.newlyRouted) > 0
+	}
+	if atStake && !t.requireEndpoints(nil, served) {
+		return
 	}
 	for _, port := range s.Ports {
 		t.tracePort(port)
@@ -199,7 +200,9 @@ func (t *trace) predict(q requirement) Prediction {
 		return Holds
 	case slices.ContainsFunc(providers, (*workload).runs):
 		return notRequired // they are skipped or paused
-	case len(providers) > 0 && t.getsOtherPods(), t.scaledToZero() && t.successor() == nil, !t.has(Pods):
+	case len(providers) > 0 && t.getsOtherPods(), q.port == nil && t.scaledToZero() && t.successor() == nil:
+		return notRequired // the user asks for no pods
+	case !t.has(Pods):
 		return notRequired
 	case t.othersMeet(q):
 		return ShouldHold
@@ -244,7 +247,7 @@ func (t *trace) othersMeet(q requirement) bool {
 		dropped := owner != nil && owner.dropsPods()
 		return !temporary && !dropped && q.metBy(pod.Labels, &pod.Spec)
 	})
-	return len(staying) > 0 || slices.ContainsFunc(t.otherTemplates(), func(other *template) bool { return other.wantsPods() && q.metByTemplate(other) })
+	return len(staying) > 0 || slices.ContainsFunc(filter(t.otherTemplates(), (*template).wantsPods), q.metByTemplate)
 }
 
 // leftBehind reports whether a Service outside the deploy loses its pods because they are removed, and not replaced.
@@ -275,7 +278,8 @@ func (t *trace) successor() *workload {
 		isOtherProgram := slices.ContainsFunc(unmatched(t.service.Selector, w.after.Labels), func(key string) bool {
 			value, has := w.after.Labels[key]
 			sameStem := versionWord.ReplaceAllString(value, "") == versionWord.ReplaceAllString(t.service.Selector[key], "")
-			return !has || !sameStem && !versionKey.MatchString(key)
+			isVersion := sameStem || versionKey.MatchString(key)
+			return !has || !isVersion
 		})
 		if !isOtherProgram && !t.hasMainService(w) {
 			return w
@@ -334,7 +338,8 @@ func (r *review) anyPodDiffers(w *workload, differs func(pod *corev1.Pod, from *
 		}
 		// After the write, a pod may already come from the new template.
 		fromNewTemplate := !owner.removed() && !differs(pod, owner.after)
-		return (owner == w || w.isNew()) && differs(pod, owner.before) && !fromNewTemplate
+		isModel := owner == w || w.isNew()
+		return isModel && differs(pod, owner.before) && !fromNewTemplate
 	})) > 0
 }
 
@@ -353,7 +358,7 @@ func (t *trace) reason(q requirement) string {
 		return portMismatch(*q.port, selected[0].after)
 	case q.port != nil && t.othersMeet(requirement{selector: q.selector}):
 		return targeting(*q.port) + ", which none of its pods declares"
-	case t.scaledToZero():
+	case t.scaledToZero() && t.successor() != nil:
 		return fmt.Sprintf("%s, and %s is scaled to zero", labelMismatch(q.selector, []*workload{t.successor()}), t.losses[0].ref.Title())
 	case len(replaced) > 0:
 		return labelMismatch(q.selector, replaced)

@@ -129,7 +129,8 @@ func NeedsReview(changes []Change) bool {
 // affectsTraffic reports whether the change replaces pods, or is to a Service or a route.
 func (c Change) affectsTraffic() bool {
 	replacesPods := c.Before != nil && serves(c.kind())
-	return c.touched() && (replacesPods || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind}, c.kind()))
+	carriesTraffic := replacesPods || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind}, c.kind())
+	return c.touched() && carriesTraffic
 }
 
 func (r *review) add(link Link) {

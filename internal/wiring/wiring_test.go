@@ -162,25 +162,26 @@ func TestServiceToPods(t *testing.T) {
 		"label of a controller": {[]Change{from(db, app{kind: db.kind, spec: db.spec, image: "v2"})}, perPod, ShouldHold, "pod-name"},
 		"injected sidecar": {[]Change{upgrade},
 			cluster(svc(front, "ports: [{port: 80, targetPort: proxy}]"), "web-1", []corev1.Pod{app{ports: proxy}.pod("1")}), ShouldHold, "proxy"},
-		"a replica to come":     {[]Change{from(app{kind: db.kind}, db), reselect(onePod, "")}, serving, ShouldHold, "pod-name"},
-		"an outsider's replica": {[]Change{reselect(onePod, "")}, cluster(service, "web-1", pods, db.object()), MayBreak, "pod-name"},
-		"may label itself":      {[]Change{upgrade, reselect(front+", role: leader", "")}, serving, MayBreak, "role=leader"},
-		"operator takes over":   {[]Change{{Before: web.object()}, same(service), operated}, serving, MayBreak, "no longer"},
-		"scaled to zero":        {[]Change{from(web, app{spec: "replicas: 0"})}, serving, notRequired, ""},
-		"renamed, and to zero":  {[]Change{from(web, app{labels: renamed, spec: "replicas: 0"})}, serving, notRequired, ""},
-		"its replica goes":      {[]Change{from(db, app{kind: db.kind, spec: "replicas: 2", image: "v2"})}, perPod, notRequired, ""},
-		"switch to an idle one": {[]Change{{After: app{name: "green", labels: green.labels, spec: "replicas: 0"}.object()}, reselect(green.labels, "")}, serving, notRequired, ""},
-		"empty before":          {[]Change{rename}, cluster(service, "", pods), notRequired, ""},
-		"only terminating":      {[]Change{rename}, terminating, notRequired, ""},
-		"no selector":           {[]Change{rename}, cluster(svc("", ""), "web-1", pods), notRequired, ""},
-		"becomes ExternalName":  {[]Change{rename, reselect(front, "type: ExternalName")}, serving, notRequired, ""},
-		"removed with its pods": {[]Change{{Before: web.object()}, {Before: service}}, serving, notRequired, ""},
-		"left behind":           {[]Change{{Before: web.object()}}, serving, notRequired, ""},
-		"skipped":               {[]Change{rename, {Before: service, After: service, Skip: true}}, serving, notRequired, ""},
-		"paused":                {[]Change{from(web, app{labels: renamed, spec: "paused: true"})}, serving, notRequired, ""},
-		"OnDelete":              {[]Change{from(db, app{kind: db.kind, spec: db.spec + ", updateStrategy: {type: OnDelete}", labels: renamed})}, perPod, notRequired, ""},
-		"a similar name":        {[]Change{rename}, cluster(service, "web-canary-1", []corev1.Pod{app{name: "web-canary"}.pod("1")}), notRequired, ""},
-		"a new port":            {[]Change{reselect(front, "ports: [{name: a, port: 80, targetPort: http}, {name: b, port: 90, targetPort: x}]")}, serving, notRequired, ""},
+		"a replica to come":      {[]Change{from(app{kind: db.kind}, db), reselect(onePod, "")}, serving, ShouldHold, "pod-name"},
+		"an outsider's replica":  {[]Change{reselect(onePod, "")}, cluster(service, "web-1", pods, db.object()), MayBreak, "pod-name"},
+		"may label itself":       {[]Change{upgrade, reselect(front+", role: leader", "")}, serving, MayBreak, "role=leader"},
+		"operator takes over":    {[]Change{{Before: web.object()}, same(service), operated}, serving, MayBreak, "no longer"},
+		"scaled to zero":         {[]Change{from(web, app{spec: "replicas: 0"})}, serving, notRequired, ""},
+		"successor lacks a port": {[]Change{from(web, app{spec: "replicas: 0"}), {After: app{name: "next", ports: proxy}.object()}}, serving, Breaks, `targets "http"`},
+		"renamed, and to zero":   {[]Change{from(web, app{labels: renamed, spec: "replicas: 0"})}, serving, notRequired, ""},
+		"its replica goes":       {[]Change{from(db, app{kind: db.kind, spec: "replicas: 2", image: "v2"})}, perPod, notRequired, ""},
+		"switch to an idle one":  {[]Change{{After: app{name: "green", labels: green.labels, spec: "replicas: 0"}.object()}, reselect(green.labels, "")}, serving, notRequired, ""},
+		"empty before":           {[]Change{rename}, cluster(service, "", pods), notRequired, ""},
+		"only terminating":       {[]Change{rename}, terminating, notRequired, ""},
+		"no selector":            {[]Change{rename}, cluster(svc("", ""), "web-1", pods), notRequired, ""},
+		"becomes ExternalName":   {[]Change{rename, reselect(front, "type: ExternalName")}, serving, notRequired, ""},
+		"removed with its pods":  {[]Change{{Before: web.object()}, {Before: service}}, serving, notRequired, ""},
+		"left behind":            {[]Change{{Before: web.object()}}, serving, notRequired, ""},
+		"skipped":                {[]Change{rename, {Before: service, After: service, Skip: true}}, serving, notRequired, ""},
+		"paused":                 {[]Change{from(web, app{labels: renamed, spec: "paused: true"})}, serving, notRequired, ""},
+		"OnDelete":               {[]Change{from(db, app{kind: db.kind, spec: db.spec + ", updateStrategy: {type: OnDelete}", labels: renamed})}, perPod, notRequired, ""},
+		"a similar name":         {[]Change{rename}, cluster(service, "web-canary-1", []corev1.Pod{app{name: "web-canary"}.pod("1")}), notRequired, ""},
+		"a new port":             {[]Change{reselect(front, "ports: [{name: a, port: 80, targetPort: http}, {name: b, port: 90, targetPort: x}]")}, serving, notRequired, ""},
 	} {
 		t.Run(name, c.run)
 	}
@@ -261,6 +262,8 @@ func TestServiceToContainer(t *testing.T) {
 	retarget := func(port string) Change { return Change{Before: to("8080"), After: to(port)} }
 	byName := answering(cluster(to("http"), "web-1", mayNotAsk.Pods), map[int32]Answer{8080: Listening})
 	database := answering(cluster(svc(front, "ports: [{port: 5432, targetPort: 8080}]"), "web-1", mayNotAsk.Pods), map[int32]Answer{8080: Listening})
+	leader := cluster(svc("role: leader", "ports: [{port: 80, targetPort: 8080}]"), "web-1", []corev1.Pod{app{labels: front + ", role: leader"}.pod("1")})
+	leader.Answers = open.Answers
 	configured := app{container: "envFrom: [{configMapRef: {name: settings}}]"}
 	for name, c := range map[string]predictionCase{
 		"port moves":             {[]Change{from(web, moved)}, open, ShouldBreak, `targets 8080, but .* only "http" \(9090\)`},
@@ -279,6 +282,7 @@ func TestServiceToContainer(t *testing.T) {
 		"by the hint alone":      {[]Change{same(web.object()), retarget("80")}, mayNotAsk, Breaks, "8080"},
 		"to an undeclared port":  {[]Change{same(web.object()), retarget("9000")}, open, notRequired, ""},
 		"with new configuration": {[]Change{same(configured.object()), retarget("80")}, open, ShouldBreak, "8080"},
+		"behind an added label":  {[]Change{from(web, moved)}, leader, ShouldBreak, "9090"},
 		"both move":              {[]Change{from(web, app{ports: moved.ports, container: probed(9090)}), retarget("9090")}, mayNotAsk, Holds, "^$"},
 	} {
 		t.Run(name, c.run)

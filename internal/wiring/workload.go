@@ -121,7 +121,10 @@ func (w *workload) shrinks() bool {
 
 // startsPods reports whether the change gives the workload lasting pods that it does not have yet.
 func (w *workload) startsPods() bool {
-	return w.runs() && (w.newTemplate || w.after.replicas > w.before.replicas)
+	if !w.runs() {
+		return false
+	}
+	return w.newTemplate || w.after.replicas > w.before.replicas
 }
 
 // awaited reports whether the run waits for the workload's pods.

@@ -129,6 +129,9 @@ func TestABlockedPathToThePodsRollsNothingBack(t *testing.T) {
 	proxy.Inject(rejected.When(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/proxy") }))
 	through.Run("-f", ns.Manifest(webService(), lab.Deployment("web")), "--gate=http=service/web:80/", "--grace=0", "--rollback-on-failure").
 		WantExit(5).WantStderr("cannot reach it, though it passes its readiness probe").WantNoOutput("Rollback")
+
+	ns.Kubectl("patch", "service/web", "--type=json", "-p", `[{"op": "replace", "path": "/spec/ports/0/targetPort", "value": 8081}]`)
+	ns.Run("deploy/web", "--gate=http=service/web:80/", "--grace=0").WantExit(1).WantStderr(`new pod "web-\S+": connection refused`)
 }
 
 func TestPodsAreWatchedWhileAGateHolds(t *testing.T) {
