@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Changes lists, in order, the fields that differ between two states of an object. A list is one field. It leaves
@@ -67,4 +68,72 @@ func Entries(before, after map[string]any, same func(a, b any) bool) (lines []st
 		}
 	}
 	return lines
+}
+
+// MeansSameAt is SameAt, but allows for an operator that writes its custom resource back through its Go types. That
+// adds "resources: {}", drops zero values and spells quantities anew. The server does so itself for its own kinds.
+func MeansSameAt(field Path, a, b *unstructured.Unstructured) bool {
+	if scheme.Scheme.IsGroupRegistered(a.GroupVersionKind().Group) {
+		return SameAt(field, a, b)
+	}
+	return meansSame(field, field.In(a), field.In(b))
+}
+
+func meansSame(at Path, a, b any) bool {
+	if reflect.DeepEqual(a, b) {
+		return true
+	}
+	fieldsOfA, aIsMap := a.(map[string]any)
+	fieldsOfB, bIsMap := b.(map[string]any)
+	itemsOfA, aIsList := a.([]any)
+	itemsOfB, bIsList := b.([]any)
+	oneIsUnset := a == nil || b == nil
+	switch {
+	case aIsMap != bIsMap && !oneIsUnset, aIsList != bIsList && !oneIsUnset:
+		return false
+	case aIsMap || bIsMap:
+		differs := func(key string) bool { return !meansSame(at.with(key), fieldsOfA[key], fieldsOfB[key]) }
+		return !slices.ContainsFunc(keysOfBoth(fieldsOfA, fieldsOfB), differs)
+	case aIsList || bIsList:
+		return slices.EqualFunc(itemsOfA, itemsOfB, func(a, b any) bool { return meansSame(at.with("[]"), a, b) })
+	case oneIsUnset:
+		hasZero := isZero(a) || isZero(b)
+		return hasZero && !zeroCounts(at.last())
+	}
+	return at.holdsQuantity() && walker{}.sameScalar(at, a, b)
+}
+
+var dataFields = []string{"data", "binaryData", "stringData"}
+
+// SameData compares two manifests of a ConfigMap or Secret. The previous one may be nil.
+func SameData(previous, next *unstructured.Unstructured) bool {
+	return previous != nil && !slices.ContainsFunc(dataFields, func(field string) bool {
+		return !SameAt(Path{field}, previous, next)
+	})
+}
+
+// WrittenOver reports whether a live object shows its manifest, and none of the data keys that only the previous
+// manifest has, if there is one. A key of stringData does not count, since it outlasts the write that drops it.
+func WrittenOver(previous, live, manifest *unstructured.Unstructured) bool {
+	if previous == nil {
+		return Holds(live, manifest)
+	}
+	for _, field := range []string{"data", "binaryData"} {
+		entries, _ := previous.Object[field].(map[string]any)
+		for key := range entries {
+			if HasDataKey(live, key) && !HasDataKey(manifest, key) {
+				return false
+			}
+		}
+	}
+	return Holds(live, manifest)
+}
+
+// HasDataKey reports whether a ConfigMap or Secret, or its manifest, has a key.
+func HasDataKey(object *unstructured.Unstructured, key string) bool {
+	return slices.ContainsFunc(dataFields, func(field string) bool {
+		entries, _ := Path{field}.In(object).(map[string]any)
+		_, found := entries[key]
+		return found
+	})
 }

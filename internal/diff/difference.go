@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -27,8 +29,12 @@ func Difference(manifest, live *unstructured.Unstructured, autoscaled bool) stri
 	if autoscaled {
 		unstructured.RemoveNestedField(wanted, "spec", "replicas")
 	}
-	walker := walker{custom: !scheme.Scheme.IsGroupRegistered(manifest.GroupVersionKind().Group)}
-	return walker.inMap(nil, wanted, live.Object)
+	return walkerFor(manifest).inMap(nil, wanted, live.Object)
+}
+
+// DifferenceAt is Difference for one field and all that is under it. The path must lead through maps only.
+func DifferenceAt(field Path, wanted, live *unstructured.Unstructured) string {
+	return walkerFor(wanted).in(field, field.In(wanted), field.In(live))
 }
 
 // wantedFields leaves out what the server and its controllers write, and spells the rest as it is stored.
@@ -73,6 +79,10 @@ func storeSecretData(secret map[string]any) {
 type walker struct {
 	// custom is set for a custom resource, about whose fields we know nothing.
 	custom bool
+}
+
+func walkerFor(object *unstructured.Unstructured) walker {
+	return walker{custom: !scheme.Scheme.IsGroupRegistered(object.GroupVersionKind().Group)}
 }
 
 func (w walker) in(at Path, wanted, live any) string {
@@ -122,7 +132,7 @@ func (w walker) inList(at Path, wanted, live []any) string {
 	return ""
 }
 
-// inItems looks for a live item that holds the wanted one. If none does, its namesake tells where they differ.
+// inItems looks for a live item that holds the wanted one. If none does, the item of the same name tells where they differ.
 func (w walker) inItems(at Path, index int, wanted any, live []any) string {
 	name := nameOf(wanted)
 	if name == "" {
@@ -140,9 +150,9 @@ func (w walker) inItems(at Path, index int, wanted any, live []any) string {
 		if difference == "" {
 			return ""
 		}
-		isNamesake := name != "" && nameOf(item) == name
+		hasSameName := name != "" && nameOf(item) == name
 		isOnlyCandidate := name == "" && len(live) == 1
-		if isNamesake || isOnlyCandidate {
+		if hasSameName || isOnlyCandidate {
 			closest = difference
 		}
 	}
@@ -162,4 +172,91 @@ func nameOf(item any) string {
 		name, _ = mapAt(fields, "metadata")["name"].(string)
 	}
 	return name
+}
+
+// keepsEmptyValues is true of the maps whose keys are the user's. Elsewhere the server drops an empty string.
+func (p Path) keepsEmptyValues() bool {
+	return slices.Contains([]string{"labels", "annotations", "data", "binaryData", "nodeSelector", "matchLabels"}, p.last())
+}
+
+func (p Path) holdsQuantity() bool {
+	quantityMaps := []string{"limits", "requests", "overhead", "hard", "capacity", "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "target"}
+	return slices.Contains(quantityMaps, p.fromEnd(2)) || p.last() == "sizeLimit" || p.last() == "divisor"
+}
+
+// serverFills is true of the fields that get a default or an allocated value where a manifest leaves them empty.
+func serverFills(field string) bool {
+	return slices.Contains([]string{
+		// pods and containers
+		"dnsPolicy", "restartPolicy", "schedulerName", "serviceAccount", "terminationGracePeriodSeconds", "enableServiceLinks",
+		"imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy", "protocol", "divisor",
+		// probes
+		"timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold", "scheme",
+		// Services, claims and webhooks
+		"clusterIP", "clusterIPs", "ipFamilies", "nodePort", "targetPort", "healthCheckNodePort", "sessionAffinity", "volumeName", "caBundle",
+	}, field)
+}
+
+func (w walker) sameScalar(at Path, wanted, live any) bool {
+	wantsUnset := isZero(wanted) && !zeroCounts(at.last())
+	unsetOrDefaulted := live == nil || serverFills(at.last())
+	if wantsUnset && unsetOrDefaulted {
+		return true
+	}
+	if a, ok := asNumber(wanted); ok {
+		if b, ok := asNumber(live); ok {
+			return a == b
+		}
+	}
+	if wanted == live {
+		return true
+	}
+	a, b := fmt.Sprint(wanted), fmt.Sprint(live)
+	switch {
+	case at.holdsQuantity():
+		return sameQuantity(a, b)
+	case at.last() == "image":
+		return SameImage(a, b)
+	case w.custom && at.last() != "value":
+		return sameDuration(a, b)
+	}
+	return false
+}
+
+// zeroCounts is true of the fields in which false or 0 means something other than unset. Others do not store it.
+func zeroCounts(field string) bool {
+	return slices.Contains([]string{
+		"allowPrivilegeEscalation", "automountServiceAccountToken", "enableServiceLinks", "hostUsers",
+		"runAsUser", "runAsGroup", "fsGroup", "terminationGracePeriodSeconds",
+	}, field)
+}
+
+func isZero(value any) bool {
+	if number, isNumber := asNumber(value); isNumber {
+		return number == 0
+	}
+	return value == "" || value == false
+}
+
+func asNumber(value any) (float64, bool) {
+	switch number := value.(type) {
+	case int64:
+		return float64(number), true
+	case float64:
+		return number, true
+	}
+	return 0, false
+}
+
+func sameQuantity(a, b string) bool {
+	first, firstErr := resource.ParseQuantity(a)
+	second, secondErr := resource.ParseQuantity(b)
+	return firstErr == nil && secondErr == nil && first.Cmp(second) == 0
+}
+
+// sameDuration allows for an operator that writes "1h" back as "1h0m0s".
+func sameDuration(a, b string) bool {
+	first, firstErr := time.ParseDuration(a)
+	second, secondErr := time.ParseDuration(b)
+	return firstErr == nil && secondErr == nil && first == second
 }

@@ -3,6 +3,7 @@ package diff
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -27,7 +28,7 @@ func Undrifted(live, manifest *unstructured.Unstructured, ours Manager) bool {
 		return false
 	}
 	for _, entry := range live.GetManagedFields() {
-		if !ours(entry) && entry.Subresource == "" && reachesInto(manifest.Object, ManagedBy(entry)) {
+		if !ours(entry) && entry.Subresource == "" && overlaps(manifest.Object, ManagedBy(entry)) {
 			return false
 		}
 	}
@@ -41,9 +42,9 @@ func Undrifted(live, manifest *unstructured.Unstructured, ours Manager) bool {
 	return sameLists(manifest.Object, live.Object)
 }
 
-// reachesInto reports whether a set of managed fields has a part of a wanted list, a wanted map as a whole,
+// overlaps reports whether a set of managed fields has a part of a wanted list, a wanted map as a whole,
 // or a field that is wanted to be null.
-func reachesInto(wanted, managed map[string]any) bool {
+func overlaps(wanted, managed map[string]any) bool {
 	for name, value := range wanted {
 		below, isManaged := managed["f:"+name].(map[string]any)
 		if !isManaged {
@@ -53,7 +54,7 @@ func reachesInto(wanted, managed map[string]any) bool {
 		case nil, []any:
 			return true
 		case map[string]any:
-			if len(below) == 0 || reachesInto(value, below) {
+			if len(below) == 0 || overlaps(value, below) {
 				return true
 			}
 		}
@@ -75,4 +76,53 @@ func sameLists(wanted, live map[string]any) bool {
 		}
 	}
 	return true
+}
+
+// AppliedServerSide reports whether a live object holds a manifest, and our manager has applied nothing besides.
+func AppliedServerSide(live, manifest *unstructured.Unstructured, ours Manager) bool {
+	entries := live.GetManagedFields()
+	i := slices.IndexFunc(entries, ours)
+	return i >= 0 && Written(live, manifest) && !drops(ManagedBy(entries[i]), manifest.Object, live.Object)
+}
+
+// drops reports whether a manifest has less than the fields that its manager owns.
+func drops(owned, wanted, live map[string]any) bool {
+	for step := range owned {
+		name, isField := strings.CutPrefix(step, "f:")
+		if !isField {
+			continue
+		}
+		value, declared := wanted[name]
+		if !declared {
+			return true
+		}
+		switch value := value.(type) {
+		case map[string]any:
+			liveFields := mapAt(live, name)
+			ownedWhole := len(mapAt(owned, step)) == 0 && len(value) > 0
+			if ownedWhole && !reflect.DeepEqual(value, liveFields) {
+				return true
+			}
+			if drops(mapAt(owned, step), value, liveFields) {
+				return true
+			}
+		case []any:
+			if items, _ := live[name].([]any); len(items) > len(value) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// ScaledToZero reports whether a live workload has no replicas, although its manifest asks for some.
+func ScaledToZero(live, manifest *unstructured.Unstructured) bool {
+	if count, set, _ := unstructured.NestedInt64(live.Object, "spec", "replicas"); !set || count > 0 {
+		return false
+	}
+	if wanted, set, _ := unstructured.NestedInt64(manifest.Object, "spec", "replicas"); set {
+		return wanted > 0
+	}
+	// Kubernetes' own workloads default to one replica.
+	return manifest.GroupVersionKind().Group == appsv1.GroupName
 }

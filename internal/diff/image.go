@@ -82,18 +82,6 @@ func (e ExpectedImage) Unmet(workload *unstructured.Unstructured) string {
 }
 
 func containersOf(workload *unstructured.Unstructured) []map[string]any {
-	spec := mapAt(workload.Object, "spec", "template", "spec")
-	if spec == nil {
-		spec = mapAt(workload.Object, "spec")
-	}
-	var containers []map[string]any
-	for _, field := range []string{"initContainers", "containers"} {
-		items, _ := spec[field].([]any)
-		for _, item := range items {
-			if container, ok := item.(map[string]any); ok {
-				containers = append(containers, container)
-			}
-		}
-	}
-	return containers
+	spec := podSpecIn(workload)
+	return append(mapsIn(spec["initContainers"]), mapsIn(spec["containers"])...)
 }

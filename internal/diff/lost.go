@@ -53,8 +53,8 @@ func lostUnder(at Path, wanted, stored map[string]any) (lost []string) {
 			}
 		case field == "containers" || field == "initContainers":
 			for _, container := range wantedItems {
-				if namesake := named(nameOf(container), stored[field]); namesake != nil {
-					lost = append(lost, lostUnder(here.with("["+nameOf(container)+"]"), container, namesake)...)
+				if sameName := named(nameOf(container), stored[field]); sameName != nil {
+					lost = append(lost, lostUnder(here.with("["+nameOf(container)+"]"), container, sameName)...)
 				}
 			}
 		}

@@ -4,11 +4,15 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -16,6 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // LastLookLimit bounds a read that is made after the run's end, to tell how things stand.
@@ -36,9 +42,9 @@ type Cluster struct {
 }
 
 // Connect makes the clients and checks that the server answers. The server's warnings go to warn, each once.
-// Requests that take no context of their own, as discovery's do, use the one that ambient gives at the time.
-func Connect(ambient func() context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
-	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{ambient: ambient}}
+// Requests that take no context of their own, as discovery's do, use the one that runContext gives at the time.
+func Connect(runContext func() context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{runContext: runContext}}
 	c.Config.QPS = -1
 	c.Config.RateLimiter = nil
 	c.Config.Timeout = 0
@@ -50,7 +56,7 @@ func Connect(ambient func() context.Context, config *rest.Config, warn func(stri
 	if err := c.makeClients(config.Timeout); err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's connection settings: %w", err)
 	}
-	if err := c.greet(ambient(), warn); err != nil {
+	if err := c.loadDiscovery(runContext(), warn); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -62,7 +68,7 @@ func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
 		return err
 	}
 	if c.Config.ExecProvider != nil {
-		c.transport.next = abandoning{c.transport.next}
+		c.transport.next = cancellableLogin{c.transport.next}
 	}
 	c.transport.requestTimeout = requestTimeout
 	c.HTTP = &http.Client{Transport: c.transport}
@@ -117,4 +123,54 @@ func (w *warnings) HandleWarningHeader(code int, _, message string) {
 	if _, repeated := w.seen.LoadOrStore(message, true); !repeated {
 		w.warn(message)
 	}
+}
+
+// firstRequestTimeout bounds the wait for a server that has never answered.
+const firstRequestTimeout = 8 * time.Second
+
+// loadDiscovery fills the discovery cache, which nearly every run needs first anyway.
+func (c *Cluster) loadDiscovery(ctx context.Context, warn func(string)) error {
+	attempts, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var loggedIn atomic.Bool
+	limit := time.AfterFunc(firstRequestTimeout, func() {
+		if loggedIn.Load() {
+			giveUp(context.DeadlineExceeded)
+		} else {
+			warn("still waiting for the login command " + c.Config.ExecProvider.Command)
+		}
+	})
+	defer limit.Stop()
+	if c.Config.ExecProvider == nil {
+		loggedIn.Store(true)
+	} else {
+		// A login may wait for a person, so the server's time starts only when a connection is asked for.
+		connecting := sync.OnceFunc(func() {
+			limit.Reset(firstRequestTimeout)
+			loggedIn.Store(true)
+		})
+		attempts = httptrace.WithClientTrace(attempts, &httptrace.ClientTrace{GetConn: func(string) { connecting() }})
+	}
+	var lastAnswer error
+	retriable := func(err error) bool { return attempts.Err() == nil && Transient(err) }
+	err := Retry(attempts, retriable, func(attempts context.Context) error {
+		_, err := discovery.ToDiscoveryInterfaceWithContext(c.Discovery).ServerGroupsWithContext(attempts)
+		lastAnswer = err
+		if err != nil && attempts.Err() != nil {
+			lastAnswer = context.Cause(attempts)
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return nil
+	case !loggedIn.Load() && progress.OutcomeOf(context.Cause(ctx)) == progress.TimedOut:
+		return errored(progress.AccessDenied, "cannot log in to the cluster at %s: the login command had not ended when the time ran out", c.host())
+	case ctx.Err() != nil && errors.Is(lastAnswer, context.Cause(ctx)):
+		return During(ctx, lastAnswer, "connecting to the cluster at "+c.host())
+	case apierrors.IsForbidden(lastAnswer):
+		// Discovery drops the server's message, and says "unknown".
+		return errored(progress.AccessDenied, "the cluster at %s forbids even listing its API groups; check your credentials, and whether you may impersonate", c.host())
+	}
+	return c.Explain(lastAnswer)
 }

@@ -16,20 +16,22 @@ import (
 // defaultRequestTimeout is just above the API server's own limit, so only a hung connection reaches it.
 const defaultRequestTimeout = 65 * time.Second
 
-// errDropped replaces the errors that client-go would pass off as an empty watch, ten tries later. A load balancer
-// gives those for as long as it has no server, which would then look like a cluster in which nothing happens.
+// errDropped replaces EOF and timeout errors, which client-go retries ten times and then reports as an empty watch.
+// A load balancer without a backend gives those errors, and the outage would look like a quiet cluster.
 var errDropped = errors.New("the connection was dropped")
 
-type vigilance struct{}
+type failOnDisconnectKey struct{}
 
-// Vigilant makes a read fail as soon as its connection is dropped, where client-go would try again in silence.
-func Vigilant(ctx context.Context) context.Context { return context.WithValue(ctx, vigilance{}, true) }
+// FailOnDisconnect makes a read fail as soon as its connection is dropped, where client-go would try again in silence.
+func FailOnDisconnect(ctx context.Context) context.Context {
+	return context.WithValue(ctx, failOnDisconnectKey{}, true)
+}
 
 // transport bounds every request but watches and followed logs, and reads the server's clock off the replies.
 type transport struct {
 	next           http.RoundTripper
 	requestTimeout time.Duration
-	ambient        func() context.Context
+	runContext     func() context.Context
 
 	mu         sync.Mutex
 	serverDate time.Time
@@ -41,8 +43,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		release()
-		vigilant := isWatch(request) || request.Context().Value(vigilance{}) != nil
-		hungUp := vigilant && utilnet.IsProbableEOF(err)
+		mustNotRetry := isWatch(request) || request.Context().Value(failOnDisconnectKey{}) != nil
+		hungUp := mustNotRetry && utilnet.IsProbableEOF(err)
 		watchTimedOut := isWatch(request) && utilnet.IsTimeout(err)
 		if hungUp || watchTimedOut {
 			return nil, errDropped
@@ -60,14 +62,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Header.Del("Warning")
 	}
 	if response.StatusCode == http.StatusTooManyRequests {
-		spareRetries(response)
+		dropRetryAfter(response)
 	}
 	response.Body = releasingBody{response.Body, release}
 	return response, nil
 }
 
-// spareRetries keeps client-go from spending ten silent seconds on a refusal that is not about load.
-func spareRetries(response *http.Response) {
+// dropRetryAfter stops client-go from retrying for ten seconds when the 429 is about a conversion webhook, not load.
+func dropRetryAfter(response *http.Response) {
 	const statusSize = 4096
 	body := bufio.NewReaderSize(response.Body, statusSize)
 	if start, _ := body.Peek(statusSize); bytes.Contains(start, []byte(conversionFailure)) {
@@ -82,7 +84,7 @@ func spareRetries(response *http.Response) {
 func (t *transport) bound(request *http.Request) (context.Context, context.CancelFunc) {
 	ctx := request.Context()
 	if ctx.Done() == nil {
-		ctx = t.ambient()
+		ctx = t.runContext()
 	}
 	if isWatch(request) || request.URL.Query().Get("follow") == "true" {
 		return context.WithCancel(ctx)
@@ -122,3 +124,34 @@ func (b releasingBody) Close() error {
 	defer b.release()
 	return b.ReadCloser.Close()
 }
+
+// cancellableLogin ends a request with its context even during a login, which client-go runs without one.
+type cancellableLogin struct{ next http.RoundTripper }
+
+func (a cancellableLogin) RoundTrip(request *http.Request) (*http.Response, error) {
+	type reply struct {
+		response *http.Response
+		err      error
+	}
+	ctx := request.Context()
+	replies := make(chan reply)
+	go func() {
+		response, err := a.next.RoundTrip(request)
+		select {
+		case replies <- reply{response, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = response.Body.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-replies:
+		return r.response, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// WrappedRoundTripper lets client-go find the connections that are to be closed.
+func (a cancellableLogin) WrappedRoundTripper() http.RoundTripper { return a.next }

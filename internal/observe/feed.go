@@ -149,7 +149,7 @@ func (f *feed) end(err error) {
 }
 
 func (f *feed) list(ctx context.Context) error {
-	options, widened, err := f.sink.relist(kube.Vigilant(ctx))
+	options, widened, err := f.sink.relist(kube.FailOnDisconnect(ctx))
 	if err != nil {
 		return err
 	}

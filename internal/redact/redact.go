@@ -78,11 +78,14 @@ func (r *Redactor) add(from origin, texts ...string) {
 		r.known = sets.New[hidden]()
 		r.byPrefix = map[string][]spelling{}
 	}
-	shortest := shortestValue
-	if from == credential {
+	var shortest int
+	switch from {
+	case credential:
 		shortest = 1
-	} else if from == secretData {
+	case secretData:
 		shortest = shortestSecret
+	default:
+		shortest = shortestValue
 	}
 	for _, text := range texts {
 		entry := hidden{text, from}

@@ -1,3 +1,5 @@
+// Package selection finds the objects that a command names. [Query.Terms] has cli-runtime's builder map kubectl's
+// arguments to the server's resources, and a [Finder] reads them, or waits for them. It never writes.
 package selection
 
 import (
@@ -50,12 +52,12 @@ func (f Finder) Get(terms []Term, ignoreMissing bool) ([]Object, error) {
 		return nil, err
 	}
 	objects = slices.DeleteFunc(objects, func(object Object) bool {
-		return object.Implied && dependent(object.Kind()) && metav1.GetControllerOf(object.Live) != nil
+		return object.Implied && usuallyOwned(object.Kind()) && metav1.GetControllerOf(object.Live) != nil
 	})
 	if ignoreMissing {
 		return objects, nil
 	}
-	return objects, nothingMissing(terms, objects, missing)
+	return objects, requireFound(terms, objects, missing)
 }
 
 func (f Finder) find(terms []Term) (objects []Object, missing []Term, err error) {
@@ -63,7 +65,7 @@ func (f Finder) find(terms []Term) (objects []Object, missing []Term, err error)
 	for i, reply := range f.readAll(terms) {
 		term := terms[i]
 		switch {
-		case apierrors.IsForbidden(reply.err) && term.Implied && dependent(term.Kind()):
+		case apierrors.IsForbidden(reply.err) && term.Implied && usuallyOwned(term.Kind()):
 			f.Run.Warnf("may not list %s, so those that belong to no selected workload are left out", term.Mapping.Resource.Resource)
 		case apierrors.IsBadRequest(reply.err) && term.Fields != "":
 			return nil, nil, invalidf("%w", reply.err)
@@ -82,7 +84,7 @@ func (f Finder) find(terms []Term) (objects []Object, missing []Term, err error)
 	return objects, missing, nil
 }
 
-func nothingMissing(terms []Term, objects []Object, missing []Term) error {
+func requireFound(terms []Term, objects []Object, missing []Term) error {
 	const mostNamed = 5
 	var names []string
 	for _, term := range missing[:min(len(missing), mostNamed)] {
@@ -147,4 +149,10 @@ func (f Finder) read(term Term) (objects []*unstructured.Unstructured, err error
 		return nil, nil
 	}
 	return objects, err
+}
+
+// integer is 0 for a field that is not set.
+func integer(object *unstructured.Unstructured, path ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(object.Object, path...)
+	return value
 }

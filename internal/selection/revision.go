@@ -27,7 +27,7 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 	var live *unstructured.Unstructured
 	err := f.until([]Term{term}, func(now map[progress.Ref]*unstructured.Unstructured) string {
 		live = now[ref]
-		if wait && live != nil && !numbered(live, wanted) {
+		if wait && live != nil && !hasRevision(live, wanted) {
 			return awaited
 		}
 		return ""
@@ -37,7 +37,7 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 		return workload, err
 	case live == nil || live.GetUID() != workload.Live.GetUID():
 		return workload, &progress.Error{Outcome: progress.Superseded, Cause: progress.Deleted, Err: fmt.Errorf("%s was deleted", ref.Title())}
-	case !numbered(live, wanted):
+	case !hasRevision(live, wanted):
 		return workload, progress.Errorf(progress.TimedOut, "still waiting for %s", awaited)
 	}
 	workload.Live = live
@@ -54,9 +54,9 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 	return workload, nil
 }
 
-// numbered reports whether the controller has given the latest change its revision. Under Recreate it does that
+// hasRevision reports whether the controller has given the latest change its revision. Under Recreate it does that
 // only once the old pods are gone.
-func numbered(workload *unstructured.Unstructured, wanted int64) bool {
+func hasRevision(workload *unstructured.Unstructured, wanted int64) bool {
 	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "strategy", "type")
 	draining := strategy == string(appsv1.RecreateDeploymentStrategyType) && deploymentRevision(workload) == wanted-1 &&
 		integer(workload, "status", "updatedReplicas") == 0 && integer(workload, "spec", "replicas") > 0

@@ -20,8 +20,8 @@ const helmHookAnnotation = "helm.sh/hook"
 // Judged leaves out the supporting objects of a manifest or of "all". Being left with nothing is an error.
 func Judged(terms []Term) ([]Term, error) {
 	judged := slices.DeleteFunc(slices.Clone(terms), func(term Term) bool {
-		broughtAlong := term.Implied || term.Manifest != nil
-		return broughtAlong && !term.judged()
+		notNamedByUser := term.Implied || term.Manifest != nil
+		return notNamedByUser && !term.judged()
 	})
 	if len(judged) == 0 {
 		return nil, invalidf("nothing that is selected rolls out, so there is nothing to watch")
@@ -31,8 +31,8 @@ func Judged(terms []Term) ([]Term, error) {
 
 // judged is true of workloads and custom resources, and of whatever a manifest says how to judge.
 func (t Term) judged() bool {
-	saysHow := t.Manifest != nil && policyOf(t.Manifest).ReadyWhen != nil
-	return rollsOut(t.Kind()) || saysHow
+	hasReadyWhen := t.Manifest != nil && policyOf(t.Manifest).ReadyWhen != nil
+	return rollsOut(t.Kind()) || hasReadyWhen
 }
 
 func rollsOut(kind schema.GroupKind) bool { return kinds.Of(kind).Judged() || extract.Custom(kind) }
@@ -43,7 +43,7 @@ func (f Finder) Workloads(terms []Term) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return objects, nothingMissing(terms, objects, missing)
+	return objects, requireFound(terms, objects, missing)
 }
 
 // workloads replaces a pod or ReplicaSet that was found by its labels with its owner. Judged by itself it would
@@ -78,7 +78,7 @@ func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err
 			case ownerIsSelected:
 				continue
 			}
-			if f.bystander(object) {
+			if f.outsideRollout(object) {
 				continue
 			}
 		}
@@ -93,7 +93,7 @@ func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err
 // owners lists the built-in workloads above an object, innermost first. It is incomplete if one is gone or hidden.
 func (f Finder) owners(object Object, known map[types.UID]*Object) (owners []Object, complete bool, err error) {
 	const deepest = 2 // a pod's ReplicaSet's Deployment
-	for dependent(object.Kind()) && len(owners) < deepest {
+	for usuallyOwned(object.Kind()) && len(owners) < deepest {
 		reference := metav1.GetControllerOf(object.Live)
 		if reference == nil || !kinds.Of(kindOf(reference)).IsListed() {
 			break
@@ -119,9 +119,9 @@ func (f Finder) owner(object Object, reference *metav1.OwnerReference) (*Object,
 	}
 	term := Term{Mapping: mapping, Namespace: object.Live.GetNamespace(), Name: reference.Name, Implied: true}
 	found, err := f.read(term)
-	dispensable := dependent(term.Kind()) || !object.Implied
+	optional := usuallyOwned(term.Kind()) || !object.Implied
 	switch {
-	case apierrors.IsForbidden(err) && dispensable:
+	case apierrors.IsForbidden(err) && optional:
 		return nil, nil
 	case err != nil || len(found) == 0 || found[0].GetUID() != reference.UID:
 		return nil, err
@@ -129,8 +129,8 @@ func (f Finder) owner(object Object, reference *metav1.OwnerReference) (*Object,
 	return &Object{found[0], term}, nil
 }
 
-// bystander is true of an object that has the labels, but is no part of a rollout.
-func (f Finder) bystander(object Object) bool {
+// outsideRollout is true of an object that has the labels, but is no part of a rollout.
+func (f Finder) outsideRollout(object Object) bool {
 	if f.Run.Skipped(object.Live) || object.Live.GetDeletionTimestamp() != nil {
 		return true
 	}
@@ -147,8 +147,8 @@ func policyOf(object *unstructured.Unstructured) annotation.Policy {
 	return policy
 }
 
-// dependent is true of the kinds that workloads make.
-func dependent(kind schema.GroupKind) bool { return kinds.Of(kind).UsuallyOwned }
+// usuallyOwned is true of the kinds that workloads make.
+func usuallyOwned(kind schema.GroupKind) bool { return kinds.Of(kind).UsuallyOwned }
 
 func kindOf(reference *metav1.OwnerReference) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()

@@ -59,7 +59,7 @@ It stores nothing. It takes the flags of applying. Those for watching, checks an
 	targets.addTo(cmd)
 	applied.addTo(cmd)
 	flags.addTo(cmd)
-	hideIdleFlags(cmd, "all", "all-namespaces", "field-selector")
+	hideUnusedFlags(cmd, "all", "all-namespaces", "field-selector")
 	return cmd
 }
 
@@ -85,7 +85,7 @@ It stores nothing. It takes the flags of upgrade. Those for watching and gates h
 		a.output.suppressed = *suppressed
 		return run(cmd, args)
 	}
-	hideIdleFlags(cmd, "atomic", "history-max", "description", "hide-notes", "render-subchart-notes")
+	hideUnusedFlags(cmd, "atomic", "history-max", "description", "hide-notes", "render-subchart-notes")
 	return cmd
 }
 
@@ -97,15 +97,15 @@ func (a *app) addExitCodeFlag(cmd *cobra.Command) {
 	})
 }
 
-// hideIdleFlags keeps out of the help those flags that diff takes only so that a real command line can be reused.
-func hideIdleFlags(cmd *cobra.Command, more ...string) {
-	idle := append(more, "dry-run", "preflight", "if-in-progress", "sequential", "pre-check", "post-check", "check-retries",
+// hideUnusedFlags keeps out of the help those flags that diff takes only so that a real command line can be reused.
+func hideUnusedFlags(cmd *cobra.Command, more ...string) {
+	unused := append(more, "dry-run", "preflight", "if-in-progress", "sequential", "pre-check", "post-check", "check-retries",
 		"check-interval", "rollback-on-failure", "cleanup-on-fail", "logs", "tail", "record")
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		group := strings.Join(flag.Annotations[groupAnnotation], "")
 		aboutWatching := group == groupGates || group == groupTolerance
 		stillCounts := flag.Name == "timeout" || flag.Name == "skip"
-		if slices.Contains(idle, flag.Name) {
+		if slices.Contains(unused, flag.Name) {
 			flag.Hidden = true
 		} else if aboutWatching {
 			flag.Hidden = !stillCounts

@@ -129,3 +129,22 @@ func (c choice[T]) words() []string {
 	}
 	return words
 }
+
+// switchOrWord is a boolean flag that takes one more word, as in --preflight=strict.
+type switchOrWord struct {
+	pflag.Value
+	word   string
+	isWord *bool
+}
+
+func (s switchOrWord) Set(text string) error {
+	if *s.isWord = text == s.word; *s.isWord {
+		return nil
+	}
+	if s.Value.Set(text) != nil {
+		return errors.New("use true, false or " + s.word)
+	}
+	return nil
+}
+
+func (s switchOrWord) words() []string { return []string{s.word, "true", "false"} }

@@ -10,6 +10,19 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
+const groupWriting = "Writing"
+
+// addWriteFlags adds the flags of every command that writes to the cluster.
+func addWriteFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
+	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
+		flags.Var(choice[rollout.DryRun]{&options.DryRun, []option[rollout.DryRun]{{"none", ""}, {"client", rollout.DryRunClient}, {"server", rollout.DryRunServer}}}, "dry-run",
+			"Store nothing and watch nothing. `MODE` is none, client, or server, which has the server check each write.")
+		flags.Lookup("dry-run").NoOptDefVal = "client"
+		flags.StringVar(&options.FieldManager, "field-manager", "", "The `NAME` that owns the fields written. Default: the one that kubectl uses.")
+		flags.IntVar(&options.Concurrency, "concurrency", 0, "How many objects are written at once. Default: 16.")
+	})
+}
+
 const (
 	groupOrder     = "Order and checks"
 	groupGoingBack = "Going back"
@@ -93,3 +106,20 @@ func (o optionalSwitch) Set(text string) error {
 func (o optionalSwitch) String() string { return strconv.FormatBool(*o.target != nil && **o.target) }
 
 func (o optionalSwitch) Type() string { return "bool" }
+
+// addStrictPreflight lets a command's --preflight take one more word, and adds the flag that goes with that.
+func addStrictPreflight(cmd *cobra.Command, heading string, strict, checkImages *bool) {
+	flag := cmd.Flags().Lookup("preflight")
+	flag.Value = switchOrWord{flag.Value, "strict", strict}
+	flag.Usage += " With --preflight=strict, refuse whatever diff foresees to fail."
+	addFlagGroup(cmd, heading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(checkImages, "check-images", false, "In diff or with --preflight=strict, ask the registries for the images. It contacts the hosts that the manifest names.")
+	})
+}
+
+func addRestartFlag(flags *pflag.FlagSet, all, ofChangedConfig *bool) {
+	flags.BoolVar(all, "restart", false,
+		"Also roll the workloads whose pod template did not change. With --restart=changed-config, only those that use a ConfigMap or Secret that did.")
+	flag := flags.Lookup("restart")
+	flag.Value = switchOrWord{flag.Value, "changed-config", ofChangedConfig}
+}

@@ -74,7 +74,7 @@ func whileAttended(ctx context.Context) (_ context.Context, stop func()) {
 		}
 	}()
 	if os.Getenv("HELM_PLUGIN_NAME") != "" {
-		go onDeathOf(ctx, os.Getppid(), cancel)
+		go onExitOf(ctx, os.Getppid(), cancel)
 	}
 	return ctx, func() {
 		signal.Stop(hangUps)
@@ -82,7 +82,7 @@ func whileAttended(ctx context.Context) (_ context.Context, stop func()) {
 	}
 }
 
-func onDeathOf(ctx context.Context, parent int, then func()) {
+func onExitOf(ctx context.Context, parent int, then func()) {
 	if runtime.GOOS == "windows" {
 		// An orphan keeps its parent's ID there, but any process can be waited for.
 		if process, err := os.FindProcess(parent); err == nil {

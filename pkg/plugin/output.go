@@ -78,7 +78,7 @@ func (o *output) openLocked(flags outputFlags) error {
 	if err != nil {
 		return err
 	}
-	all := []printers.Printer{newSpool(printer, o.interrupted)}
+	all := []printers.Printer{newQueuedPrinter(printer, o.interrupted)}
 	var refused []error
 	for _, spec := range flags.reports {
 		if report, err := printers.NewReport(spec); err != nil {

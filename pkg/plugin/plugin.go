@@ -1,7 +1,7 @@
 // Package plugin is the command line of rollout-watch, for kubectl and for Helm.
 //
-// Each command has a file, in which it turns its flags into options for package rollout and hands them to the
-// one runner, which owns the output and the exit code.
+// Each command turns its flags into options for package rollout, and hands them to the one runner,
+// which owns the output and the exit code.
 package plugin
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -16,8 +17,8 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// lastWordsLimit bounds the time that an abandoned run gets to restore the terminal and print its result.
-const lastWordsLimit = time.Second
+// finalOutputTimeout bounds the time that an abandoned run gets to restore the terminal and print its result.
+const finalOutputTimeout = time.Second
 
 // Run executes a command line, given without the program's name, and returns its exit code.
 //
@@ -42,7 +43,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	select {
 	case code := <-exit:
 		return code
-	case <-time.After(lastWordsLimit):
+	case <-time.After(finalOutputTimeout):
 		return exitCode(ctx, progress.Interrupted)
 	}
 }
@@ -72,4 +73,63 @@ func (a *app) execute(ctx context.Context) error {
 // invalidf is an error in the command line or the input: exit code 2.
 func invalidf(format string, args ...any) error {
 	return progress.Errorf(progress.Invalid, format, args...)
+}
+
+// exitTerminated is the shell's code for SIGTERM. The code for Ctrl-C is that of progress.Interrupted.
+const exitTerminated = 143
+
+// shutdownTimeout is how long a run may take to end after a signal. It leaves Helm's closing write its 15s, and is
+// within the 30s after which Kubernetes kills a pod.
+const shutdownTimeout = 25 * time.Second
+
+// duplicateSignalWindow is how soon after the first signal a SIGTERM is taken for the same one: timeout(1) sends two at once.
+const duplicateSignalWindow = 500 * time.Millisecond
+
+// interruption is the cause of a context that a signal ended.
+type interruption struct{ signal os.Signal }
+
+func (i interruption) Error() string { return "interrupted" }
+
+// Is lets the libraries below take a signal for the cancellation that it is.
+func (i interruption) Is(target error) bool { return target == context.Canceled }
+
+// onSignals cancels the context at the first signal, and closes abandoned at the second, or at the shutdownTimeout.
+func onSignals(parent context.Context, signals <-chan os.Signal) (ctx context.Context, abandoned <-chan struct{}, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	forced := make(chan struct{})
+	stopped := make(chan struct{})
+	go func() {
+		var overdue <-chan time.Time
+		var first time.Time
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-overdue:
+				close(forced)
+				return
+			case signal := <-signals:
+				late := overdue != nil && time.Since(first) > duplicateSignalWindow
+				isSecondRequest := signal == os.Interrupt || late
+				if ctx.Err() != nil && isSecondRequest {
+					close(forced)
+					return
+				}
+				cancel(interruption{signal})
+				if overdue == nil {
+					first = time.Now()
+					overdue = time.After(shutdownTimeout)
+				}
+			}
+		}
+	}()
+	return ctx, forced, func() { close(stopped); cancel(nil) }
+}
+
+// exitCode tells SIGTERM from Ctrl-C, which the library cannot.
+func exitCode(ctx context.Context, outcome progress.Outcome) int {
+	if outcome == progress.Interrupted && context.Cause(ctx) == error(interruption{syscall.SIGTERM}) { //nolint:errorlint // set unwrapped, above
+		return exitTerminated
+	}
+	return outcome.ExitCode()
 }

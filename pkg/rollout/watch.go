@@ -50,7 +50,7 @@ func (o WatchOptions) find(run *session.Session, config *rest.Config, selected S
 	if err != nil {
 		return finder, nil, err
 	}
-	terms = finder.Lasting(terms)
+	terms = finder.WithoutHooks(terms)
 	judged, err := selection.Judged(terms)
 	if err != nil {
 		return finder, nil, err

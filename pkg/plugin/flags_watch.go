@@ -1,9 +1,14 @@
 package plugin
 
 import (
+	"context"
+	"regexp"
+	"strings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
@@ -58,4 +63,57 @@ func (f *toleranceFlags) override(flags *pflag.FlagSet, recorded *rollout.Tolera
 			set()
 		}
 	}
+}
+
+const groupGates = "Gates"
+
+func addGateFlags(cmd *cobra.Command, gates *rollout.Gates) {
+	addFlagGroup(cmd, groupGates, func(flags *pflag.FlagSet) {
+		flags.StringArrayVar(&gates.Specs, "gate", nil,
+			"After the rollout, changed or not, `KIND=SPEC` must pass: exec=COMMAND, http=service/NAME:PORT/PATH, http=URL or promql='QUERY < NUMBER'. May be repeated.")
+		flags.Func("gate-for", "Keep asking the gates, and watching the pods, for this `DURATION`. One bad answer is tolerated.", func(text string) (err error) {
+			gates.For, err = parseDuration(text)
+			return err
+		})
+		flags.StringVar(&gates.Prometheus, "prometheus", "", "The `ADDRESS` for promql gates: a URL, or service/NAME[.NAMESPACE]:PORT.")
+	})
+}
+
+// outputFlags choose the printer and the reports.
+type outputFlags struct {
+	printers.Options
+	reports []string
+}
+
+func (f *outputFlags) addTo(cmd *cobra.Command) {
+	addFlagGroup(cmd, groupOutput, func(flags *pflag.FlagSet) {
+		flags.StringVarP(&f.Format, "output", "o", "", "Output `FORMAT`: plain, live or json. Default: live on a terminal, plain elsewhere.")
+		flags.BoolVarP(&f.Quiet, "quiet", "q", false, "Print only the result.")
+		flags.BoolVarP(&f.Verbose, "verbose", "v", false, "Print every step of every pod, and detail for troubleshooting. kubectl's -v=LEVEL does the same.")
+		flags.BoolVar(&f.Timestamps, "timestamps", false, "Start each line with its time.")
+		flags.StringArrayVar(&f.reports, "report", nil,
+			"Also write the result as `KIND=FILE`, whatever the outcome. KIND is json, junit, markdown, metrics or text. May be repeated.")
+	})
+	completeFlag(cmd, "output", func(context.Context) []string { return []string{"plain", "live", "json"} })
+}
+
+var verbosityLevel = regexp.MustCompile(`^(?:-v[= ]?|--v[= ])(\d+)$`)
+
+// withoutVerbosityLevels turns kubectl's spellings, such as -v=6 and -v 6, into our switch.
+func withoutVerbosityLevels(args []string) []string {
+	respelled := make([]string, 0, len(args))
+	for i := 0; i < len(args); i++ {
+		level := verbosityLevel.FindStringSubmatch(args[i])
+		if level == nil && i+1 < len(args) {
+			if level = verbosityLevel.FindStringSubmatch(args[i] + " " + args[i+1]); level != nil {
+				i++
+			}
+		}
+		if level == nil {
+			respelled = append(respelled, args[i])
+		} else if strings.Trim(level[1], "0") != "" {
+			respelled = append(respelled, "--verbose")
+		}
+	}
+	return respelled
 }

@@ -3,7 +3,15 @@ package kube
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// RefOf names an object.
+func RefOf(object *unstructured.Unstructured) progress.Ref {
+	kind := object.GroupVersionKind()
+	return progress.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
 
 // Condition is one of an object's status conditions. Its zero value is a condition that is not there.
 type Condition struct {

@@ -23,13 +23,13 @@ func TestAReaderThatReturnsLosesOnlySurplusLogLines(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		spool := newSpool(printer, nil)
-		spool.Print(progress.Event{Type: progress.EventNote, Message: "first"})
+		queued := newQueuedPrinter(printer, nil)
+		queued.Print(progress.Event{Type: progress.EventNote, Message: "first"})
 		for range maxBacklog + 2 {
-			spool.Print(progress.Event{Type: progress.EventLog, Message: "line", Pod: &progress.Pod{Name: "web", Container: "app"}})
+			queued.Print(progress.Event{Type: progress.EventLog, Message: "line", Pod: &progress.Pod{Name: "web", Container: "app"}})
 		}
-		spool.Print(progress.Event{Type: progress.EventNote, Message: "last"})
-		go func() { writer.CloseWithError(spool.Close()) }()
+		queued.Print(progress.Event{Type: progress.EventNote, Message: "last"})
+		go func() { writer.CloseWithError(queued.Close()) }()
 
 		text, err := io.ReadAll(reader)
 		if want := "first\n" + strings.Repeat("[pod/web/app] line\n", maxBacklog-1) + "last\n"; string(text) != want {

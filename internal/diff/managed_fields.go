@@ -9,9 +9,31 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
+
+// Manager picks the managed fields of one tool, which may write under several names.
+type Manager func(metav1.ManagedFieldsEntry) bool
+
+// ScaledByAutoscaler reports whether a HorizontalPodAutoscaler was the last to set the replica count.
+func ScaledByAutoscaler(live *unstructured.Unstructured) bool {
+	for _, entry := range live.GetManagedFields() {
+		if entry.Subresource == "scale" && entry.Manager == "kube-controller-manager" {
+			return true
+		}
+	}
+	return false
+}
+
+// ManagedBy is a set of fields, in which "f:NAME" is a field and "k:JSON" picks an item of a list. It is nil if there is none.
+func ManagedBy(entry metav1.ManagedFieldsEntry) (managed map[string]any) {
+	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managed) != nil {
+		return nil
+	}
+	return managed
+}
 
 // Overridden is the path of a field of the manifest's pod template that someone has changed since we wrote it,
 // or "". A field that we still manage can differ only by the work of an admission webhook, so it does not count.
@@ -52,7 +74,7 @@ func without(node any, managed map[string]any) any {
 		rest := maps.Clone(node)
 		for name, value := range node {
 			if items, isList := value.([]any); isList {
-				value = withoutNamesakes(items, mergeKeys[name])
+				value = withoutSharedKeys(items, mergeKeys[name])
 				rest[name] = value
 			}
 			if below, isManaged := managed["f:"+name].(map[string]any); len(below) > 0 {
@@ -78,8 +100,8 @@ var mergeKeys = map[string]string{
 	"env": "name", "ports": "containerPort", "imagePullSecrets": "name", "hostAliases": "ip", "topologySpreadConstraints": "topologyKey",
 }
 
-// withoutNamesakes drops the items that share a merge key. Helm's own patch may fold them into one.
-func withoutNamesakes(items []any, key string) []any {
+// withoutSharedKeys drops the items that share a merge key. Helm's own patch may fold them into one.
+func withoutSharedKeys(items []any, key string) []any {
 	if key == "" {
 		return items
 	}
