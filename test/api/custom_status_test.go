@@ -3,6 +3,7 @@
 package api
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
@@ -32,5 +33,7 @@ func TestHealthRules(t *testing.T) {
 		h.Run("-f", manifest, rules("failed: spec.size > 2")).WantExit(1).WantStderr("ResourceFailed")
 		h.Run("-f", manifest, rules("retrying: spec.size > 2"), "--grace=1s").WantExit(1).WantOutput("its operator to get over the error")
 		h.Run("-f", manifest, "--health-rules=absent.yaml").WantExit(2).WantStderr("absent.yaml")
+		wide := "s: &s " + strings.Repeat("x", 1<<20) + "\nl: [" + strings.Repeat("*s,", 5000) + "]\n"
+		h.Run("-f", manifest, "--health-rules", h.Write("wide.yaml", wide)).WantExit(2).WantStderr(`wide.yaml:2 .*aliases expand to more than the limit`)
 	})
 }
