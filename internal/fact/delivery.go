@@ -37,7 +37,7 @@ type Delivery struct {
 	Since time.Time `json:"since,omitzero"`
 	// Suspended says that the controller has been told to leave it as it is.
 	Suspended bool `json:"suspended,omitempty"`
-	// Message is the controller's own account of the phase.
+	// Message is the controller's own message about the phase.
 	Message string `json:"message,omitempty"`
 
 	// Subject is the workload whose template it delivers, or zero if the object has its own.

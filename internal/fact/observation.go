@@ -76,7 +76,7 @@ func Outage(feed Feed, why string) Observation {
 	return Observation{FeedOutage: &FeedOutage{Feed: feed, Why: why}}
 }
 
-// Resources that a verdict can do without.
+// Resources that the rules use if they may read them.
 const (
 	Pods                = "pods"
 	Events              = "events"

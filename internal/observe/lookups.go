@@ -33,7 +33,10 @@ func (o *Observer) LookUp(question fact.Lookup) {
 				return err
 			})
 		case !question.ServiceFor.IsZero():
-			answer.Service, err = o.serviceFor(ctx, question.Namespace, question.ServiceFor)
+			err = retry(ctx, func() (err error) {
+				answer.Service, err = o.serviceFor(ctx, question.Namespace, question.ServiceFor)
+				return err
+			})
 		case question.Node != "":
 			err = retry(ctx, func() (err error) {
 				answer.NodeProblem, err = o.nodeProblem(ctx, question.Node)

@@ -7,7 +7,7 @@
 // Each step has a package, and uses only those before it:
 //
 //	snapshot   what is known: objects, their owners, events, answers
-//	state      where a rollout stands, by its kind's account and by its pods
+//	state      where a rollout stands, by its status and by its pods
 //	symptom    what is wrong, and how severe that is
 //	hold       whether a symptom fails now, or what is awaited first
 //	verdict    success, failure, stall or timeout, for each target and for the batch

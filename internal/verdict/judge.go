@@ -97,7 +97,8 @@ func (j *Judge) resume(duringHook bool) {
 	}
 	runsOn := func(t *tracker) bool { return latest[t.Object.Ref] == t && !t.final }
 	for _, t := range j.rolledOut {
-		if runsOn(t) && (t.parent == nil || runsOn(t.parent)) {
+		parentRunsOn := t.parent == nil || runsOn(t.parent)
+		if runsOn(t) && parentRunsOn {
 			t.bookkeeping = bookkeeping{began: t.began}
 			if duringHook {
 				t.beforeHook = t.verdict

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 func TestANewLivenessProbeMustPassOnce(t *testing.T) {
@@ -198,5 +199,48 @@ func TestAProbeWithoutItsProgram(t *testing.T) {
 		{"under crun", tolerance.Settings{}, answers("executable file `curl` not found in $PATH"), "failed ProbeFailing at 17s"},
 		{"in a shell", tolerance.Settings{}, answers("/bin/sh: 1: curl: not found"), "failed ProbeFailing at 17s"},
 		{"a file that it cannot open may yet come", tolerance.Settings{}, answers("cat: can't open '/tmp/ready': No such file or directory"), "stalled ProbeFailing at 10m1s"},
+	})
+}
+
+func TestACrashLoopWaitsForAServiceThatItNames(t *testing.T) {
+	ranAt := func(exits, second int) fact.Container {
+		c := crashed(exits)
+		c.Exit.Started = epoch.Add(time.Duration(second) * time.Second)
+		return c
+	}
+	// readyAt answers as a Service whose pods become ready at that second.
+	readyAt := func(second int, st *stage) {
+		st.answer = func(a *fact.Answer) bool {
+			if !a.ServiceFor.IsZero() {
+				a.Service = &fact.Service{Ref: progress.Ref{Kind: "Service", Name: "db"}}
+				if since := epoch.Add(time.Duration(second) * time.Second); !st.now().Before(since) {
+					a.Service.ReadySince = since
+				}
+			}
+			return true
+		}
+	}
+	check(t, []rule{
+		{"until a run has failed that began after it was up", tolerance.Settings{}, func(st *stage) {
+			readyAt(30, st)
+			single(ranAt(3, 0))(st)
+			st.at(20)
+			st.wantHold("web", `the pods of service "db"`)
+			st.at(36, st.pod("web-a", ranAt(4, 35)))
+			st.wantHold("web", "one more try")
+			st.at(80, st.pod("web-a", ranAt(5, 79)))
+		}, "failed CrashLoop at 1m20s"},
+		{"one that has long been up holds nothing", tolerance.Settings{}, func(st *stage) {
+			readyAt(-3600, st)
+			single(ranAt(3, 0))(st)
+		}, "failed CrashLoop at 1s"},
+		{"one that never comes up ends in a stall", tolerance.Settings{}, func(st *stage) {
+			readyAt(100_000, st)
+			single(ranAt(3, 0))(st)
+		}, "stalled CrashLoop at 10m1s"},
+		{"nor is it waited for without holds", tolerance.Settings{Grace: new(time.Duration(0))}, func(st *stage) {
+			readyAt(30, st)
+			single(ranAt(3, 0))(st)
+		}, "failed CrashLoop at 1s"},
 	})
 }

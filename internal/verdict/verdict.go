@@ -157,7 +157,7 @@ func (t *tracker) applyStrict(success *Verdict) *Verdict {
 	return success
 }
 
-// failure is the verdict that a symptom brings about. due is when a timer made it fail, or zero.
+// failure is the verdict that a symptom causes. due is when a timer made it fail, or zero.
 func (t *tracker) failure(s *symptom.Symptom, due time.Time) *Verdict {
 	result := kinds.Result{Outcome: progress.Failed, Cause: s.Cause, ConfirmAfter: due}
 	if s.Cause == progress.BlockedByOldPod {
@@ -184,7 +184,8 @@ func (t *tracker) blame(result kinds.Result, held *hold.Hold) *Verdict {
 	}
 	if len(present) > 0 {
 		worst := present[0]
-		if tellsMore := worst.Abnormal() && !worst.OfTerminatingPod(); tellsMore || v.Blamed == nil {
+		explainsMore := worst.Abnormal() && !worst.OfTerminatingPod()
+		if explainsMore || v.Blamed == nil {
 			v.Blamed = worst.WithAlike(present)
 		}
 	}

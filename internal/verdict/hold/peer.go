@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -163,8 +164,12 @@ func dependencyOnItsLastTry(c *Case) (hold *Hold) {
 	return hold
 }
 
-// servicePoll is how often a Service is looked up while its pods start.
-const servicePoll = 5 * time.Second
+const (
+	// servicePoll is how often a Service is looked up while its pods start.
+	servicePoll = 5 * time.Second
+	// serviceLag is how long kube-proxy and DNS may take to lead to a pod that has become ready.
+	serviceLag = 10 * time.Second
+)
 
 // serviceStarting holds a crash loop while the pods of a Service that the container names are starting, which someone
 // else may be deploying. Once they are ready, the container gets one more try.
@@ -172,8 +177,11 @@ func serviceStarting(c *Case) *Hold {
 	if c.Symptom.Cause != progress.CrashLoop || c.AtOnce {
 		return nil
 	}
-	// The pods of one revision name the same Services, so one lookup does for all.
-	first := c.All[slices.IndexFunc(c.All, c.Symptom.Alike)]
+	// The pods of one revision name the same Services, so one lookup does for all. The earliest crash is the one
+	// that stays the same while other pods go on crashing.
+	first := slices.MinFunc(c.Symptom.WithAlike(c.All), func(a, b *symptom.Symptom) int {
+		return cmp.Or(cmp.Compare(b.Exits, a.Exits), cmp.Compare(a.Run.Finished, b.Run.Finished), cmp.Compare(a.Run.Pod, b.Run.Pod))
+	})
 	question := fact.Lookup{Namespace: c.Namespace(), ServiceFor: first.Run}
 	answer := c.Snapshot.Answer(question, time.Time{})
 	switch {
@@ -190,7 +198,7 @@ func serviceStarting(c *Case) *Hold {
 		}
 		return hold
 	}
-	if c.Symptom.Container.Exit.Started.After(service.ReadySince.Add(c.Limits.Default.ReportingLag)) {
+	if c.Symptom.Container.Exit.Started.After(service.ReadySince.Add(serviceLag)) {
 		return nil
 	}
 	return &Hold{For: fmt.Sprintf("one more try of container %q, now that %s is up", c.Symptom.Container.Name, service.Ref.Title()), LastTry: true}

@@ -236,7 +236,7 @@ func unreadySymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sym
 		symptom.Obstacle = Obstacle{Kind: ProbeProgram, Name: cmp.Or(program[1:]...)}
 	case answer != "":
 		symptom.Severity = MayHeal
-		limitChangedProbe(s, c, symptom)
+		limitChangedProbe(s, p, c, symptom)
 	case c.Readiness == "" && c.Startup == "":
 		return nil
 	}
@@ -245,15 +245,16 @@ func unreadySymptom(s *state.State, p *snapshot.Pod, c *snapshot.Container) *Sym
 
 // limitChangedProbe makes a failing readiness probe serious once it is overdue. That can be known only if the deploy
 // changed the probe and not the program, so that the old pods show how long a start takes.
-func limitChangedProbe(s *state.State, c *snapshot.Container, symptom *Symptom) {
+func limitChangedProbe(s *state.State, p *snapshot.Pod, c *snapshot.Container, symptom *Symptom) {
 	// With 503, the app itself says that it needs more time.
 	asksForTime := strings.HasSuffix(symptom.Detail, "statuscode: 503")
 	hasPassed := slices.ContainsFunc(s.Pods, func(p *snapshot.Pod) bool { return !p.Seen.Ready.IsZero() })
-	if symptom.Probe != snapshot.Readiness || asksForTime || hasPassed || c.ReadinessRound == 0 {
+	isOld := slices.Contains(s.OldPods, p)
+	if symptom.Probe != snapshot.Readiness || asksForTime || hasPassed || isOld || c.ReadinessRound == 0 {
 		return
 	}
 	took, known := oldStartTime(s, c)
-	if !known || !onlyProbeChanged(s, c) {
+	if !known || !onlyProbeChanged(s, p, c) {
 		return
 	}
 	due := c.UpSince.Add(2*took + s.Pin.Template.Startup + c.ReadinessRound)
@@ -265,12 +266,12 @@ func limitChangedProbe(s *state.State, c *snapshot.Container, symptom *Symptom) 
 	symptom.OldStartTime = &took
 }
 
-func onlyProbeChanged(s *state.State, c *snapshot.Container) bool {
+func onlyProbeChanged(s *state.State, p *snapshot.Pod, c *snapshot.Container) bool {
 	template, previous := s.Pin.Template, s.PreviousTemplate()
 	if previous == nil || !template.ProbeDiffers(previous, c.Name, "readinessProbe") {
 		return false
 	}
-	return !slices.ContainsFunc(s.Judged[0].Containers, func(other *snapshot.Container) bool {
+	return !slices.ContainsFunc(p.Containers, func(other *snapshot.Container) bool {
 		return template.Differs(previous, other.Name, "image", "command", "args")
 	})
 }
