@@ -64,7 +64,9 @@ func omitEmpty(value any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for name, field := range value {
-			if field = omitEmpty(field); !isEmpty(field) && field != false && field != int64(0) {
+			field = omitEmpty(field)
+			isZero := isEmpty(field) || field == false || field == int64(0)
+			if !isZero && name != generationField {
 				kept[name] = field
 			}
 		}

@@ -106,7 +106,7 @@ func fluxRevision(s *status) (source progress.Ref, revision string) {
 	case sourceGroup:
 		return source, text(mapAt(s.fields, "artifact"), "revision")
 	case "kustomize.toolkit.fluxcd.io":
-		ref, revision = mapAt(s.spec(), "sourceRef"), text(s.fields, "lastAppliedRevision")
+		ref, revision = mapAt(s.spec(), "sourceRef"), text(s.fields, "lastAttemptedRevision", "lastAppliedRevision")
 	case "helm.toolkit.fluxcd.io":
 		ref = mapAt(s.spec(), "chartRef")
 		field := map[string]string{"OCIRepository": "lastAttemptedRevisionDigest", "HelmChart": "lastAttemptedRevision"}

@@ -42,12 +42,13 @@ func TestConditions(t *testing.T) {
 			"Ready=True", "Ready=true", "Reconciling=False", "Available=True Progressing=False", "Ready=True Degraded=False",
 			"Available=True Progressing=True/NewReplicaSetAvailable", "Ready=True NoErrors=True", "DatabaseReady=True CacheReady=False/Disabled",
 			"Valid=True", "Ready=True Active=False", "Ready=True Upgradeable=False", "Ready=True/NoErrorsFound Stalled=False/ErrorResolved",
-			"Ready=True Paused=False", "Ready=True Progressing=True/AsExpected", "Ready=True Scaling=False/NotScaling",
+			"Ready=True Paused=False", "Ready=True NoWarnings=True", "Ready=True Progressing=True/AsExpected", "Ready=True Scaling=False/NotScaling",
 		},
 		fact.Mixed: {
 			"Ready=True Progressing=True/Progressing", "Ready=True Failed=True", "Ready=True BackupFailed=True", "Creating=True Running=True",
 			"Ready=True BackupSucceeded=False/Failed", "Ready=True CacheReady=False", "Ready=True DNSReady=Unknown", "Ready=True/PartialFailure",
-			"Ready=True Certificate=False/Expired", "Ready=True Warning=True", "Ready=True Upgrading=True",
+			"Ready=True Certificate=False/Expired", "Ready=True Warning=True", "Ready=True Upgrading=True", "Ready=True Initialized=False",
+			"Ready=True Storage=Degraded", "Available=True Progressing=True/ControllerUpdated",
 		},
 		fact.Pending: {
 			"Ready=Unknown", "Available=False/MinimumReplicasUnavailable", "Ready=False/Creating", "Ready=False/WaitingForFailedNode",
@@ -96,6 +97,7 @@ func TestStatusFields(t *testing.T) {
 			`phase: Ready, nodes: 3, readyNodes: 2`, `phase: Ready, workers: {desired: 3, available: 1}`, `phase: Ready, ready: 1/3`,
 			`phase: Ready, failedTargets: [a]`, `phase: Ready, failed: 2`, `phase: Ready, unhealthyMembers: 1`, `phase: Ready, notReadyPods: 1`,
 			`state: Offline, ` + conditions("Ready=True"), `phase: Ready, errors: [{code: 3}]`,
+			`phase: Ready, currentVersion: "1.0", targetVersion: "2.0"`, `phase: Ready, lastObservedGeneration: 1`,
 		},
 		fact.Pending: {
 			`replicas: 3, readyReplicas: 1, ` + conditions("Ready=True"),

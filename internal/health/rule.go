@@ -151,6 +151,8 @@ func (r *rule) explain(s *status, usual fact.Health, fallback string) string {
 func (r *rule) withGrace(h fact.Health) fact.Health {
 	if h.State == fact.Retrying {
 		h.Grace = cmp.Or(r.Grace.Duration, h.Grace)
+	}
+	if h.IsError() {
 		h.MaxBackoff = r.MaxBackoff.Duration
 	}
 	return h

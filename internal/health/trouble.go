@@ -44,6 +44,9 @@ func troubleIn(s *status, path string) string {
 		return fmt.Sprintf("%s%d of %d are ready", path, ready, wanted)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.fields)) {
+		if goal := unmetGoal(s.fields, name); goal != "" {
+			return fmt.Sprintf("%s%s differs from %s", path, name, goal)
+		}
 		if words := phraseOf(name); name != "conditions" && !words.has(settingWords) {
 			if sign := troubleAt(s, path+name, words, s.fields[name]); sign != "" {
 				return sign
@@ -79,6 +82,9 @@ func troubleAt(s *status, path string, name phrase, value any) string {
 		isTrouble = value && namesTrouble || !value && namesReadiness
 	case int64:
 		isTrouble = value > 0 && namesTrouble
+		if path == "lastObservedGeneration" {
+			isTrouble = value < s.object.GetGeneration()
+		}
 	case string:
 		isTrouble = textShowsTrouble(name, value) || value == "False" && namesReadiness
 	}
@@ -96,16 +102,20 @@ func showsTrouble(c, summary condition) bool {
 	switch {
 	case c.Stale, c.Severity == "Info", reason.has(idleWords):
 		return false
-	case isNegative(name), name.has(warningWords) && !isPositive(name):
+	case phraseOf(c.Status).has(errorWords, degradedWords, progressWords):
+		return true
+	case isNegative(name), name.has(warningWords) && !isPositive(name) && !name.has(vocabulary{"no"}):
 		return c.Status == "True" || c.Status == ""
 	case c.Status == "True" && isActivity(name):
-		isOver := c.Changed.Before(summary.Changed) || reason.has(readyWords, doneWords)
-		return !isOver && (c.Type != "Progressing" || reason.has(progressWords))
+		// Some operators only add conditions. Others leave Progressing true when they are done, as a Deployment does.
+		isEarlier := c.Changed.Before(summary.Changed) && c.Type != "Progressing"
+		return !isEarlier && !reason.has(readyWords, doneWords, vocabulary{"expected"})
 	case c.Status == "True":
 		return reasonIsBad
 	}
 	// Active and Enabled are false for what is merely not in use.
-	shouldBeTrue := isPositive(name) && !name.last().has(vocabulary{"active", "enabled"})
+	isStep := name.last().has(vocabulary{"initialized", "launched", "registered", "scheduled", "started", "attached"})
+	shouldBeTrue := isStep || isPositive(name) && !name.last().has(vocabulary{"active", "enabled"})
 	return shouldBeTrue || reasonIsBad
 }
 
@@ -127,6 +137,18 @@ func textShowsTrouble(name phrase, value string) bool {
 	isName := name.last().has(vocabulary{"name", "namespace", "type", "kind", "mode", "id", "color", "colour"})
 	isBadPhase := words.hasOnly(errorWords, degradedWords, lackingWords) || len(words) == 2 && words.deniesReadiness()
 	return isBadPhase && !isName
+}
+
+// unmetGoal names the field that a field such as currentVersion has yet to catch up with, such as targetVersion.
+func unmetGoal(fields map[string]any, name string) string {
+	subject, isCurrent := strings.CutPrefix(name, "current")
+	current := text(fields, name)
+	for _, prefix := range []string{"desired", "target", "update"} {
+		if goal := text(fields, prefix+subject); isCurrent && current != "" && goal != "" && goal != current {
+			return prefix + subject
+		}
+	}
+	return ""
 }
 
 // readyCounts finds a count of what is ready or updated beside the count of all, as in readyNodes and nodes. If there

@@ -47,7 +47,10 @@ func customRollout(in *Input) Rollout {
 		return r
 	}
 
+	source := in.Snapshot.Named(c.health.Source)
 	switch state := c.health.State; {
+	case source != nil && c.lagsBehind(source):
+		r.Wait = WaitTo(in.Object.Ref, "take up the latest revision of %s", source.Ref.Title())
 	case state == fact.Healthy:
 		c.judgeReady(&r)
 	case state == fact.Mixed:
@@ -103,9 +106,7 @@ func (c *customResource) awaitReaction(r *Rollout) bool {
 // judgeReady believes a ready status only if it is about this change.
 func (c *customResource) judgeReady(r *Rollout) {
 	stayedReady := c.changed && c.before.State == fact.Healthy
-	switch source := c.Snapshot.Named(c.health.Source); {
-	case source != nil && c.lagsBehind(source):
-		r.Wait = WaitTo(c.Object.Ref, "take up the latest revision of %s", source.Ref.Title())
+	switch {
 	case stayedReady && c.health.HidesUpdates:
 		r.Result = unchecked(hidesUpdatesReason)
 	case stayedReady && c.health.Undated && c.Object.Version == c.Pin.Version:
@@ -117,8 +118,13 @@ func (c *customResource) judgeReady(r *Rollout) {
 	}
 }
 
-// lagsBehind reports whether a source has, or is about to have, another revision than the one that was taken from it.
+// lagsBehind reports whether the status is about an earlier revision than the source has, or is about to have. An error
+// may be what keeps it behind, so that only counts as outdated if it is older than the run's change of the source.
 func (c *customResource) lagsBehind(source *snapshot.Object) bool {
+	isOldError := c.health.IsError() && c.health == c.before && c.Snapshot.Changed(source.Ref)
+	if c.health.State != fact.Healthy && !isOldError {
+		return false
+	}
 	offered := cmp.Or(source.Health, &fact.Health{})
 	// A consumer may keep only the digest of "TAG@DIGEST".
 	differs := offered.Revision != "" && !strings.HasSuffix(offered.Revision, c.health.Revision)
@@ -147,16 +153,19 @@ func (c *customResource) judgePending(r *Rollout) {
 // awaitRetry gives the operator time to get over an error. If that is older than the run, and no change of the spec
 // makes the operator try at once, it may have backed off as far as it ever does.
 func (c *customResource) awaitRetry(r *Rollout, health fact.Health) {
-	if c.unchanged && c.before.IsError() && health.MaxBackoff > 0 {
+	notTriedSinceRun := c.unchanged && c.before.IsError() || health.State == fact.Broken
+	if notTriedSinceRun && health.MaxBackoff > 0 {
 		health.Grace = max(health.Grace, health.MaxBackoff+c.Limits.Default.KubeletRetry)
 	}
 	r.Wait = WaitTo(c.Object.Ref, "be ready")
 	r.OperatorError = &health
 }
 
-// failedBeforeChange reports whether a failure is the one that was there before the change, which may be its fix.
+// failedBeforeChange reports whether a failure is the one that was there before the deploy, and the operator may have yet
+// to see the fix: in a spec that the status does not mention, or outside the cluster at its next try.
 func (c *customResource) failedBeforeChange() bool {
-	return c.changed && c.health.State == fact.Broken && c.health.Undated && c.before == c.health
+	maySeeFix := c.changed && c.health.Undated || c.health.MaxBackoff > 0 && c.Target.Goal != fact.Observe
+	return c.health.State == fact.Broken && c.before == c.health && maySeeFix
 }
 
 // mustReport reports whether an empty status means that the operator has not answered. An operator that has made

@@ -18,7 +18,8 @@
   current: "true"
 
 # Argo CD. The status has no generation, but repeats the source and destination that it was computed for. A failed
-# sync is not tried again. Without pruning, an Application stays OutOfSync after a sync that has succeeded.
+# sync is only tried again for a new commit.
+# Without pruning, an Application stays OutOfSync after a sync that has succeeded.
 - apiVersion: argoproj.io/v1alpha1
   kind: Application
   observed: >-
@@ -31,7 +32,7 @@
   inProgress: &syncing has(self.operation) || status.operationState.phase in ['Running', 'Terminating']
   busy: *syncing
   failed: >-
-    status.operationState.phase in ['Failed', 'Error'] &&
+    status.operationState.phase in ['Failed', 'Error'] && status.sync.status != 'Unknown' &&
     ['revision', 'revisions'].all(f, status.operationState.?syncResult[?f] == status.sync[?f]) &&
     ['source', 'sources'].all(f, !status.operationState.?syncResult[?f].hasValue() || !status.sync.?comparedTo[?f].hasValue() ||
       equivalent(status.operationState.syncResult[f], status.sync.comparedTo[f]))
@@ -53,6 +54,8 @@
       (status.?operationState.?phase.orValue('Succeeded') == 'Succeeded' ? [] :
         ['its last sync is ' + status.operationState.phase + ': ' + status.operationState.?message.orValue('')])).join('; ')
   grace: 5m
+  # It looks for new commits this often.
+  maxBackoff: 3m
 - apiVersion: argoproj.io/v1alpha1
   kind: ApplicationSet
   retrying: status.isTrue('ErrorOccurred') || status.reason('ResourcesUpToDate').endsWith('Error')

@@ -84,7 +84,7 @@ deploys:
     before:
       spec: {sources: [*v1], destination: *here}
       status: {health: {status: Healthy}, sync: {status: Synced, comparedTo: {source: {repoURL: ""}, sources: [*v1], destination: *here}}}
-    apply: {spec: {sources: [&valued {<<: *v1, helm: {valuesObject: {replicas: 2}}}]}}
+    apply: {spec: {sources: [&valued {<<: *v1, helm: {valuesObject: {replicas: 2, conditions: [a]}}}]}}
     then: {20s: {status: {sync: {comparedTo: {sources: [*valued]}}}}}
     want: succeeded at 20s
   - name: or the previous destination
@@ -107,6 +107,13 @@ deploys:
       status: {<<: *synced-v1, operationState: {phase: Failed, syncResult: {revision: aaa, source: *v1}}}
     then: {8s: {status: {sync: {revision: bbb, comparedTo: {source: *v2}}}}}
     want: succeeded at 8s
+  - name: a failed sync from before the run gets time for the commit that mends it
+    kind: argoproj.io/Application
+    before:
+      spec: {source: *v1, destination: *here}
+      status: {<<: *synced-v1, operationState: {phase: Failed, syncResult: {revision: aaa, source: *v1}}}
+    then: {2m50s: {status: {sync: {revision: bbb}}}}
+    want: succeeded at 2m50s
   - name: a long sync does not stall
     <<: *application
     then: {1s: *compared-v2, 2s: *syncing-v2, 14m: *synced-v2}
@@ -156,6 +163,14 @@ deploys:
       30s: {status: *flux-ready}
     beside: [*oci-source]
     want: succeeded at 30s
+  - name: a failure on the source's earlier revision does not count
+    kind: helm.toolkit.fluxcd.io/HelmRelease
+    before:
+      spec: {chartRef: {kind: OCIRepository, name: main}}
+      status: {observedGeneration: 1, conditions: [Stalled=True/RetriesExceeded@1, Ready=False@1], lastAttemptedRevisionDigest: "sha256:aaa"}
+    then: {9s: {status: {<<: *flux-ready, lastAttemptedRevisionDigest: "sha256:bbb"}}}
+    beside: [*oci-source]
+    want: succeeded at 9s
   - name: a change of the source that brings no new revision passes
     <<: *kustomization
     beside: [{<<: *oci-source, then: {3s: {status: {observedGeneration: 2, conditions: [Ready=True/Succeeded@2]}}}}]
