@@ -143,8 +143,11 @@ func textShowsTrouble(name phrase, value string) bool {
 func unmetGoal(fields map[string]any, name string) string {
 	subject, isCurrent := strings.CutPrefix(name, "current")
 	current := text(fields, name)
+	if !isCurrent || current == "" || !phraseOf(subject).last().has(vocabulary{"version", "revision", "state", "image", "hash"}) {
+		return ""
+	}
 	for _, prefix := range []string{"desired", "target", "update"} {
-		if goal := text(fields, prefix+subject); isCurrent && current != "" && goal != "" && goal != current {
+		if goal := text(fields, prefix+subject); goal != "" && goal != current {
 			return prefix + subject
 		}
 	}
