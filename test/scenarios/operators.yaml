@@ -65,6 +65,18 @@ define:
       <<: *broker
       override: {statefulSet: {spec: {template: {spec: {containers: [*broker-container], volumes: *broker-volumes}}}}}
 
+  - &issuer {apiVersion: cert-manager.io/v1, spec: {selfSigned: {}}}
+  - &certificate
+    apiVersion: cert-manager.io/v1
+    spec: &certificate-spec {secretName: tls, dnsNames: [shop.example.com], issuerRef: {name: own}}
+  - &store {apiVersion: external-secrets.io/v1, spec: {provider: {fake: {data: [{key: login, value: one}]}}}}
+  - &secret
+    apiVersion: external-secrets.io/v1
+    spec: &secret-spec {secretStoreRef: {name: vault}, data: [{secretKey: password, remoteRef: {key: login}}]}
+  - &other-secret
+    apiVersion: external-secrets.io/v1
+    spec: {<<: *secret-spec, data: [{secretKey: password, remoteRef: {key: other}}]}
+
 shell: |
   # Until its controller has seen a change, an object's phase is that of the change before.
   rollout_is() {
@@ -90,6 +102,11 @@ shell: |
   }
   sicken() { kubectl exec metrics -- touch /shared/sick; }
   heal() { kubectl exec metrics -- rm /shared/sick; }
+  decide() { # REQUEST Approved|Denied
+    kubectl wait --for=create "certificaterequest/$1" --timeout=60s
+    kubectl patch "certificaterequest/$1" --subresource=status --type=merge \
+      -p '{"status": {"conditions": [{"type": "'"$2"'", "status": "True", "reason": "Policy", "message": "by the policy for shops"}]}}'
+  }
 
 scenarios:
   - name: argo-fresh
@@ -335,3 +352,43 @@ scenarios:
             statefulSet:
               spec: {template: {spec: {containers: [{<<: *broker-container, command: [sh, -c, $CRASH]}], volumes: *broker-volumes}}}
     want: {outcome: failed, within: 50s, says: schema version 42}
+
+  - name: certificate-issued
+    deploy: {Issuer/own: *issuer, Certificate/shop: *certificate}
+    during: sleep 5; decide shop-1 Approved
+    want: {outcome: succeeded, earliest: 5s, within: 25s, says: certificate "shop" is ready}
+
+  - name: certificate-update-denied
+    previous: [{Issuer/own: *issuer, Certificate/shop: *certificate}]
+    before: decide shop-1 Approved && kubectl wait certificate/shop --for=condition=Ready
+    deploy:
+      Issuer/own: *issuer
+      Certificate/shop: {<<: *certificate, spec: {<<: *certificate-spec, dnsNames: [bank.example.com]}}
+    during: decide shop-2 Denied
+    want: {outcome: failed, within: 25s, blames: by the policy for shops}
+
+  - name: certificate-lacks-its-issuer
+    deploy: {Certificate/shop: *certificate}
+    during: decide shop-1 Approved
+    flags: --grace=10s
+    want: {outcome: failed, earliest: 10s, within: 35s, blames: issuer.* "own" not found}
+
+  - name: external-secret-synced
+    deploy: {SecretStore/vault: *store, ExternalSecret/login: *secret}
+    want: {outcome: succeeded, within: 20s, says: externalsecret "login" is ready}
+
+  - name: external-secret-changed
+    previous: [{SecretStore/vault: *store, ExternalSecret/login: *secret}]
+    before: kubectl wait externalsecret/login --for=condition=Ready
+    deploy:
+      SecretStore/vault: *store
+      ExternalSecret/login: {<<: *secret, spec: {<<: *secret-spec, refreshInterval: 2h}}
+    flags: --strict
+    want: {outcome: succeeded, within: 15s}
+
+  - name: external-secret-lacks-its-key
+    previous: [{SecretStore/vault: *store, ExternalSecret/login: *secret}]
+    before: kubectl wait externalsecret/login --for=condition=Ready
+    deploy: {SecretStore/vault: *store, ExternalSecret/login: *other-secret}
+    flags: --grace=10s
+    want: {outcome: failed, earliest: 10s, within: 30s, blames: could not get secret data}

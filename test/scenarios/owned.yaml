@@ -15,7 +15,7 @@ define:
             schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
   - &two-crds
     CustomResourceDefinition/databases.$NS.lab: {spec: *crd-spec}
-    CustomResourceDefinition/shards.$NS.lab:
+    CustomResourceDefinition/shards.$NS.lab: &shard-crd
       spec: {<<: *crd-spec, names: {kind: Shard, plural: shards}}
   - &shard {Shard/a: {apiVersion: $NS.lab/v1}}
   - &database {Database/main: {apiVersion: $NS.lab/v1, spec: {version: 1}}}
@@ -108,6 +108,18 @@ scenarios:
     files: {shard.yaml: *shard, db.yaml: {Deployment/db: {container: {run: $CRASH}}}}
     during: at_generation 1; ready False Creating 1; sleep 2; makes shard.yaml; makes db.yaml shards.$NS.lab/a
     want: {outcome: failed, within: 40s, says: database/main -> shard/a -> deployment/db .*schema version 42}
+
+  - name: crashes-below-a-kind-that-the-operator-adds
+    <<: *new
+    files:
+      crd.yaml: {CustomResourceDefinition/shards.$NS.lab: *shard-crd}
+      shard.yaml: *shard
+      db.yaml: {Deployment/db: {container: {run: $CRASH}}}
+    during: |
+      at_generation 1; ready False Creating 1; sleep 2
+      kubectl apply -f crd.yaml; sleep 2; makes shard.yaml; makes db.yaml shards.$NS.lab/a
+    after: kubectl delete -f given.yaml -f crd.yaml --wait=false
+    want: {outcome: failed, within: 45s, says: database/main -> shard/a -> deployment/db .*schema version 42}
 
   - name: crashes-below-a-config-map
     <<: *new
