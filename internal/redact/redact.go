@@ -217,7 +217,7 @@ func (r *Redactor) endOfHidden(text string, at int, hides rule) (end int) {
 func inWord(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) }
 
 // identifiers are the fields that programs match on. They hold names or fixed words, and are never masked.
-var identifiers = sets.New("Group", "Kind", "Namespace", "Name", "Names", "Pod", "Container", "Node", "Image", "Context",
+var identifiers = sets.New("Group", "Kind", "Namespace", "Name", "Pod", "Container", "Node", "Image", "Context",
 	"Action", "DryRun", "Status", "Phase", "Type", "Hash", "File")
 
 // Output returns a deep copy of an event, a result or a recorded entry, with the Secret data and the credentials in
@@ -235,7 +235,9 @@ func (r *Redactor) maskValue(value reflect.Value) {
 		value.SetString(r.hide(URLs(value.String()), (*Redactor).hidesEverywhere))
 	case kind == reflect.Struct:
 		for i := range value.NumField() {
-			if field := value.Field(i); field.CanSet() && !identifiers.Has(value.Type().Field(i).Name) {
+			field := value.Field(i)
+			isIdentifier := field.Kind() == reflect.String && identifiers.Has(value.Type().Field(i).Name)
+			if field.CanSet() && !isIdentifier {
 				r.maskValue(field)
 			}
 		}

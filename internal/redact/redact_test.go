@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -198,6 +199,10 @@ func TestOutputMasksACopy(t *testing.T) {
 	got := Output(&r, progress.Event{Result: result}).Result
 	if log := got.Workloads[0].Log; got.Message != want || log.Lines[0] != want || log.Container != "s3cr3t" {
 		t.Errorf("got %q and %+v", got.Message, log)
+	}
+	recorded := Output(&r, fact.Observation{Pod: &fact.Pod{Message: line}})
+	if recorded.Pod.Message != want {
+		t.Errorf("a pod is recorded with %q", recorded.Pod.Message)
 	}
 	if result.Message != line || result.Workloads[0].Log.Lines[0] != line {
 		t.Error("the original was changed")
