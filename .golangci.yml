@@ -61,6 +61,12 @@ linters:
             - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/observe, desc: rules have no client}
             - {pkg: net/http, desc: rules do no I/O}
             - {pkg: os, desc: rules do no I/O}
+        plan:
+          files: ["**/internal/plan/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/execute, desc: a plan says what to do and does not do it}
+            - {pkg: github.com/rollout-watch/kubectl-rollout-watch/internal/session, desc: a plan says what to do and does not do it}
         input:
           files: ["**/internal/manifest/**", "**/internal/selection/**", "**/internal/extract/**", "**/internal/annotation/**", "**/internal/kinds/**", "!$test"]
           list-mode: lax

@@ -1,13 +1,22 @@
 package apply
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
 	kubectlutil "k8s.io/kubectl/pkg/util"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
@@ -18,23 +27,47 @@ const (
 )
 
 // Apply does to one object what kubectl apply does. The live object is nil if there is none.
-func (w Writer) Apply(object manifest.Object, live *unstructured.Unstructured) (result Result, err error) {
+func (w Writer) Apply(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
 	if w.ServerSide {
-		result, err = w.applyServerSide(object, live)
-	} else {
-		result, err = w.applyClientSide(object, live)
-		err = withWayOut(err, object.Unstructured)
+		return w.applyServerSide(object, live)
 	}
-	if err != nil {
-		return result, err
+	result, err := w.applyClientSide(object, live)
+	return result, withWayOut(err, object.Unstructured)
+}
+
+const changeCause = "kubernetes.io/change-cause"
+
+// ApplyWithCause is Apply that records a cause, unless that is empty, on a workload that is about to roll. On any
+// other, a new cause would rewrite the history of the revision that is running.
+func (w Writer) ApplyWithCause(object manifest.Object, live *unstructured.Unstructured, cause string) (Result, error) {
+	if cause != "" && live != nil && kinds.Restartable(kindOf(live)) {
+		// A refusal is left for the real write to report.
+		if tried, err := w.WithDryRun().Apply(object, live); err == nil && !tried.ChangedAt("spec", "template") {
+			cause = live.GetAnnotations()[changeCause]
+		}
 	}
-	storedCRD := object.GroupVersionKind().GroupKind() == kinds.CRD && w.DryRun == ""
-	if storedCRD && !established(result.After) {
-		err = w.announced(kube.RefOf(result.After).String()+" to be established", func(waiting func()) error {
-			return w.awaitEstablished(object, waiting)
-		})
+	object = WithChangeCause(object, cause)
+	result, err := w.Apply(object, live)
+	if cause != "" && conflictsOnlyOver(err, changeCause) {
+		// The last cause may belong to another manager, and is no reason for a conflict.
+		w.ForceConflicts = true
+		return w.Apply(object, live)
 	}
 	return result, err
+}
+
+// WithChangeCause copies a workload, with the cause unless that is empty. Any other object passes as it is.
+func WithChangeCause(object manifest.Object, cause string) manifest.Object {
+	if cause != "" && kinds.Restartable(kindOf(object.Unstructured)) {
+		object.Unstructured = object.DeepCopy()
+		SetChangeCause(object.Unstructured, cause)
+	}
+	return object
+}
+
+// SetChangeCause records a cause for kubectl rollout history.
+func SetChangeCause(workload *unstructured.Unstructured, cause string) {
+	workload.SetAnnotations(labels.Merge(workload.GetAnnotations(), labels.Set{changeCause: cause}))
 }
 
 func (w Writer) applyClientSide(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
@@ -69,4 +102,121 @@ func LastApplied(object *unstructured.Unstructured) *unstructured.Unstructured {
 		return &unstructured.Unstructured{}
 	}
 	return applied
+}
+
+// WarnOfLostEntries warns if a patch has not brought every list entry of the manifest into the object.
+func (w Writer) WarnOfLostEntries(object manifest.Object, result Result) {
+	if w.ServerSide || result.Before == nil {
+		return
+	}
+	if lost := diff.Lost(object.Unstructured, result.After); len(lost) > 0 {
+		remedy := "running the command again restores that"
+		if slices.ContainsFunc(lost, func(path string) bool { return strings.Contains(path, "/") }) {
+			// These items differ in more than their merge key, so no patch can tell them apart.
+			remedy = "--server-side tells them apart"
+		}
+		w.warnOnce(object, fmt.Sprintf("lacks %s of the manifest: a patch takes entries with the same name or number for one; %s",
+			strings.Join(lost, " and "), remedy))
+	}
+}
+
+// lastAppliedManager keeps the last-applied annotation alive, and with it the way back to client-side apply.
+const lastAppliedManager = "kubectl-last-applied"
+
+func (w Writer) applyServerSide(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	result, err := w.ServerSideApply(object, live)
+	if FieldConflict(err) {
+		return result, fmt.Errorf("%w\nTake these fields over with --force-conflicts, or leave them out of the manifest", err)
+	}
+	if err != nil || w.DryRun != "" || lastApplied(result.After) == "" {
+		return result, err
+	}
+	migrated, err := w.migrate(object, result.After)
+	if err != nil {
+		// The manifest is applied, and the next apply tries this again.
+		w.warnOnce(object, "keeps fields from an earlier client-side apply, which could not be taken over: "+err.Error())
+		return result, nil
+	}
+	result.After = migrated
+	return result, nil
+}
+
+// ServerSideApply makes one server-side apply, and leaves the fields of a client-side apply to their manager.
+func (w Writer) ServerSideApply(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	return w.converge(object, live, func(live *unstructured.Unstructured) (write, error) {
+		desired := w.withKeptReplicas(object.Unstructured, live)
+		if conditional := w.Exact || w.KeepReplicas; conditional && live != nil {
+			desired = desired.DeepCopy()
+			desired.SetResourceVersion(live.GetResourceVersion())
+		}
+		body, err := desired.MarshalJSON()
+		return write{
+			action:  "serverside-applied",
+			send:    w.patching(object, types.ApplyPatchType, body),
+			dryRun:  w.WithDryRun().patching(object, types.ApplyPatchType, body),
+			predict: func() *unstructured.Unstructured { return desired },
+		}, err
+	})
+}
+
+// AwaitsMigration reports whether the next server-side apply takes over from a client-side one.
+func AwaitsMigration(live *unstructured.Unstructured) bool {
+	return live != nil && len(lastAppliedOwners(live, metav1.ManagedFieldsOperationUpdate)) > 0
+}
+
+// migrate takes over the fields of an earlier client-side apply, and then applies again, which removes those that
+// have left the manifest.
+func (w Writer) migrate(object manifest.Object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	w.Exact = false
+	if w.FieldManager == ServerSideManager && len(lastAppliedOwners(live, metav1.ManagedFieldsOperationApply)) == 0 {
+		annotation := object
+		annotation.Unstructured = stub(live)
+		annotation.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: lastApplied(live)})
+		keeper := w
+		keeper.FieldManager = lastAppliedManager
+		keeper.ForceConflicts = false
+		kept, err := keeper.ServerSideApply(annotation, live)
+		if err != nil {
+			return nil, err
+		}
+		live = kept.After
+	}
+	absorbed, err := w.absorb(object, live, lastAppliedOwners(live, metav1.ManagedFieldsOperationUpdate))
+	if err != nil || absorbed.Actions[0] == Unchanged {
+		return live, err
+	}
+	applied, err := w.ServerSideApply(object, absorbed.After)
+	return applied.After, err
+}
+
+// absorb hands the fields that the given managers own through updates to our server-side manager.
+func (w Writer) absorb(object manifest.Object, live *unstructured.Unstructured, managers sets.Set[string]) (Result, error) {
+	return w.converge(object, live, func(live *unstructured.Unstructured) (write, error) {
+		if live == nil {
+			return write{}, ErrGone
+		}
+		patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, managers, w.FieldManager)
+		if err != nil || patch == nil {
+			return write{action: Unchanged}, err
+		}
+		return write{action: "migrated", send: w.patching(object, types.JSONPatchType, patch)}, nil
+	})
+}
+
+func lastAppliedOwners(object *unstructured.Unstructured, operation metav1.ManagedFieldsOperationType) sets.Set[string] {
+	annotation := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
+	owners := sets.New[string]()
+	for _, entry := range csaupgrade.FindFieldsOwners(object.GetManagedFields(), operation, annotation) {
+		owners.Insert(entry.Manager)
+	}
+	return owners
+}
+
+// stub has an object's kind and name, and nothing else.
+func stub(object *unstructured.Unstructured) *unstructured.Unstructured {
+	named := &unstructured.Unstructured{}
+	named.SetGroupVersionKind(object.GroupVersionKind())
+	named.SetNamespace(object.GetNamespace())
+	named.SetName(object.GetName())
+	return named
 }

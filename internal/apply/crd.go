@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -8,17 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
-
-// NamesRefusedError says that a CRD will never be served, because its names clash with another's.
-type NamesRefusedError struct{ Message string }
-
-func (e NamesRefusedError) Error() string {
-	return "the server does not accept its names: " + e.Message
-}
 
 // DefinedBy names a CRD's kind, in its first served version. The version is empty if none is served.
 func DefinedBy(crd *unstructured.Unstructured) (kind schema.GroupVersionKind) {
@@ -34,62 +29,48 @@ func DefinedBy(crd *unstructured.Unstructured) (kind schema.GroupVersionKind) {
 	return kind
 }
 
-// AwaitCRD waits until the kind of a CRD that was just written can be looked up. It calls waiting before each pause.
-func (w Writer) AwaitCRD(crd manifest.Object, waiting func()) error {
-	kind := DefinedBy(crd.Unstructured)
-	if kind.Version == "" {
+// AwaitServed looks up a kind that the server did not serve when the run began. It waits if the run itself has
+// defined the kind, or if a CRD in the cluster is about to.
+func (w Writer) AwaitServed(kind schema.GroupVersionKind, definedByRun bool) (mapping *meta.RESTMapping, err error) {
+	lookUp := func() (bool, error) {
+		err := w.Do(func(context.Context) (err error) {
+			if mapping, err = w.cluster.Mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+				w.cluster.Mapper.Reset()
+				mapping, err = w.cluster.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+			}
+			if meta.IsNoMatchError(err) {
+				return nil
+			}
+			return err
+		})
+		return mapping != nil, err
+	}
+	if served, err := lookUp(); served || err != nil {
+		return mapping, err
+	}
+	if !definedByRun {
+		served, err := w.cluster.AwaitDefinition(w.run.Context(), kind, func(note string) { w.run.Notef("%s", note) })
+		if !served {
+			return nil, cmp.Or(err, progress.Errorf(progress.Invalid, "%w", &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}))
+		}
+	}
+	err = w.poll("the server to serve "+kind.Kind, lookUp)
+	return mapping, err
+}
+
+// AwaitEstablished waits until the server has accepted an object that was just written, if that is a CRD.
+func (w Writer) AwaitEstablished(crd manifest.Object, live *unstructured.Unstructured) error {
+	if kindOf(live) != kinds.CRD || kube.ConditionOf(live, "Established").IsTrue() {
 		return nil
 	}
-	if served, err := w.lookUp(kind); served || err != nil {
-		return err
-	}
-	if err := w.awaitEstablished(crd, waiting); err != nil {
-		return err
-	}
-	return w.awaitServed(kind, waiting)
-}
-
-// AwaitServed waits until the server lists a kind whose CRD was just established.
-func (w Writer) AwaitServed(kind schema.GroupVersionKind) error {
-	return w.announced("the server to serve "+kind.Kind, func(waiting func()) error { return w.awaitServed(kind, waiting) })
-}
-
-func established(crd *unstructured.Unstructured) bool {
-	return kube.ConditionOf(crd, "Established").IsTrue()
-}
-
-func (w Writer) awaitEstablished(crd manifest.Object, waiting func()) error {
-	return w.poll(waiting, func() (bool, error) {
+	return w.poll(kube.RefOf(live).String()+" to be established", func() (bool, error) {
 		live, err := w.Get(crd)
-		if err != nil {
-			return false, err
-		}
-		if live == nil {
-			return false, ErrGone
+		if err != nil || live == nil {
+			return false, cmp.Or(err, ErrGone)
 		}
 		if names := kube.ConditionOf(live, "NamesAccepted"); names.IsFalse() {
-			return false, &progress.Error{Outcome: progress.Invalid, Err: NamesRefusedError{names.Message}}
+			return false, progress.Errorf(progress.Invalid, "the server does not accept its names: %s", names.Message)
 		}
-		return established(live), nil
+		return kube.ConditionOf(live, "Established").IsTrue(), nil
 	})
-}
-
-func (w Writer) awaitServed(kind schema.GroupVersionKind, waiting func()) error {
-	return w.poll(waiting, func() (bool, error) { return w.lookUp(kind) })
-}
-
-// lookUp reports whether the mapper knows a kind. If not, it has the mapper ask the server anew next time.
-func (w Writer) lookUp(kind schema.GroupVersionKind) (served bool, err error) {
-	err = w.Do(func(context.Context) error {
-		_, err := w.cluster.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
-		served = err == nil
-		if !served {
-			w.cluster.Mapper.Reset()
-		}
-		if meta.IsNoMatchError(err) {
-			return nil
-		}
-		return err
-	})
-	return served, err
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
@@ -35,13 +36,13 @@ func isNameTaken(err error) bool {
 	return taken
 }
 
-// AlreadyExists is the error with which the server refuses to create an object whose name is taken.
-func AlreadyExists(object manifest.Object) error {
+// alreadyExists is the error with which the server refuses to create an object whose name is taken.
+func alreadyExists(object manifest.Object) error {
 	return apierrors.NewAlreadyExists(object.Mapping.Resource.GroupResource(), object.GetName())
 }
 
 // Create creates an object under a name that is known to be free: one that was generated, or just deleted or looked
-// up. For any other name use [Writer.CreateIfAbsent], since after a failed request nothing in an object proves
+// up. For any other name use [Writer.CreateHook], since after a failed request nothing in an object proves
 // that this request made it.
 func (w Writer) Create(object manifest.Object) (Result, error) {
 	start := w.cluster.ServerTime()
@@ -55,23 +56,43 @@ func (w Writer) Create(object manifest.Object) (Result, error) {
 			// An earlier try has created it.
 			return write{action: Created}, nil
 		}
-		return write{}, nameTakenError{AlreadyExists(object)}
+		return write{}, nameTakenError{alreadyExists(object)}
 	})
 	result.Before = nil
 	return result, err
 }
 
-// CreateIfAbsent is Create for a name that an older object may have. It looks first.
-func (w Writer) CreateIfAbsent(object manifest.Object) (Result, error) {
-	live, err := w.Get(object)
-	if live != nil {
-		return Result{}, w.classify(AlreadyExists(object))
+// CreateHook creates one of a chart's hooks. Unless its name is known to be free, it looks first.
+func (w Writer) CreateHook(hook manifest.Object, nameIsFree bool) (Result, error) {
+	var live *unstructured.Unstructured
+	if !nameIsFree {
+		var err error
+		// Whoever may not read the object cannot take it for their own either.
+		if live, err = w.Get(hook); err != nil && !Denied(err) {
+			return Result{}, err
+		}
 	}
-	// Whoever may not read the object cannot take it for their own either.
-	if err != nil && !Denied(err) {
-		return Result{}, err
+	// A server-side apply would not mind a Job or Pod that exists, and so would pass off an earlier run as this one.
+	mayExist := w.ServerSide && !kinds.OfObject(hook.Unstructured).RunsOnce
+	if live != nil && !mayExist {
+		return Result{}, w.classify(alreadyExists(hook))
 	}
-	return w.Create(object)
+	return w.Upgrade(hook, live, Upgrade{MustBeNew: true})
+}
+
+// DryRunAsNew is DryRunCreate for an object whose predecessor is about to be deleted.
+func (w Writer) DryRunAsNew(object manifest.Object) error {
+	if w.DryRun == ClientDryRun {
+		return nil
+	}
+	if w.ServerSide {
+		// The real write will be an apply, which refuses unknown fields.
+		w.FieldValidation = metav1.FieldValidationStrict
+	}
+	if err := w.DryRunCreate(object); !addressTaken(err) {
+		return err
+	}
+	return nil // it is the predecessor that holds the address or the port
 }
 
 // withFinalRefusal marks an AlreadyExists as final if it answers the first request that went out. The requests are

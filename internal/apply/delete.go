@@ -1,8 +1,12 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,24 +15,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
-
-// Delete deletes the live object, and never another that has taken its name. It does not wait.
-func (w Writer) Delete(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
-	return w.delete(object, live, metav1.DeletePropagationBackground)
-}
-
-// DeleteInForeground is Delete, but the object stays until all that it owns is gone.
-func (w Writer) DeleteInForeground(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
-	return w.delete(object, live, metav1.DeletePropagationForeground)
-}
-
-// DeleteCascading is Delete with the user's choice of what becomes of the object's dependents.
-func (w Writer) DeleteCascading(object manifest.Object, live *unstructured.Unstructured, cascade metav1.DeletionPropagation) (Result, error) {
-	return w.delete(object, live, cascade)
-}
 
 // DeleteByName deletes whichever object has the name, without reading it, and reports whether there was one.
 func (w Writer) DeleteByName(object manifest.Object) (found bool, err error) {
@@ -46,16 +36,18 @@ func (w Writer) deleteOptions(propagation metav1.DeletionPropagation) metav1.Del
 	return metav1.DeleteOptions{DryRun: w.dryRunOption(), PropagationPolicy: &propagation}
 }
 
-func (w Writer) delete(object manifest.Object, doomed *unstructured.Unstructured, propagation metav1.DeletionPropagation) (Result, error) {
-	options := w.deleteOptions(propagation)
-	options.Preconditions = metav1.NewUIDPreconditions(string(doomed.GetUID()))
-	_, err := w.converge(object, doomed, func(live *unstructured.Unstructured) (write, error) {
-		if live == nil || live.GetUID() != doomed.GetUID() || live.GetDeletionTimestamp() != nil {
+// Delete deletes this very object, and never another that has taken its name. It does not wait. An empty cascade
+// deletes its dependents in the background.
+func (w Writer) Delete(object manifest.Object, toDelete *unstructured.Unstructured, cascade metav1.DeletionPropagation) (Result, error) {
+	options := w.deleteOptions(cmp.Or(cascade, metav1.DeletePropagationBackground))
+	options.Preconditions = metav1.NewUIDPreconditions(string(toDelete.GetUID()))
+	_, err := w.converge(object, toDelete, func(live *unstructured.Unstructured) (write, error) {
+		if live == nil || live.GetUID() != toDelete.GetUID() || live.GetDeletionTimestamp() != nil {
 			return write{}, nil
 		}
 		return write{
 			send: func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-				return nil, client.Delete(ctx, doomed.GetName(), options)
+				return nil, client.Delete(ctx, toDelete.GetName(), options)
 			},
 			predict: func() *unstructured.Unstructured { return nil },
 		}, nil
@@ -63,7 +55,7 @@ func (w Writer) delete(object manifest.Object, doomed *unstructured.Unstructured
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Actions: []string{Deleted}, Before: doomed}, nil
+	return Result{Actions: []string{Deleted}, Before: toDelete}, nil
 }
 
 // ErrOwnsClaims is the reason for not deleting an object of which OwnsClaims is true.
@@ -78,29 +70,75 @@ func deletesClaims(live *unstructured.Unstructured, when string) bool {
 	return len(templates) > 0 && policy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType)
 }
 
-func (w Writer) awaitGone(object manifest.Object) error {
-	return w.announced(kube.RefOf(object.Unstructured).String()+" and its pods to be deleted", func(waiting func()) error {
-		_, err := w.AwaitDeleted(object, waiting)
-		return err
+// AwaitGone waits until an object that is being deleted is gone. It polls, because most objects are gone at the first
+// look, and Secrets must stay out of the recording.
+func (w Writer) AwaitGone(object manifest.Object) error {
+	awaited := kube.RefOf(object.Unstructured).String()
+	if kinds.OfObject(object.Unstructured).RunsPods() {
+		awaited += " and its pods"
+	}
+	var finalizers []string
+	err := w.poll(awaited+" to be deleted", func() (bool, error) {
+		live, err := w.Get(object)
+		// One that is not being deleted is another, which has taken the name.
+		if err != nil || live == nil || live.GetDeletionTimestamp() == nil {
+			return true, err
+		}
+		finalizers = live.GetFinalizers()
+		return false, nil
 	})
+	if err != nil && len(finalizers) > 0 {
+		return fmt.Errorf("%w (finalizers: %s)", err, strings.Join(finalizers, ", "))
+	}
+	return err
 }
 
-// AwaitDeleted waits until an object that was deleted is gone, and calls waiting before each pause. With an error
-// it returns the object as it was last seen, if it was.
-//
-// It polls, because most objects are gone at the first look, and Secrets must stay out of the recording.
-func (w Writer) AwaitDeleted(object manifest.Object, waiting func()) (remaining *unstructured.Unstructured, err error) {
-	err = w.poll(waiting, func() (bool, error) {
-		live, err := w.Get(object)
-		if err != nil {
-			return false, err
-		}
-		remaining = live
-		// One that is not being deleted is another, which has taken the name.
-		return live == nil || live.GetDeletionTimestamp() == nil, nil
-	})
-	if err == nil {
-		return nil, nil
+// WarnOfLostData says so if an object that was deleted as a side effect is a claim, or takes claims along.
+func (w Writer) WarnOfLostData(deleted *unstructured.Unstructured) {
+	verb := "is"
+	if w.DryRun != "" {
+		verb = "would be"
 	}
-	return remaining, err
+	switch {
+	case kindOf(deleted) == kinds.Claim:
+		w.run.Warnf("%s %s deleted, and its data with it unless its volume is retained", kube.RefOf(deleted), verb)
+	case OwnsClaims(deleted):
+		w.run.Warnf("%s %s deleted, and its claims with it", kube.RefOf(deleted), verb)
+	}
+}
+
+// keepMarks are how the users of Helm, Argo CD and Flux say that a deploy must not delete an object.
+var keepMarks = []struct {
+	annotation string
+	values     []string
+}{
+	{"helm.sh/resource-policy", []string{"keep"}},
+	{"argocd.argoproj.io/sync-options", []string{"prune=false", "delete=false"}},
+	{"kustomize.toolkit.fluxcd.io/prune", []string{"disabled"}},
+}
+
+// KeepMark names the annotation that asks for an object to be kept. It is nil if there is none.
+func KeepMark(object *unstructured.Unstructured) error {
+	annotations := object.GetAnnotations()
+	for _, mark := range keepMarks {
+		for value := range strings.SplitSeq(annotations[mark.annotation], ",") {
+			value = strings.TrimSpace(value)
+			if slices.Contains(mark.values, strings.ToLower(value)) {
+				return fmt.Errorf("it is marked %s: %s", mark.annotation, value)
+			}
+		}
+	}
+	return nil
+}
+
+// ReasonToKeep says why a live object must not be deleted as a side effect, going by the object alone. It is nil if
+// there is no such reason. A plan's guard also looks at the objects around it.
+func ReasonToKeep(live *unstructured.Unstructured) error {
+	if mark := KeepMark(live); mark != nil {
+		return mark
+	}
+	if OwnsClaims(live) {
+		return ErrOwnsClaims
+	}
+	return nil
 }

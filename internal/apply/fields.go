@@ -36,7 +36,7 @@ func (w Writer) withFieldsNamed(err error, planned write, object, live *unstruct
 		return err
 	}
 	refused := refusedWrite{sent: object, live: live, serverSide: w.ServerSide}
-	if planned.predict != nil {
+	if planned.predict != nil && !w.ServerSide {
 		if predicted := planned.predict(); predicted != nil && predicted != live {
 			refused.sent = predicted
 			refused.merged = true

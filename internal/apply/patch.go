@@ -34,7 +34,7 @@ type patch struct {
 // The merge rules come from the compiled types, which costs nothing. The server's OpenAPI document is read only
 // for a built-in kind or field that is newer than those.
 func (w Writer) threeWayPatch(desired, live *unstructured.Unstructured) (patch, error) {
-	original := []byte(lastApplied(live))
+	original := w.original([]byte(lastApplied(live)))
 	kind := desired.GroupVersionKind()
 	if !scheme.Scheme.IsGroupRegistered(kind.Group) {
 		p, err := newPatch(original, desired, live, nil)

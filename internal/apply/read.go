@@ -1,23 +1,33 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Get reads the live state of an object. It is nil if the object does not exist.
@@ -129,24 +139,137 @@ func (w Writer) Labelled(resource schema.GroupVersionResource, namespace, select
 	return objects, nil
 }
 
-// May asks the server whether we may do something to an object.
-func (w Writer) May(verb string, object manifest.Object) (allowed bool, err error) {
+// CoreObject names an object of the core group, so that it can be read.
+func CoreObject(ref progress.Ref) manifest.Object {
+	kind := corev1.SchemeGroupVersion.WithKind(ref.Kind)
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	object := manifest.Object{Unstructured: &unstructured.Unstructured{}, Mapping: &meta.RESTMapping{Resource: resource, GroupVersionKind: kind}}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	return object
+}
+
+// OfKind lists the objects of a kind in a namespace, or with "" in all of them. It does not wait for a kind that the
+// server cannot read.
+func (w Writer) OfKind(kind schema.GroupKind, namespace string) ([]*unstructured.Unstructured, error) {
+	mapping, err := w.cluster.Mapper.RESTMapping(kind)
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		namespace = ""
+	}
+	return w.ReportingUnreadable().Labelled(mapping.Resource, namespace, "")
+}
+
+// NamespacedKinds lists the kinds whose objects are deleted with their namespace, as far as the server tells.
+func (w Writer) NamespacedKinds() (all []schema.GroupKind) {
+	lists, _ := w.cluster.Discovery.ServerPreferredNamespacedResources() // a group that is down is left out
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
+		for _, resource := range list.APIResources {
+			all = append(all, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind())
+		}
+	}
+	slices.SortFunc(all, func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
+	return all
+}
+
+// ReadLogs hands on each line of the logs of a pod's containers.
+func (w Writer) ReadLogs(pod *unstructured.Unstructured, each func(line string)) error {
+	client, err := corev1client.NewForConfigAndClient(w.cluster.Config, w.cluster.HTTP)
+	if err != nil {
+		return err
+	}
+	spec, _ := kube.PodSpecOf(pod)
+	for _, container := range spec.Containers {
+		var log []byte
+		err := w.Lingering().Do(func(ctx context.Context) (err error) {
+			log, err = client.Pods(pod.GetNamespace()).GetLogs(pod.GetName(), &corev1.PodLogOptions{Container: container.Name}).DoRaw(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for line := range strings.Lines(string(log)) {
+			each(strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return nil
+}
+
+// Denies asks the server, all at once, which of some requests it would deny us. Only a certain denial counts, so a
+// question that gets no clear answer reports false.
+func (w Writer) Denies(requests []authorizationv1.ResourceAttributes) []bool {
+	const atOnce = 64
+	denied := make([]bool, len(requests))
 	client, err := authorization.NewForConfigAndClient(w.cluster.Config, w.cluster.HTTP)
 	if err != nil {
-		return false, err
+		return denied
 	}
-	question := &authorizationv1.SelfSubjectAccessReview{}
-	question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb:      verb,
-		Group:     object.Mapping.Resource.Group,
-		Resource:  object.Mapping.Resource.Resource,
-		Namespace: object.GetNamespace(),
-		Name:      object.GetName(),
+	ctx := w.run.Context()
+	crash.Parallel(atOnce, len(requests), func(i int) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &requests[i]}}
+		answer, err := client.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		denied[i] = err == nil && !answer.Status.Allowed && answer.Status.EvaluationError == ""
+	})
+	return denied
+}
+
+// ErrUnreadable is in the error of a read of a custom kind that the server cannot serve for now, as behind
+// a conversion webhook that is down.
+var ErrUnreadable = errors.New("the server cannot read it")
+
+// ReportingUnreadable returns a writer whose reads give ErrUnreadable instead of waiting for such a kind. What mends the kind
+// may be among the other objects of the run.
+func (w Writer) ReportingUnreadable() Writer {
+	w.reportsUnreadable = true
+	return w
+}
+
+// read is Do for a request that reads a resource.
+func (w Writer) read(resource schema.GroupVersionResource, request func(context.Context) error) error {
+	if !w.reportsUnreadable || !extract.Custom(schema.GroupKind{Group: resource.Group}) {
+		return w.Do(request)
 	}
-	err = w.Do(func(ctx context.Context) error {
-		answer, err := client.SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
-		allowed = err == nil && answer.Status.Allowed
+	var unreadable error
+	err := w.Do(func(ctx context.Context) error {
+		err := request(ctx)
+		if apierrors.IsInternalError(err) || kube.ConversionFails(err) {
+			unreadable = err
+			return nil
+		}
 		return err
 	})
-	return allowed, err
+	if unreadable == nil {
+		return err
+	}
+	why := fmt.Errorf("%w: %s", ErrUnreadable, kube.Reason(tidy(unreadable, w.Redactor)))
+	return &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: why}
+}
+
+// AwaitReadable returns once the server can read all of the objects.
+func (w Writer) AwaitReadable(ctx context.Context, objects []manifest.Object) error {
+	stillUnreadable := func(err error) bool { return errors.Is(err, ErrUnreadable) }
+	return kube.Retry(ctx, stillUnreadable, func(context.Context) error {
+		for _, object := range objects {
+			if _, err := w.ReportingUnreadable().Get(object); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Postponed says that the objects are not written yet, for the reason that a read of them gave.
+func Postponed(objects []manifest.Object, why error) string {
+	const named = 3
+	var names []string
+	for _, object := range objects[:min(len(objects), named)] {
+		names = append(names, kube.RefOf(object.Unstructured).String())
+	}
+	if len(objects) > named {
+		names = append(names, fmt.Sprintf("%d more", len(objects)-named))
+	}
+	return fmt.Sprintf("%s cannot be applied, since %v", strings.Join(names, ", "), why)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -31,6 +33,7 @@ type creator func(Writer) (Result, error)
 // Recreate deletes the live object, waits until it and its pods are gone, and applies the new one.
 // It deletes nothing unless the server would accept the new one. A result without After says that the object is missing.
 func (w Writer) Recreate(object manifest.Object, live *unstructured.Unstructured) (Result, error) {
+	object.Unstructured = w.withKeptReplicas(object.Unstructured, live)
 	result, err := w.replace(object, live, func(w Writer) (Result, error) { return w.Apply(object, nil) })
 	if err == nil && changesClaims(object.Unstructured, live) {
 		w.warnOnce(object, "has new volumeClaimTemplates, but its existing claims stay as they are")
@@ -56,7 +59,7 @@ func (w Writer) replace(object manifest.Object, live *unstructured.Unstructured,
 	if err := w.DryRunCreate(object); err != nil {
 		return Result{}, err
 	}
-	result, err := w.DeleteInForeground(object, live)
+	result, err := w.Delete(object, live, metav1.DeletePropagationForeground)
 	if errors.Is(err, ErrInDoubt) {
 		w.warnOnce(object, "may be deleted and not created again; run the same command again to make sure of it")
 	}
@@ -66,14 +69,14 @@ func (w Writer) replace(object manifest.Object, live *unstructured.Unstructured,
 	if w.DryRun != "" {
 		return Result{Actions: []string{Deleted, Created}, Before: live, After: object.Unstructured}, nil
 	}
-	created, err := w.succeed(object, live, create)
+	created, err := w.createSuccessor(object, live, create)
 	result.Actions = append(result.Actions, created.Actions...)
 	result.After = created.After
 	return result, err
 }
 
-// succeed creates an object once its deleted predecessor is gone, even if the run ends meanwhile.
-func (w Writer) succeed(object manifest.Object, deleted *unstructured.Unstructured, create creator) (Result, error) {
+// createSuccessor creates an object once its deleted predecessor is gone, even if the run ends meanwhile.
+func (w Writer) createSuccessor(object manifest.Object, deleted *unstructured.Unstructured, create creator) (Result, error) {
 	created, err := w.createOnceGone(object, create)
 	if err == nil || w.run.Context().Err() == nil {
 		return created, err
@@ -92,7 +95,7 @@ func (w Writer) succeed(object manifest.Object, deleted *unstructured.Unstructur
 }
 
 func (w Writer) createOnceGone(object manifest.Object, create creator) (Result, error) {
-	if err := w.awaitGone(object); err != nil {
+	if err := w.AwaitGone(object); err != nil {
 		return Result{}, err
 	}
 	return create(w)
@@ -139,4 +142,21 @@ func claimTemplates(object *unstructured.Unstructured) []corev1.PersistentVolume
 		return nil
 	}
 	return set.Spec.VolumeClaimTemplates
+}
+
+// ClaimPrefixes lists how the names of a StatefulSet's claims begin. They end with the ordinal of their pod.
+func ClaimPrefixes(set *unstructured.Unstructured) (prefixes []string) {
+	for _, template := range claimTemplates(set) {
+		prefixes = append(prefixes, template.Name+"-"+set.GetName()+"-")
+	}
+	return prefixes
+}
+
+// ClaimPrefixOf is a claim's name without the ordinal at its end. It is empty if the name has none.
+func ClaimPrefixOf(claim string) string {
+	end := strings.LastIndex(claim, "-") + 1
+	if _, err := strconv.Atoi(claim[end:]); err != nil {
+		return ""
+	}
+	return claim[:end]
 }

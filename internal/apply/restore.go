@@ -92,8 +92,10 @@ func (w Writer) spareClaims(object manifest.Object, unrestored, restored *unstru
 	start := diff.Path{"spec", "ordinals", "start"}
 	ordinals := func(set *unstructured.Unstructured) (first, count int64) {
 		first, _ = start.In(set).(int64)
-		count, _ = replicas.In(set).(int64)
-		return first, count
+		if count, declared := Replicas(set); declared {
+			return first, count
+		}
+		return first, DefaultReplicas
 	}
 	first, count := ordinals(unrestored)
 	earlierFirst, earlierCount := ordinals(restored)
@@ -120,10 +122,10 @@ func (w Writer) restoreReplaced(object manifest.Object, written Result, now *uns
 	create := func(w Writer) (Result, error) { return w.Create(object) }
 	switch {
 	case now == nil && written.After == nil:
-		return w.succeed(object, written.Before, create)
+		return w.createSuccessor(object, written.Before, create)
 	case written.After == nil && now.GetUID() == written.Before.GetUID():
 		w.run.Notef("%s is still being deleted; it will be created as it was once it is gone", kube.RefOf(now))
-		return w.succeed(object, now, create)
+		return w.createSuccessor(object, now, create)
 	case written.After == nil:
 		return Result{}, progress.Errorf(progress.Errored, "it was deleted to be recreated, and another object has taken its name")
 	}
@@ -146,9 +148,7 @@ func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (delete
 		observed, _ := diff.Path{"status", "observedGeneration"}.In(set).(int64)
 		return observed >= restored.After.GetGeneration(), nil
 	}
-	err = w.announced("the controller to see the rollback of "+kube.RefOf(object.Unstructured).String(), func(waiting func()) error {
-		return w.poll(waiting, seenByController)
-	})
+	err = w.poll("the controller to see the rollback of "+kube.RefOf(object.Unstructured).String(), seenByController)
 	if err != nil || set == nil || (diff.Path{"status", "updateRevision"}).In(set) == broken {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (delete
 		if isReady(pod) || pod.GetLabels()[appsv1.StatefulSetRevisionLabel] != broken || pod.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: &meta.RESTMapping{Resource: podResource}}, pod); err != nil {
+		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: &meta.RESTMapping{Resource: podResource}}, pod, ""); err != nil {
 			return deleted, err
 		}
 		deleted = append(deleted, pod)

@@ -3,8 +3,11 @@ package apply
 import (
 	"context"
 	"errors"
+	"net"
+	"net/http/httptrace"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,7 +49,7 @@ func (w Writer) retry(hide *redact.Redactor, request func(context.Context) error
 	}
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(run), w.grace.endAfter(run))
 	defer cancel()
-	lateErr := kube.Retry(ctx, kube.Transient, tidied)
+	lateErr := kube.Retry(ctx, kube.Transient, droppingSilentConnections(tidied))
 	if lateErr != nil && ctx.Err() != nil {
 		return err
 	}
@@ -146,4 +149,50 @@ func (g *gracePeriod) endAfter(run context.Context) time.Time {
 		g.end = time.Now().Add(grace)
 	}
 	return g.end
+}
+
+// droppingSilentConnections closes the connection on which a request gets no answer, so that the next try opens a new
+// one. HTTP/2 takes 45s to notice a connection that has died silently, which is longer than tidying up may take.
+func droppingSilentConnections(request func(context.Context) error) func(context.Context) error {
+	patience := kube.LastLookLimit
+	return func(ctx context.Context) error {
+		var used atomic.Pointer[net.Conn]
+		trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { used.Store(&info.Conn) }}
+		try, cancel := context.WithTimeout(httptrace.WithClientTrace(ctx, trace), patience)
+		defer cancel()
+		err := request(try)
+		if err == nil || try.Err() == nil || ctx.Err() != nil {
+			return err
+		}
+		if connection := used.Load(); connection != nil {
+			_ = (*connection).Close() // it is given up either way
+		}
+		// The server may only be slow.
+		patience *= 2
+		return context.DeadlineExceeded
+	}
+}
+
+// overtime continues a run that has ended, and ends in its turn for the same reason.
+type overtime struct {
+	Run
+	ctx context.Context
+}
+
+func (o overtime) Context() context.Context { return o.ctx }
+
+func (o overtime) Retry(request func(context.Context) error) error {
+	err := kube.Retry(o.ctx, kube.Transient, request)
+	if err != nil && o.ctx.Err() != nil {
+		return context.Cause(o.ctx)
+	}
+	return err
+}
+
+// inOvertime returns a writer for finishing a job of several steps after the run has ended. Unlike with
+// [Writer.Lingering], its waits go on too.
+func (w Writer) inOvertime(limit time.Duration) (Writer, context.CancelFunc) {
+	ended := w.run.Context()
+	ctx, stop := context.WithTimeoutCause(context.WithoutCancel(ended), limit, context.Cause(ended))
+	return NewWriter(overtime{Run: w.run, ctx: ctx}, w.cluster, w.Options), stop
 }

@@ -8,6 +8,9 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/kube-openapi/pkg/spec3"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
@@ -65,6 +69,9 @@ type Options struct {
 type Writer struct {
 	Options
 	*shared
+	// KeepReplicas leaves a workload's replica count as it is, although its manifest gives the count up.
+	KeepReplicas bool
+
 	lingers bool
 	// reportsUnreadable does not wait for a custom kind that the server cannot read.
 	reportsUnreadable bool
@@ -80,8 +87,6 @@ type shared struct {
 	schemas schemas
 	said    said
 	grace   gracePeriod
-
-	terminating terminating
 }
 
 // NewWriter returns a writer whose requests last no longer than the run.
@@ -155,3 +160,47 @@ func (r Result) ChangedAt(field ...string) bool {
 }
 
 var podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+
+func kindOf(object *unstructured.Unstructured) schema.GroupKind {
+	return object.GroupVersionKind().GroupKind()
+}
+
+// poll calls done until it reports true or fails. It names what is awaited if that takes long, and in the error if
+// the run ends first.
+func (w Writer) poll(awaited string, done func() (bool, error)) error {
+	const quietFor = 2 * time.Second
+	start := time.Now()
+	err := kube.Poll(w.run.Context(), func(context.Context) (bool, error) {
+		finished, err := done()
+		if !finished && err == nil && time.Since(start) > quietFor && w.said.first(awaited) {
+			w.run.Notef("Waiting for %s...", awaited)
+		}
+		return finished, err
+	})
+	if cause := context.Cause(w.run.Context()); err != nil && errors.Is(err, cause) {
+		return fmt.Errorf("%w while waiting for %s", cause, awaited)
+	}
+	return err
+}
+
+// said remembers what a run has been told, so that parallel and repeated writes say it once.
+type said struct{ topics sync.Map }
+
+// first reports whether a topic is new, and marks it as said.
+func (s *said) first(topic string) bool {
+	_, repeated := s.topics.LoadOrStore(topic, true)
+	return !repeated
+}
+
+func (w Writer) warnOnce(object manifest.Object, predicate string) {
+	ref := kube.RefOf(object.Unstructured)
+	if w.said.first(ref.Namespace + "/" + ref.String() + predicate) {
+		w.run.Warnf("%s %s", ref, predicate)
+	}
+}
+
+// Concurrency is how many requests are in flight at most, unless the user says otherwise.
+const Concurrency = 16
+
+// SideBySide calls do with each index below count, several at a time. A panic in one of them is passed on to the caller.
+func (w Writer) SideBySide(count int, do func(i int)) { crash.Parallel(Concurrency, count, do) }

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -45,9 +47,28 @@ func Catch(do func() error) (err error) {
 	return do()
 }
 
+// Parallel calls do with each index below count, in up to that many goroutines. It passes a panic on to the caller.
+func Parallel(workers, count int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i := range count {
+		group.Go(func() (err error) {
+			defer AsError(&err)
+			do(i)
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		panic(err)
+	}
+}
+
 // errorFor names the functions that led to a panic. It shows only the runtime's own messages, since any other value
 // may quote a secret.
 func errorFor(value any) error {
+	if passedOn, ok := value.(*progress.Error); ok {
+		return passedOn
+	}
 	what := fmt.Sprintf("a panic with a %T", value)
 	if fault, ok := value.(runtime.Error); ok {
 		what = fault.Error()

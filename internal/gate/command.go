@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 )
 
 const (
@@ -25,6 +27,8 @@ func RunCommand(ctx context.Context, command string, variables []string, onLine 
 	shown := make(chan struct{})
 	go func() {
 		defer close(shown)
+		defer output.Close()
+		defer crash.Recover(ctx)
 		for lines := bufio.NewReaderSize(output, longestLine); ; {
 			line, _, err := lines.ReadLine()
 			if err != nil {

@@ -162,6 +162,8 @@ var (
 	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
+	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	Volume         = schema.GroupKind{Kind: "PersistentVolume"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -125,9 +126,10 @@ func Abandonable[T any](ctx context.Context, activity string, work func() (T, er
 	var value, none T
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		value, err = work()
-		done <- err
+		done <- crash.Catch(func() (err error) {
+			value, err = work()
+			return err
+		})
 	}()
 	select {
 	case err := <-done:

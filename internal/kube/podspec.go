@@ -45,6 +45,8 @@ type Reference struct {
 	Optional bool
 	// KubeletOnly says that the object serves to pull an image or mount a volume, and never reaches a container.
 	KubeletOnly bool
+	// Env says that a container gets the content as variables, which stay as they were at its start.
+	Env bool
 }
 
 // References lists what the pods of an object use. It is empty for an object without a pod spec.
@@ -136,10 +138,10 @@ func (r *references) add(kind, name string, use Reference) {
 func (r *references) addEnv(container corev1.Container) {
 	for _, source := range container.EnvFrom {
 		if ref := source.ConfigMapRef; ref != nil {
-			r.add("ConfigMap", ref.Name, Reference{Optional: isSet(ref.Optional)})
+			r.add("ConfigMap", ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
 		}
 		if ref := source.SecretRef; ref != nil {
-			r.add("Secret", ref.Name, Reference{Optional: isSet(ref.Optional)})
+			r.add("Secret", ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
 		}
 	}
 	for _, variable := range container.Env {
@@ -147,10 +149,10 @@ func (r *references) addEnv(container corev1.Container) {
 			continue
 		}
 		if ref := variable.ValueFrom.ConfigMapKeyRef; ref != nil {
-			r.add("ConfigMap", ref.Name, Reference{Key: ref.Key, Optional: isSet(ref.Optional)})
+			r.add("ConfigMap", ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
 		}
 		if ref := variable.ValueFrom.SecretKeyRef; ref != nil {
-			r.add("Secret", ref.Name, Reference{Key: ref.Key, Optional: isSet(ref.Optional)})
+			r.add("Secret", ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
 		}
 	}
 }

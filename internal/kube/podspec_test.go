@@ -34,8 +34,8 @@ func TestReferences(t *testing.T) {
 	want := []Reference{
 		{Object: inShop("ServiceAccount", "default")},
 		{Object: inShop("Secret", "pull"), Optional: true, KubeletOnly: true},
-		{Object: inShop("Secret", "from"), Optional: true},
-		{Object: inShop("ConfigMap", "env"), Key: "k"},
+		{Object: inShop("Secret", "from"), Optional: true, Env: true},
+		{Object: inShop("ConfigMap", "env"), Key: "k", Env: true},
 		{Object: inShop("PersistentVolumeClaim", "data")},
 		{Object: inShop("ConfigMap", "projected")},
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
@@ -44,6 +45,7 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) (err error
 			break
 		}
 		group.Go(func() (err error) {
+			defer crash.AsError(&err)
 			found[i], answers[i], err = r.checkObject(ctx, object, checkers[object.GroupVersionKind()])
 			if len(found[i]) > 0 && r.Validate == Strict && !answers[i].forbidden {
 				refused.Add(1)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -178,6 +179,7 @@ func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
 	o.owners.expect(done)
 	o.running.Go(func() {
 		defer close(done)
+		defer crash.Recover(o.ctx)
 		mapping, err := o.mapping(o.ctx, kind.WithVersion(""), false)
 		if meta.IsNoMatchError(err) {
 			// The operator may have added the CRD since the run read the server's kinds.

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 )
 
@@ -192,7 +193,10 @@ func (f *Follower) Follow(pod *fact.Pod, old bool, each func(container, line str
 			})
 		default:
 			f.open, log.done = f.open+1, make(chan struct{})
-			f.streams.Go(func() { f.stream(pod, c.Name, log, old, each) })
+			f.streams.Go(func() {
+				defer crash.Recover(f.observer.ctx)
+				f.stream(pod, c.Name, log, old, each)
+			})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -21,6 +22,7 @@ const lookupTimeout = 3 * time.Second
 // LookUp answers a question in the background, with an observation.
 func (o *Observer) LookUp(question fact.Lookup) {
 	o.running.Go(func() {
+		defer crash.Recover(o.ctx)
 		ctx, cancel := context.WithTimeout(o.ctx, lookupTimeout)
 		defer cancel()
 		answer := &fact.Answer{Lookup: question}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -100,7 +101,10 @@ func (o *Observer) startWatches(ctx context.Context, p *watchPlan) error {
 			return err
 		}
 		if isNew {
-			o.running.Go(func() { w.run(o.ctx) })
+			o.running.Go(func() {
+				defer crash.Recover(o.ctx)
+				w.run(o.ctx)
+			})
 		}
 	}
 	return awaitReads(ctx, reads)

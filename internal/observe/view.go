@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 )
 
 // Selection names objects of one resource.
@@ -53,6 +55,7 @@ func (o *Observer) View(selections []Selection) *View {
 	}
 	for _, sink := range v.sinks {
 		v.running.Go(func() {
+			defer crash.Recover(o.ctx)
 			sink.feed.run(ctx)
 			o.noteRecovery(sink.feed)
 		})

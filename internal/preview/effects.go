@@ -8,11 +8,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -47,23 +47,20 @@ func (r *review) effect(kind progress.EffectType, step *Step, format string, arg
 
 // dataOf names the stored data that deleting an object destroys, if any.
 func dataOf(live *unstructured.Unstructured) string {
-	if live == nil {
+	if live == nil || !plan.LosesData(live) {
 		return ""
 	}
 	switch live.GroupVersionKind().GroupKind() {
-	case claimKind:
+	case kinds.Claim:
 		return "its data, unless its volume is retained"
-	case schema.GroupKind{Kind: "PersistentVolume"}:
+	case kinds.Volume:
 		return "its data, unless its reclaim policy is Retain"
 	case kinds.Namespace:
 		return "everything in it"
 	case kinds.CRD:
 		return "every object of its kind"
 	}
-	if apply.OwnsClaims(live) {
-		return "its claims"
-	}
-	return ""
+	return "its claims"
 }
 
 // describeOverwrites names the changed fields that someone else has set or removed since the last deploy.

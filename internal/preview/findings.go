@@ -64,7 +64,7 @@ func (r *review) checkWrite(step *Step) {
 	case !refused(err):
 		r.unchecked(step, "its write cannot be tried: %v", err)
 	default:
-		r.report(step, "", "it would be refused: "+err.Error(), cmp.Or(step.Doubt, r.doubtAboutRefusal(step, err)))
+		r.report(step, "", "it would be refused: "+err.Error(), cmp.Or(step.Excuse, r.doubtAboutRefusal(step, err)))
 	}
 }
 
@@ -75,8 +75,6 @@ func refused(err error) bool {
 
 // admissionRules pairs the words of a refusal with the kinds whose change may end it.
 var admissionRules = []struct{ phrases, kinds []string }{
-	{[]string{"exceeded quota", "failed quota"}, []string{"ResourceQuota"}},
-	{[]string{"failed quota", "usage per", "request ratio", "less than or equal to"}, []string{"LimitRange"}},
 	{[]string{"already allocated", "failed to allocate"}, []string{"Service"}},
 	{[]string{"admission webhook"}, []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"}},
 	{[]string{"ValidatingAdmissionPolicy"}, []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}},
@@ -84,14 +82,15 @@ var admissionRules = []struct{ phrases, kinds []string }{
 
 // doubtAboutRefusal names another write of the plan that may end a refusal. A dry run knows of none of them.
 func (r *review) doubtAboutRefusal(step *Step, refusal error) string {
-	var others []*Step
+	refusing := apply.LimitsBehind(refusal)
 	for _, rule := range admissionRules {
-		if !apply.Mentions(refusal, rule.phrases...) {
-			continue
+		if apply.Mentions(refusal, rule.phrases...) {
+			refusing = append(refusing, rule.kinds...)
 		}
-		for _, kind := range rule.kinds {
-			others = slices.Concat(others, r.changing[place{step.GetNamespace(), kind}], r.changing[place{"", kind}])
-		}
+	}
+	var others []*Step
+	for _, kind := range refusing {
+		others = slices.Concat(others, r.changing[place{step.GetNamespace(), kind}], r.changing[place{"", kind}])
 	}
 	byPolicy := apply.DeniedByPolicy(refusal)
 	byPodSecurity := apply.Mentions(refusal, "violates PodSecurity")

@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
@@ -38,8 +38,8 @@ type Step struct {
 	Err error
 	// Awaits names what must be written before the server can check this object in full.
 	Awaits string
-	// Doubt says what may end the refusal of its dry run, if only the planner can know.
-	Doubt string
+	// Excuse says what may end the refusal of its dry run, if only the planner can know.
+	Excuse string
 
 	// Action is empty for a write in place: the comparison decides it.
 	Action progress.DiffAction
@@ -122,7 +122,7 @@ func Review(run *session.Session, writer apply.Writer, plan Plan, options Option
 	for _, step := range r.steps {
 		r.checkWrite(step)
 	}
-	workqueue.ParallelizeUntil(run.Context(), options.Concurrency, len(workloads), func(i int) { r.checkWorkload(workloads[i]) })
+	crash.Parallel(options.Concurrency, len(workloads), func(i int) { r.checkWorkload(workloads[i]) })
 	r.checkQuotas(workloads)
 	r.checkServices()
 	if err := context.Cause(run.Context()); err != nil {

@@ -1,75 +1,240 @@
 package release
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 
-	helmkube "helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v3/pkg/chart"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// reconcileCRDs warns if the crds folder differs from the cluster, where Helm leaves a CRD as it is. With
-// --upgrade-crds it writes the folder, before the chart is rendered for good.
-func (d *deployment) reconcileCRDs(values map[string]any) error {
-	if d.u.SkipCRDs || d.u.crdsReconciled {
+// crdsFolder is what a deployment does with the chart's crds folder. Helm creates its objects on an install, and
+// otherwise leaves them as they are.
+type crdsFolder struct {
+	steps []*plan.Step
+	// outdated are the CRDs that differ from the cluster's, or are not there, and that no step writes.
+	outdated []crdChange
+}
+
+// crdChange is a CRD of the folder, and the cluster's. That is nil if the cluster lacks it.
+type crdChange struct {
+	ref          progress.Ref
+	wanted, live *apiextensionsv1.CustomResourceDefinition
+}
+
+// readCRDs compares the crds folder with the cluster, and plans its writes.
+func (d *deployment) readCRDs(files []*chart.File) error {
+	if d.SkipCRDs {
 		return nil
 	}
-	d.u.crdsReconciled = true
-	client := objects.NewClient(d.Scope)
-	folder, err := d.crdsFolder(client, values)
-	if !d.u.UpgradeCRDs {
-		// A warning is worth neither a permission nor a failure.
-		changes, _ := client.CompareCRDs(folder)
-		for _, change := range changes {
-			d.warnOfCRD(change)
+	var objects []manifest.Object
+	for _, file := range files {
+		built, err := d.parse(string(file.Data))
+		// An upgrade only warns of the folder, which is worth neither a permission nor a failure.
+		if err != nil && (d.installs || d.UpgradeCRDs) {
+			return fmt.Errorf("cannot read %s: %w", file.Name, err)
 		}
-		return nil
+		objects = append(objects, built...)
 	}
-	if err != nil {
-		return err
-	}
-	changes, err := client.CompareCRDs(folder)
-	if err != nil || len(changes) == 0 {
-		return err
-	}
-	if err := client.VetCRDs(changes); err != nil {
-		return err
-	}
-	if d.dryRun != "" {
-		for _, change := range changes {
-			d.Session.Notef("%s would be written because of --upgrade-crds", change.Ref())
+	var refusals []error
+	for _, step := range d.watching(objects) {
+		change, field, err := compareCRD(step)
+		switch lacked := step.Live == nil && step.Unreadable == nil; {
+		case d.UpgradeCRDs && step.Kind() == kinds.CRD && (lacked || field != "" || err != nil):
+			refusals = append(refusals, cmp.Or(err, d.vet(change)))
+			step.Action, step.MergePatch = plan.Upgrade, true
+		case d.installs && step.Live == nil:
+			step.Action, step.Unreadable = plan.Ensure, nil
+		case err != nil || step.Kind() != kinds.CRD:
+		case lacked:
+			d.session.Warnf("%s of the chart's crds folder is not in the cluster, and an upgrade does not add it; --upgrade-crds does", change.ref)
+			d.crds.outdated = append(d.crds.outdated, change)
+		case field != "":
+			d.session.Warnf("%s differs from the chart's crds folder at %s; --upgrade-crds updates it", change.ref, field)
+			d.crds.outdated = append(d.crds.outdated, change)
 		}
-		return nil
+		if step.Action != plan.Watch {
+			d.crds.steps = append(d.crds.steps, step)
+		}
 	}
-	if err := d.renderBeforeCRDs(runtime.DeepCopyJSON(values)); err != nil {
-		return err
+	return errors.Join(refusals...)
+}
+
+// compareCRD names the first field that differs, of those that decide which objects a CRD accepts. Controllers fill in
+// parts of the rest.
+func compareCRD(step *plan.Step) (change crdChange, field string, err error) {
+	change.ref = step.Ref()
+	if change.wanted, err = typedCRD(step.Unstructured); err != nil || step.Live == nil {
+		return change, "", cmp.Or(step.Unreadable, err)
 	}
-	if err := client.WriteCRDs(changes); err != nil {
-		return progress.Errorf(progress.OutcomeOf(err), "--upgrade-crds: %v", err)
+	if change.live, err = typedCRD(step.Live); err != nil {
+		return change, "", err
+	}
+	if fields := diff.Changes(definition(change.live), definition(change.wanted)); len(fields) > 0 {
+		field = fields[0].String()
+	}
+	return change, field, nil
+}
+
+var errNoCRD = errors.New("it is no CustomResourceDefinition")
+
+func typedCRD(object *unstructured.Unstructured) (*apiextensionsv1.CustomResourceDefinition, error) {
+	if object.GroupVersionKind().GroupKind() != kinds.CRD {
+		return nil, errNoCRD
+	}
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crd); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", kube.RefOf(object), err)
+	}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(crd)
+	return crd, nil
+}
+
+// definition lists the versions by name, so that a difference is named down to the field.
+func definition(crd *apiextensionsv1.CustomResourceDefinition) *unstructured.Unstructured {
+	// A value that has just been converted the other way can be converted back.
+	names, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&crd.Spec.Names)
+	versions := map[string]any{}
+	for _, version := range crd.Spec.Versions {
+		versions[version.Name], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&version)
+	}
+	return &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"names": names, "scope": string(crd.Spec.Scope), "versions": versions}}}
+}
+
+func (f crdsFolder) written() (objects []manifest.Object) {
+	for _, step := range f.steps {
+		objects = append(objects, step.Object)
+	}
+	return objects
+}
+
+func (f crdsFolder) changes() (names []string) {
+	for _, step := range f.steps {
+		names = append(names, step.Ref().String())
+	}
+	return names
+}
+
+// adviseOn names the way out if a kind is unknown only because its CRD is outdated.
+func (f crdsFolder) adviseOn(err error) error {
+	unknown, isUnknown := errors.AsType[*meta.NoKindMatchError](err)
+	if isUnknown && f.outdatedFor(unknown.GroupKind) != nil {
+		return fmt.Errorf("%w; the chart's crds folder has it, and --upgrade-crds writes that", err)
+	}
+	return err
+}
+
+func (f crdsFolder) outdatedFor(kind schema.GroupKind) *crdChange {
+	for i, change := range f.outdated {
+		if change.wanted.Spec.Group == kind.Group && change.wanted.Spec.Names.Kind == kind.Kind {
+			return &f.outdated[i]
+		}
 	}
 	return nil
 }
 
-func (d *deployment) crdsFolder(client *objects.Client, values map[string]any) (folder helmkube.ResourceList, err error) {
-	files, err := d.u.source.CRDs(d.renderRequest(runtime.DeepCopyJSON(values)))
-	for _, file := range files {
-		built, err := client.Parse(string(file.File.Data))
-		if err != nil {
-			return folder, fmt.Errorf("cannot read %s: %w", file.Name, err)
+// refuseDroppedFields stops a revision that sets a field which the chart's CRD has and the cluster's lacks. The server
+// would drop it without a word.
+func (f crdsFolder) refuseDroppedFields(objects []manifest.Object) error {
+	for _, object := range objects {
+		kind := object.GroupVersionKind()
+		change := f.outdatedFor(kind.GroupKind())
+		if change == nil || change.live == nil {
+			continue
 		}
-		folder = append(folder, built...)
+		// What the chart's own CRD drops is a mistake of another kind.
+		content := object.DeepCopy()
+		prune(content, schemaOf(change.wanted, kind.Version))
+		if lost := prune(content, schemaOf(change.live, kind.Version)); len(lost) > 0 {
+			return fmt.Errorf("%s would lose %s, which %s in the cluster does not have yet; --upgrade-crds updates that from the chart's crds folder",
+				kube.RefOf(object.Unstructured), strings.Join(lost, ", "), change.ref)
+		}
 	}
-	return folder, err
+	return nil
 }
 
-func (d *deployment) warnOfCRD(change objects.CRDChange) {
-	switch {
-	case change.Field != "":
-		d.Session.Warnf("%s differs from the chart's crds folder at %s, and the server drops the fields that it does not know; --upgrade-crds updates it",
-			change.Ref(), change.Field)
-	case !d.installs():
-		d.Session.Warnf("%s of the chart's crds folder is not in the cluster, and an upgrade does not add it; --upgrade-crds does", change.Ref())
+// vet refuses a change that would put stored objects, or parts of them, out of reach.
+func (d *deployment) vet(change crdChange) error {
+	if change.live == nil {
+		return nil
 	}
+	strands := func(format string, args ...any) error {
+		return fmt.Errorf("--upgrade-crds would strand the stored objects of %s: %s", change.ref, fmt.Sprintf(format, args...))
+	}
+	for _, stored := range change.live.Status.StoredVersions {
+		if versionOf(change.wanted, stored) == nil {
+			return strands("it drops version %s, which is among status.storedVersions; migrate the objects first", stored)
+		}
+	}
+	servesAny := slices.ContainsFunc(change.wanted.Spec.Versions, func(version apiextensionsv1.CustomResourceDefinitionVersion) bool { return version.Served })
+	for _, old := range change.live.Spec.Versions {
+		next := versionOf(change.wanted, old.Name)
+		schemaChanges := next != nil && !reflect.DeepEqual(old.Schema, next.Schema)
+		if mayLose := schemaChanges || !servesAny; !old.Served || !mayLose {
+			continue
+		}
+		stored, err := d.writer.Labelled(schema.GroupVersionResource{Group: change.live.Spec.Group, Version: old.Name, Resource: change.live.Spec.Names.Plural}, "", "")
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot list the objects of %s: %w", change.ref, err)
+		case !servesAny && len(stored) > 0:
+			return strands("it serves no version")
+		}
+		wanted := schemaOf(change.wanted, old.Name)
+		for _, object := range stored {
+			if lost := prune(object, wanted); len(lost) > 0 {
+				return strands("%s would lose %s", strings.TrimSuffix(kube.RefOf(object).String()+" in "+object.GetNamespace(), " in "), lost[0])
+			}
+		}
+	}
+	return nil
+}
+
+func versionOf(crd *apiextensionsv1.CustomResourceDefinition, name string) *apiextensionsv1.CustomResourceDefinitionVersion {
+	for i, version := range crd.Spec.Versions {
+		if version.Name == name {
+			return &crd.Spec.Versions[i]
+		}
+	}
+	return nil
+}
+
+// schemaOf is nil if a version has no schema, or a malformed one, which the server's dry run refuses.
+func schemaOf(crd *apiextensionsv1.CustomResourceDefinition, name string) *structuralschema.Structural {
+	version := versionOf(crd, name)
+	if version == nil || version.Schema == nil || version.Schema.OpenAPIV3Schema == nil || crd.Spec.PreserveUnknownFields {
+		return nil
+	}
+	var internal apiextensions.JSONSchemaProps
+	if apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, &internal, nil) != nil {
+		return nil
+	}
+	structural, _ := structuralschema.NewStructural(&internal)
+	return structural
+}
+
+// prune removes the fields that a schema does not have, as the server would, and names them.
+func prune(object *unstructured.Unstructured, structural *structuralschema.Structural) []string {
+	if structural == nil {
+		return nil
+	}
+	return pruning.PruneWithOptions(object.Object, structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 }

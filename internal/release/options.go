@@ -1,7 +1,7 @@
-// Package release checks, installs, upgrades, tests, rolls back and uninstalls Helm releases, with a session as Helm's waiter.
+// Package release checks, installs, upgrades, rolls back and uninstalls Helm releases.
 //
-// This package holds the flow of each command. Below it, plan decides, source fetches the chart, records keeps
-// Helm's history, objects adapts the writer (package apply) to Helm's client, and link carries Helm's own requests.
+// Each command reads the release's records, renders a chart if it has one, and builds a plan, which package execute
+// carries out like any other. Below it, history decides, source fetches and renders the chart, and records stores.
 package release
 
 import (
@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/source"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 )
@@ -49,6 +49,8 @@ type RollbackOptions struct {
 	UpgradeOptions
 	// Revision is 0 for the one before the latest.
 	Revision int
+	// ToLastGood goes back to the revision that is seen to have worked, instead.
+	ToLastGood bool
 }
 
 // UninstallOptions are for [Uninstall]. A field that has no comment is Helm's flag of that name.
@@ -73,7 +75,7 @@ const (
 // UpgradeOptions are for [Upgrade]. A field that has no comment is Helm's flag of that name.
 type UpgradeOptions struct {
 	Options
-	plan.Policy
+	history.Policy
 	Settings *cli.EnvSettings
 	Source   source.Options
 

@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"io"
+	"strings"
 	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/release"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/link"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -24,53 +22,48 @@ import (
 
 // run is one command on one release: one session, and so one deadline, one recording and one result.
 type run struct {
-	objects.Scope
-	options Options
-	link    *link.Link
+	options  Options
+	session  *session.Session
+	redactor *redact.Redactor
+	// name and namespace are the release's.
+	name, namespace string
+
+	cluster *kube.Cluster
+	writer  apply.Writer
 	store   *records.Store
-	// hookStatus is where the hook of someone else's operation stood at the last look, if one was running.
-	hookStatus progress.Workload
+	// history is the release as it was last read.
+	history history.History
+	// parsed keeps the objects of each manifest, since parsing is most of the work if nothing has changed.
+	parsed map[string]parsed
 	// webhooksDown holds the names of the admission webhooks that were warned of.
 	webhooksDown sync.Map
-	// ending is filled in as the run goes.
-	ending session.Ending
+	// hookStatus is where the hook of someone else's operation stood at the last look, if one was running.
+	hookStatus progress.Workload
+
+	operation
+	// result is filled in as the run goes.
+	result *progress.Release
 }
 
 // perform starts a run, calls do, and reports the result.
-func perform(ctx context.Context, options Options, do func(*run) error) (*progress.Result, error) {
-	r := &run{options: options}
-	started := session.Start(ctx, options.Watch)
-	r.Scope = objects.Scope{
-		Session: started, Redactor: started.Redactor(), Parsed: &objects.Parsed{},
-		Release: options.Name, Namespace: options.Watch.Run.Namespace,
-	}
-	r.Redactor.AddSecrets(options.Config.BearerToken, options.Config.Password, options.SQLConnection)
-	r.ending.Release = &progress.Release{Name: r.Release, Namespace: r.Namespace}
-	restore := func() {}
-	if options.CaptureLog != nil {
-		restore = options.CaptureLog(r.helmWarnings())
-	}
-	if err := do(r); err != nil {
-		activity := "Helm was working on " + r.title()
-		if r.Release == "" {
-			activity = "reading the releases"
+func perform(ctx context.Context, options Options, do func(*run) session.Ending) (*progress.Result, error) {
+	return session.Run(ctx, options.Watch, func(s *session.Session) session.Ending {
+		r := &run{options: options, session: s, redactor: s.Redactor(), name: options.Name, namespace: options.Watch.Run.Namespace}
+		r.result = &progress.Release{Name: r.name, Namespace: r.namespace}
+		r.redactor.AddSecrets(options.Config.BearerToken, options.Config.Password, options.SQLConnection)
+		if options.CaptureLog != nil {
+			defer options.CaptureLog(r.helmWarnings())()
 		}
-		r.ending.Err = kube.During(r.Session.Context(), r.explain(err, progress.Errored), activity)
-	}
-	restore()
-	return r.Session.Finish(r.ending)
+		ending := do(r)
+		ending.Err = kube.During(s.Context(), r.explain(ending.Err, progress.Errored), "working on "+r.Title())
+		if r.name != "" {
+			ending.Release = r.result
+		}
+		return ending
+	})
 }
 
-// connect opens the connection, and the records of the run's release.
-func (r *run) connect() error {
-	if err := validateName(r.Release); err != nil {
-		return err
-	}
-	if err := r.connectToCluster(); err != nil {
-		return err
-	}
-	return r.openRecords()
-}
+func failed(err error) session.Ending { return session.Ending{Err: err} }
 
 func validateName(name string) error {
 	if chartutil.ValidateReleaseName(name) != nil {
@@ -79,117 +72,189 @@ func validateName(name string) error {
 	return nil
 }
 
-func (r *run) connectToCluster() (err error) {
-	connection, err := r.Session.Connect(r.options.Config)
+// connect opens the connection, and the records of the run's release.
+func (r *run) connect() error {
+	connection, err := r.session.Connect(r.options.Config)
 	if err != nil {
 		return err
 	}
-	if r.Cluster, err = connection.With(r.options.Limiter, r.Redactor.Warnings(connection.Config.WarningHandler)); err != nil {
+	if r.cluster, err = connection.With(r.options.Limiter, r.redactor.Warnings(connection.Config.WarningHandler)); err != nil {
 		return err
 	}
-	r.Writer = apply.NewWriter(r.Session, r.Cluster, apply.Options{
-		FieldManager:  objects.FieldManager,
-		KeepNulls:     true,
-		OnWebhookDown: r.warnOfWebhook,
-		Redactor:      r.Redactor,
+	r.writer = apply.NewWriter(r.session, r.cluster, apply.Options{
+		FieldManager: apply.HelmManager, KeepNulls: true, OnWebhookDown: r.warnOfWebhook, Redactor: r.redactor,
 	})
-	r.link, err = link.New(r.Writer, r.Cluster)
-	r.Getter = r.link
-	return err
+	return r.openRecords()
 }
 
 func (r *run) openRecords() (err error) {
 	r.store, err = records.Open(records.Backend{
-		Driver: r.options.Driver, SQLConnection: r.options.SQLConnection, Namespace: r.Namespace, Connect: r.link.Config, Now: r.now,
-	}, r.Release)
+		Driver: r.options.Driver, SQLConnection: r.options.SQLConnection, Namespace: r.namespace, Cluster: r.cluster, Writer: r.writer, Now: r.now,
+	}, r.name)
 	return err
+}
+
+// open is for the commands that need nothing before the release: it connects, and reads that.
+func (r *run) open() error {
+	if err := validateName(r.name); err != nil {
+		return err
+	}
+	if err := r.connect(); err != nil {
+		return err
+	}
+	return r.read()
 }
 
 func (r *run) warnOfWebhook(name string) {
 	if _, repeated := r.webhooksDown.LoadOrStore(name, true); !repeated {
-		r.Session.Warnf("waiting for the admission webhook %q to answer", r.Redactor.Text(name))
+		r.session.Warnf("waiting for the admission webhook %q to answer", r.redactor.Text(name))
 	}
 }
 
 // now is the API server's clock, so that machines whose clocks differ agree on what is stuck.
 func (r *run) now() time.Time {
-	if now := r.Cluster.ServerTime(); !now.IsZero() {
+	if now := r.cluster.ServerTime(); !now.IsZero() {
 		return now
 	}
 	return time.Now()
 }
 
-// read reads the history, and describes the latest revision for the decision table.
-func (r *run) read() (plan.History, plan.State, error) {
+func (r *run) read() error {
 	revisions, err := r.store.History()
-	history := plan.History(revisions)
-	latest := history.Latest()
 	if err != nil {
-		return nil, plan.State{}, err
+		return err
 	}
-	if r.standsAt(latest); latest == nil {
-		return nil, plan.State{}, nil
+	r.history = revisions
+	r.standsAt(revisions.Latest())
+	for _, revision := range revisions {
+		r.redactor.AddHelmValues(revision.Config)
 	}
-	for _, revision := range history {
-		r.Redactor.AddHelmValues(revision.Config)
+	return nil
+}
+
+// state describes the latest revision for the decision table.
+func (r *run) state() history.State {
+	latest := r.history.Latest()
+	if latest == nil {
+		return history.State{}
 	}
-	envelope := r.store.Envelope(latest)
-	state := plan.State{Status: latest.Info.Status, Revision: latest.Version, EverDeployed: history.EverDeployed(), Age: r.now().Sub(envelope.Since)}
-	if !envelope.Heartbeat.IsZero() {
-		state.Silence = new(r.now().Sub(envelope.Heartbeat))
+	state := history.State{Status: latest.Info.Status, Revision: latest.Version, EverDeployed: r.history.EverDeployed(), Age: r.now().Sub(latest.Since)}
+	if !latest.Heartbeat.IsZero() {
+		state.Silence = new(r.now().Sub(latest.Heartbeat))
 	}
-	return history, state, nil
+	return state
 }
 
 // standsAt notes for the result which revision is the latest, if any.
-func (r *run) standsAt(latest *release.Release) {
-	r.ending.Release.Revision = 0
-	r.ending.Release.Status = ""
+func (r *run) standsAt(latest *history.Revision) {
+	r.result.Revision, r.result.Status = 0, ""
 	if latest != nil {
-		r.ending.Release.Revision = latest.Version
-		r.ending.Release.Status = latest.Info.Status.String()
+		r.result.Revision, r.result.Status = latest.Version, latest.Info.Status.String()
 	}
 }
 
-// step adds an operation that began at start to the result, and passes its error on.
-func (r *run) step(action string, start time.Time, err error) error {
-	step := progress.ReleaseStep{Action: action, Outcome: progress.OutcomeOf(err), Duration: progress.Duration(time.Since(start))}
-	r.ending.Release.Steps = append(r.ending.Release.Steps, step)
-	return err
+// Title starts a sentence about the release.
+func (r *run) Title() string {
+	if r.name == "" {
+		return "the releases"
+	}
+	return fmt.Sprintf("release %q", r.name)
 }
 
-// title starts a sentence about the release.
-func (r *run) title() string { return fmt.Sprintf("release %q", r.Release) }
-
 func (r *run) absent() error {
-	return progress.Errorf(progress.Invalid, "%s does not exist in namespace %q", r.title(), r.Namespace)
+	return progress.Errorf(progress.Invalid, "%s does not exist in namespace %q", r.Title(), r.namespace)
+}
+
+func (r *run) broken(revision *history.Revision, fact string) error {
+	return &progress.Error{Outcome: progress.Failed, Cause: progress.ReleaseFailed,
+		Err: fmt.Errorf("%s %s; Helm's record says: %s", r.Title(), fact, r.redactor.Text(revision.Info.Description))}
 }
 
 // explain gives an error of Helm's or the cluster's an outcome, and cleans it. One of ours passes as it is.
 func (r *run) explain(err error, otherwise progress.Outcome) error {
-	if err == nil {
-		return nil
+	if _, ours := errors.AsType[*progress.Error](err); ours || err == nil {
+		return err
 	}
-	if known, ours := errors.AsType[*progress.Error](err); ours {
-		return known
-	}
-	if cause := context.Cause(r.Session.Context()); cause != nil {
+	if cause := context.Cause(r.session.Context()); cause != nil {
 		return cause
 	}
-	failure := &progress.Error{Outcome: otherwise}
-	if r.Cluster != nil && fromCluster(err) {
-		failure.Outcome = progress.Errored
-		err = r.Cluster.Explain(err)
-		if known, ok := errors.AsType[*progress.Error](err); ok {
-			failure.Cause = known.Cause
-		}
-	}
-	failure.Err = errors.New(r.Redactor.Text(err.Error()))
-	return failure
+	return progress.Errorf(otherwise, "%s", r.redactor.Text(err.Error()))
 }
 
-func fromCluster(err error) bool {
-	_, answered := errors.AsType[*apierrors.StatusError](err)
-	_, unanswered := errors.AsType[*url.Error](err)
-	return answered || unanswered
+// Helm's storage is polled, because not every driver can be watched, and its Secrets must stay out of recordings.
+const (
+	pollInterval = 500 * time.Millisecond
+	// pollsPerLook is how often the whole history is read again, to see whether the operation is stuck by now.
+	pollsPerLook = 4
+)
+
+// awaitOther waits a little for the operation that holds the latest revision, and then reads the release again.
+func (r *run) awaitOther() error {
+	held := r.history.Latest()
+	r.session.Waiting("another operation: " + r.stillHeldAt(held))
+	var err error
+	for polls := 0; polls < pollsPerLook && err == nil; polls++ {
+		if err = kube.Sleep(r.session.Context(), pollInterval); err == nil {
+			err = r.store.Unchanged(held)
+		}
+	}
+	if err == nil || errors.Is(err, records.ErrOvertaken) {
+		err = r.read()
+	}
+	return r.gaveUp(held, err)
+}
+
+func (r *run) stillHeldAt(held *history.Revision) string {
+	return fmt.Sprintf("%s is still %s at revision %d", r.Title(), held.Info.Status, held.Version)
+}
+
+// gaveUp blames a timeout on the operation that was being waited for. The deadline may fall in any request.
+func (r *run) gaveUp(held *history.Revision, err error) error {
+	if progress.OutcomeOf(err) != progress.TimedOut {
+		return err
+	}
+	hint := "if its operation has died, lower --stuck-after"
+	if hook := r.hookStatus; hook.Outcome == progress.Unfinished {
+		hint = "its hook " + hook.Message
+		if hook.Detail != "" {
+			hint += ": " + hook.Detail
+		}
+	}
+	return &progress.Error{Outcome: progress.TimedOut, Cause: progress.RolloutInProgress,
+		Err: fmt.Errorf("%w: %s, after %s; %s", context.Cause(r.session.Context()), r.stillHeldAt(held), progress.Duration(r.now().Sub(held.Since)), hint)}
+}
+
+// messageWriter hands on each write as a whole.
+type messageWriter func(message string)
+
+func (w messageWriter) Write(text []byte) (int, error) {
+	w(string(text))
+	return len(text), nil
+}
+
+// helmWarnings takes what Helm's SDK sends to the standard logger. It appends values in brackets, which are cut off.
+func (r *run) helmWarnings() io.Writer {
+	return messageWriter(func(message string) {
+		message, _, _ = strings.Cut(message, "\n")
+		message, _, _ = strings.Cut(message, " (")
+		for _, level := range []string{"warning: ", "Warning: ", "WARNING: ", "WARN "} {
+			message = strings.TrimPrefix(message, level)
+		}
+		r.session.Warnf("%s", r.redactor.Text(message))
+	})
+}
+
+func (r *run) debug(text string) {
+	r.session.Emit(progress.Event{Type: progress.EventDebug, Message: "helm: " + r.redactor.Text(strings.TrimSpace(text))})
+}
+
+// show prints a text under a heading, unless it is empty.
+func (r *run) show(heading, text string) {
+	if text = strings.TrimSpace(text); text == "" {
+		return
+	}
+	r.session.Notef("%s:", heading)
+	for line := range strings.Lines(text) {
+		r.session.Emit(progress.Event{Type: progress.EventOutput, Message: strings.TrimRight(line, "\r\n")})
+	}
 }

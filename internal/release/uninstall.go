@@ -2,140 +2,206 @@ package release
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	"helm.sh/helm/v3/pkg/action"
-	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/objects"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// reinstall purges a failed release and installs it afresh, but only once the chart is known to render.
-func (u *upgrader) reinstall(decision plan.Decision) error {
-	latest := u.history.Latest()
-	values := u.valuesAfter(latest)
-	if err := u.refuseToLoseClaims(latest); err != nil {
-		return err
-	}
-	trial := u.newDeployment(decision)
-	if trial.dryRun == "" {
-		trial.dryRun = DryRunServer
-	}
-	err := trial.perform(runtime.DeepCopyJSON(values))
-	if err == nil {
-		err = u.refuseToLoseHookData(latest, trial.next)
-	}
-	if err != nil || u.DryRun != "" {
-		return u.showDryRun(trial.next, err)
-	}
-	if moved, err := u.store.Moved(latest); err != nil {
-		return err
-	} else if moved {
-		return errMoved
-	}
-	if err := u.step("purge", time.Now(), u.uninstall(u.begin("Uninstall"), latest, objects.HoldsData, false)); err != nil {
-		return ifInterrupted(err, u.title()+" may be partly purged; run the same command again to install it")
-	}
-	u.history = nil
-	u.state = plan.State{}
-	err = u.deploy(plan.Decision{Action: plan.Install, Reason: "is purged: installing it"}, values)
-	if progress.OutcomeOf(err) == progress.Invalid {
-		return progress.Errorf(progress.Errored, "%s is purged, but could not be installed: %v", u.title(), err)
-	}
-	if u.ending.Release.Revision == 0 {
-		return ifInterrupted(err, u.title()+" is purged; run the same command again to install it")
-	}
-	return err
-}
-
-// valuesAfter gives a fresh install the values that an upgrade would have kept.
-func (u *upgrader) valuesAfter(latest *release.Release) map[string]any {
-	values := u.source.Values()
-	if good := u.history.LastGood(); good != nil {
-		latest = good
-	}
-	reuses := u.ReuseValues || u.ResetThenReuseValues || len(values) == 0
-	if reuses && !u.ResetValues {
-		return chartutil.CoalesceTables(values, runtime.DeepCopyJSON(latest.Config))
-	}
-	return values
-}
-
-func (u *upgrader) refuseToLoseClaims(latest *release.Release) error {
-	client := objects.NewClient(u.Scope)
-	list, err := client.Parse(latest.Manifest)
-	if err != nil {
-		return err
-	}
-	live, err := client.Live(list.Filter(objects.Judged))
-	if i := slices.IndexFunc(live, func(object *unstructured.Unstructured) bool { return object != nil && apply.OwnsClaims(object) }); i >= 0 {
-		return progress.Errorf(progress.Invalid, "--purge-failed would delete the claims of %s, whose persistentVolumeClaimRetentionPolicy says so; upgrade without it",
-			kube.RefOf(live[i]).Title())
-	}
-	return err
-}
-
-// refuseToLoseHookData looks at the hooks that a purge runs, since Helm replaces a hook's object if it exists.
-func (u *upgrader) refuseToLoseHookData(latest, next *release.Release) error {
-	if u.NoHooks {
-		return nil
-	}
-	client := objects.NewClient(u.Scope)
-	for _, hook := range slices.Concat(plan.Hooks(latest, release.HookPreDelete, release.HookPostDelete), plan.Hooks(next, release.HookPreInstall, release.HookPostInstall)) {
-		built, _ := client.Parse(hook.Manifest) // what cannot be built is not there
-		live, err := client.Live(built.Filter(objects.MayHoldHookData))
+// Uninstall removes a release, waits until its objects and their pods are gone, and says what stays.
+func Uninstall(ctx context.Context, options UninstallOptions) (*progress.Result, error) {
+	return perform(ctx, options.Options, func(r *run) session.Ending {
+		if err := r.open(); err != nil {
+			return failed(err)
+		}
+		p, message, err := r.planUninstallCommand(options)
 		if err != nil {
+			return failed(r.explain(err, progress.Invalid))
+		}
+		writer, latest := r.writer, r.history.Latest()
+		writer.ServerSide = latest != nil && latest.ServerSide
+		if options.DryRun {
+			writer.DryRun, message = apply.ClientDryRun, r.leftAsItWas()
+		}
+		p.Stages = append(p.Stages, &plan.Stage{Name: "gates", AsksGates: true})
+		ending := r.execute(execute.New(r.session, writer, p, execute.Options{}))
+		ending.Message, ending.NothingToWatch = message, true
+		if errors.Is(ending.Err, errMoved) {
+			ending.Err = r.overtakenAt(latest)
+		}
+		if ending.Err == nil && p.Uninstalls {
+			r.noteRemains(latest)
+		}
+		return ending
+	})
+}
+
+// planUninstallCommand also returns the message of its success.
+func (r *run) planUninstallCommand(options UninstallOptions) (p *plan.Plan, message string, err error) {
+	latest := r.history.Latest()
+	switch {
+	case latest == nil && options.IgnoreNotFound:
+		return &plan.Plan{}, r.absent().Error(), nil
+	case latest == nil:
+		return nil, "", r.absent()
+	case latest.Info.Status == release.StatusUninstalled && options.KeepHistory:
+		return nil, "", fmt.Errorf("%s is uninstalled already", r.Title())
+	case latest.Info.Status == release.StatusUninstalled:
+		forget := plan.Recording("uninstalled", func() error {
+			r.standsAt(nil)
+			return r.unrecorded(latest, r.store.Delete(r.history))
+		})
+		return &plan.Plan{Stages: []*plan.Stage{forget}}, r.Title() + " was uninstalled already, and its history is now deleted", nil
+	}
+
+	r.learnSecretsOf(latest)
+	// An object whose kind is out of reach would be left behind unnoticed.
+	if _, err = r.objectsOf(latest); err == nil {
+		err = r.requireKinds(r.earlierObjects(history.History{latest})[0], nil)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot build the objects of revision %d: %w", latest.Version, err)
+	}
+	uninstall, err := r.planUninstall("uninstall", options)
+	r.keeping(uninstall.Objects, r.among(latest))
+	for _, step := range uninstall.Objects {
+		// Helm goes by the mark in the manifest.
+		if mark := apply.KeepMark(step.Unstructured); mark != nil {
+			step.Keep = func(*unstructured.Unstructured) error { return mark }
+		}
+	}
+	p = &plan.Plan{Stages: uninstall.Stages(), Guard: plan.Guard{Uninstalls: true}, Release: r, OtherNeeds: r.recordNeeds("update")}
+	if !options.KeepHistory {
+		p.OtherNeeds = r.recordNeeds("update", "delete")
+	}
+	verb, message := "uninstalling", r.Title()+" is uninstalled"
+	if options.DryRun {
+		verb = "would uninstall"
+	}
+	if options.NoWait {
+		message += "; the deletion of its objects was not awaited"
+	}
+	r.session.Notef("%s is %s at revision %d: %s it", r.Title(), latest.Info.Status, latest.Version, verb)
+	return p, message, err
+}
+
+// planUninstall collects the parts of an uninstall. The caller says which objects it keeps.
+func (r *run) planUninstall(step string, options UninstallOptions) (u plan.Uninstall, err error) {
+	latest := r.history.Latest()
+	u = plan.Uninstall{Cascade: options.Cascade, NoWait: options.NoWait}
+	_, u.Objects = plan.Upgrading(nil, r.earlierObjects(r.history.Base())...)
+	u.Begin = func() (err error) {
+		before := *latest.Info
+		if r.inFlight, err = r.store.BeginUninstall(r.session.Context(), r.history); errors.Is(err, records.ErrOvertaken) {
+			return errMoved
+		}
+		if err == nil {
+			r.verb, r.beforeUninstall = "Uninstall", &before
+			r.standsAt(latest)
+			r.beginStep(step)
+		}
+		return r.unrecorded(latest, err)
+	}
+	u.Finish = func() error {
+		if options.KeepHistory {
+			return r.finish(release.StatusUninstalled, cmp.Or(options.Description, "Uninstallation complete"))
+		}
+		if err := r.Held(); err != nil {
 			return err
 		}
-		for _, object := range live {
-			if object != nil && objects.LosesData(object) {
-				return progress.Errorf(progress.Invalid, "--purge-failed would run the hook %s again, and so lose the data that it holds; upgrade without it, or delete that object first",
-					kube.RefOf(object))
+		if err := r.inFlight.Erase(); err != nil {
+			return r.unrecorded(latest, err)
+		}
+		r.inFlight, r.history = nil, nil
+		r.standsAt(nil)
+		r.endStep(nil)
+		return nil
+	}
+	u.Pre, u.Post, err = r.hooksAround(latest, release.HookPreDelete, release.HookPostDelete, options.NoHooks, nil)
+	return u, err
+}
+
+// purgeFirst puts the uninstall of a failed release before the stages of its install. Its data stays.
+func (d *deployment) purgeFirst(install plan.Revision) error {
+	uninstall, err := d.planUninstall("purge", UninstallOptions{NoHooks: d.NoHooks})
+	d.keeping(uninstall.Objects, func(*unstructured.Unstructured) bool { return false })
+	d.purged = uninstall.Objects
+	for _, hook := range slices.Concat(uninstall.Pre, uninstall.Post, install.Pre, install.Post) {
+		for _, object := range hook.Objects {
+			// Helm never deletes a hook that is a CRD.
+			if plan.LosesData(object.Unstructured) && object.GroupVersionKind().GroupKind() != kinds.CRD {
+				d.hookData = append(d.hookData, object)
 			}
 		}
 	}
-	return nil
+	d.plan.Stages = slices.Concat(uninstall.Stages(), d.plan.Stages)
+	d.plan.OtherNeeds = append(d.plan.OtherNeeds, d.recordNeeds("delete")...)
+	return err
 }
 
-// uninstall removes the release and waits until its objects and their pods are gone. Helm would drop the
-// records even if that fails, so it is told to keep them. It also overwrites what the latest record says of
-// the revision's own failure, which is put back from before if the record stays.
-func (u *upgrader) uninstall(o *operation, latest *release.Release, spare func(progress.Ref) bool, keepHistory bool) error {
-	before := *latest.Info
-	o.applyServerSide(u.serverSide(), u.ForceConflicts)
-	o.client.Spare = spare
-	o.client.Foreign = u.failedAdoptions(o.client)
-	o.client.Unfinished = u.history.Base().Manifests()
-	o.client.KeepMarked(latest.Manifest)
-	uninstall := action.NewUninstall(o.config)
-	uninstall.KeepHistory = true
-	uninstall.Wait = true
-	uninstall.DeletionPropagation = "background"
-	uninstall.DisableHooks = u.NoHooks
-	removed, err := uninstall.Run(u.Release)
-	if err == nil {
-		err = o.client.DeleteLeftovers(removed.Release.Manifest)
+// refuseToPurgeData stops a purge that could not do its job without destroying data.
+func (d *deployment) refuseToPurgeData() error {
+	if len(d.purged)+len(d.hookData) == 0 {
+		return nil
 	}
-	if revision := o.record.Revision(); err != nil && revision != nil {
-		if before.Status == release.StatusFailed {
-			o.earlierFailure = before.Description
+	inLatest := d.among(d.history.Latest())
+	for _, step := range plan.Filter(d.purged, present) {
+		if apply.OwnsClaims(step.Live) && inLatest(step.Live) {
+			return progress.Errorf(progress.Invalid, "--purge-failed would delete the claims of %s, whose persistentVolumeClaimRetentionPolicy says so; upgrade without it",
+				step.Ref().Title())
 		}
-		revision.Info.Deleted = before.Deleted
 	}
-	if err := o.close(err, release.StatusUninstalled, cmp.Or(o.description, "Uninstallation complete")); err != nil || keepHistory {
-		return err
+	hooks := d.watching(d.hookData)
+	if existing := plan.Filter(hooks, present); len(existing) > 0 {
+		return progress.Errorf(progress.Invalid, "--purge-failed would run the hook %s again, and so lose the data that it holds; upgrade without it, or delete that object first",
+			existing[0].Ref())
 	}
-	if err := u.store.Purge(); err != nil {
-		return u.explain(err, progress.Errored)
+	return firstUnreadable(hooks)
+}
+
+// noteRemains names what came with a release, but is not among its own objects.
+func (r *run) noteRemains(latest *history.Revision) {
+	own, _ := r.objectsOf(latest)
+	for _, set := range own {
+		prefixes := apply.ClaimPrefixes(set.Unstructured)
+		if len(prefixes) == 0 || apply.OwnsClaims(set.Unstructured) {
+			continue
+		}
+		claims, _ := r.writer.OfKind(kinds.Claim, set.GetNamespace()) // a note is not worth a permission
+		for _, claim := range claims {
+			if slices.Contains(prefixes, apply.ClaimPrefixOf(claim.GetName())) {
+				r.session.Notef("%s is kept: a StatefulSet's claims outlive it", kube.RefOf(claim))
+			}
+		}
 	}
-	u.standsAt(nil)
-	return nil
+	noteExisting := func(manifests []string, reason string) {
+		objects, _ := r.parse(strings.Join(manifests, "\n---\n")) // what cannot be built is not there
+		for _, step := range plan.Filter(r.watching(objects), present) {
+			r.session.Notef("%s is kept: %s", step.Ref(), reason)
+		}
+	}
+	var crds, hooks []string
+	// Helm does not record subcharts, so their CRDs stay without being named.
+	for _, crd := range latest.Chart.CRDObjects() {
+		crds = append(crds, string(crd.File.Data))
+	}
+	for _, hook := range latest.Hooks {
+		hooks = append(hooks, hook.Manifest)
+	}
+	noteExisting(crds, "it is from the chart's crds folder")
+	noteExisting(hooks, "it is a hook")
 }

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
@@ -115,16 +115,9 @@ type reply struct {
 
 func (f Finder) readAll(terms []Term) []reply {
 	replies := make([]reply, len(terms))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, term := range terms {
-		group.Go(func() error {
-			objects, err := f.read(term)
-			replies[i] = reply{objects: objects, err: err}
-			return nil
-		})
-	}
-	_ = group.Wait() // each reply holds its own error
+	crash.Parallel(parallelReads, len(terms), func(i int) {
+		replies[i].objects, replies[i].err = f.read(terms[i])
+	})
 	return replies
 }
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -78,4 +79,21 @@ func MayIdle(scaler *unstructured.Unstructured, workload progress.Ref) bool {
 	scaled, least, active := minimumOf(scaler)
 	isPaused := !active && scaler.GetKind() == "ScaledObject"
 	return scaled == workload && (least == 0 || isPaused)
+}
+
+// IsAutoscaler reports whether an object sets a workload's replica count.
+func IsAutoscaler(object *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"HorizontalPodAutoscaler", "ScaledObject", "HTTPScaledObject"}, object.GetKind())
+}
+
+// ScaledBy names the workload of an autoscaler, without its group.
+func ScaledBy(autoscaler *unstructured.Unstructured) progress.Ref {
+	workload, _, _ := minimumOf(autoscaler)
+	return workload
+}
+
+// Scales reports whether an autoscaler is a workload's.
+func Scales(autoscaler *unstructured.Unstructured, workload progress.Ref) bool {
+	workload.Group = ""
+	return ScaledBy(autoscaler) == workload
 }

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -35,11 +36,17 @@ func (s *Session) watch(objects []*unstructured.Unstructured) error {
 	return s.cluster.Explain(err)
 }
 
-// Await judges the targets until all have succeeded or one has not, emitting progress and explained verdicts.
+// Await judges the targets until all have succeeded or one has not, emitting progress and explained verdicts. What
+// earlier calls saw roll out is judged with them.
 // Supporting objects (Services, ConfigMaps and so on) are ignored unless their goal is Vanish or they have
 // a ready-when annotation. The error is a *progress.Error.
 func (s *Session) Await(targets []Target) ([]progress.Workload, error) {
 	return s.judge(targets, recording.Batch{}, nil)
+}
+
+// AwaitAgain is Await for what has rolled out so far, which may have broken since.
+func (s *Session) AwaitAgain() ([]progress.Workload, error) {
+	return s.runBatch(recording.Batch{Batch: fact.Batch{Resumes: true}}, nil)
 }
 
 // Latecomers are targets that cannot be had yet.
@@ -83,7 +90,9 @@ func (s *Session) judge(targets []Target, batch recording.Batch, late func(conte
 	if len(batch.Targets) == 0 && late == nil {
 		return nil, nil
 	}
-	s.judging.Store(true)
+	s.started.Store(true)
+	batch.Resumes = !batch.AtOnce
+	batch.Hook = len(targets) > 0 && targets[0].Hook
 	if err := s.watch(objects); err != nil {
 		return nil, err
 	}
@@ -114,6 +123,7 @@ func (s *Session) runBatch(batch recording.Batch, meanwhile func(context.Context
 		defer supplying.Wait()
 		defer cancel()
 		supplying.Go(func() {
+			defer crash.Recover(ctx)
 			if err := meanwhile(ctx); err != nil {
 				lateFailure <- err
 			}
@@ -149,12 +159,17 @@ func (s *Session) awaitEnd(lateFailure <-chan error) ([]progress.Workload, error
 		reason = s.interruption()
 	case reason = <-s.denied:
 	case reason = <-lateFailure:
-	case <-s.alive.Done():
-		return nil, context.Cause(s.Context())
+	case <-s.broken.Done():
+		return nil, context.Cause(s.broken)
 	}
 	if end == nil {
 		stopped := s.submit(recording.Entry{Stop: new(endingOf(reason))}).End != nil
-		if end = <-s.ended; stopped {
+		select {
+		case end = <-s.ended:
+		case <-s.broken.Done():
+			return nil, context.Cause(s.broken)
+		}
+		if stopped {
 			return end.Workloads, reason
 		}
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,7 +27,7 @@ func (s *Session) EndRollback(message string, err error) {
 	s.submit(recording.Entry{EndRollback: &ending})
 }
 
-// Unverified is the error that Finish would give a strict run for having watched nothing, or nil.
+// Unverified is the error that a strict run would end with for what it has left unproven, or nil.
 // Ask before doing what only a successful run may do.
 func (s *Session) Unverified() error {
 	s.mu.Lock()
@@ -41,6 +42,8 @@ func (s *Session) Unverified() error {
 type Ending struct {
 	// Err decides the outcome, by progress.OutcomeOf. Pass on the error of Await as it is.
 	Err error
+	// Aftermath says what a failure leaves behind. Without it, an interrupted run says that the rollout goes on.
+	Aftermath string
 	// Message replaces the default message of a success.
 	Message string
 	// NothingToWatch excuses a run that watched nothing, such as a dry run, from Settings.Strict.
@@ -51,10 +54,10 @@ type Ending struct {
 	Diff *progress.Diff
 }
 
-// Finish stops every goroutine of the session and emits the result. The error is nil only on success,
-// and otherwise a *progress.Error.
-func (s *Session) Finish(ending Ending) (*progress.Result, error) {
+// finish stops every goroutine of the session, and emits the result.
+func (s *Session) finish(ending Ending) (*progress.Result, error) {
 	err := kube.During(s.Context(), s.explain(ending.Err), "waiting for the cluster to answer")
+	err = s.withAftermath(cmp.Or(context.Cause(s.broken), err), ending.Aftermath)
 	finish := &recording.Finish{Ending: endingOf(err), NothingToWatch: ending.NothingToWatch, NotApplied: ending.NotApplied, Release: ending.Release}
 	if err == nil {
 		finish.Message = ending.Message
@@ -63,7 +66,7 @@ func (s *Session) Finish(ending Ending) (*progress.Result, error) {
 	s.engine.SetDiff(ending.Diff)
 	failure := s.engine.Failure()
 	finish.ByRules = failure != nil && finish.Ending == endingOf(failure)
-	s.die()
+	s.cancel()
 	s.mu.Unlock()
 	s.loop.Wait()
 	if s.observer != nil {
@@ -74,10 +77,31 @@ func (s *Session) Finish(ending Ending) (*progress.Result, error) {
 	s.takeUpdates()
 	result := redact.Output(&s.redactor, s.submit(recording.Entry{Finish: finish}).Result)
 	s.timer.Stop()
+	if result == nil {
+		// Emitting it has panicked.
+		err = context.Cause(s.broken)
+		result = &progress.Result{
+			SchemaVersion: progress.SchemaVersion, Run: s.config.Run,
+			Outcome: progress.Errored, ExitCode: progress.Errored.ExitCode(), Cause: progress.InternalError, Message: err.Error(),
+		}
+	}
 	if err != nil {
 		err = withMessage{redact.Output(&s.redactor, err.Error()), err}
 	}
 	return result, errorOf(result, err)
+}
+
+func (s *Session) withAftermath(err error, aftermath string) error {
+	if err == nil {
+		return nil
+	}
+	if bySignal := s.Interrupted() && errors.Is(err, s.parent.Err()); aftermath == "" && bySignal && s.started.Load() {
+		aftermath = "the rollout goes on in the cluster"
+	}
+	if aftermath == "" {
+		return err
+	}
+	return &progress.Error{Outcome: progress.OutcomeOf(err), Cause: endingOf(err).Cause, Err: withMessage{err.Error() + "; " + aftermath, err}}
 }
 
 // explain gives an error that has no outcome yet the one that fits.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gate"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -139,7 +140,10 @@ func (s *Session) AwaitGates() error {
 	_, err := s.runBatch(recording.Batch{Gates: &gates}, func(ctx context.Context) error {
 		var asking sync.WaitGroup
 		for position := range s.gates {
-			asking.Go(func() { s.askGate(ctx, position, rolledOut) })
+			asking.Go(func() {
+				defer crash.Recover(ctx)
+				s.askGate(ctx, position, rolledOut)
+			})
 		}
 		asking.Wait()
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
@@ -16,6 +17,7 @@ const maxInbox = 5000
 
 // run steps the engine whenever there is an update or a timer is due. Updates that pile up meanwhile are taken in one step.
 func (s *Session) run() {
+	defer crash.Recover(s.alive)
 	defer s.timer.Stop()
 	beat := time.NewTicker(engine.Heartbeat)
 	defer beat.Stop()
@@ -80,7 +82,11 @@ func (s *Session) step(entry recording.Entry) engine.Step {
 
 	s.record(entry)
 	s.noteActivity(entry)
-	step := s.engine.Apply(entry)
+	var step engine.Step
+	if err := crash.Catch(func() error { step = s.engine.Apply(entry); return nil }); err != nil {
+		s.abortLocked(err)
+		return step
+	}
 	if entry.BeginRollback {
 		s.expire(context.Canceled)
 		s.limited, s.expire = context.WithCancelCause(s.alive)
@@ -103,7 +109,7 @@ func (s *Session) step(entry recording.Entry) engine.Step {
 // keepTime ends the run's context if its time has come, and sets the timer for whatever is due next.
 func (s *Session) keepTime(now, wake time.Duration) {
 	switch deadline := s.engine.Deadline(); {
-	case s.Interrupted() && !s.reprieved.Load():
+	case s.Interrupted() && !s.ignoreSignal.Load():
 		s.expire(s.interruption())
 	case deadline == 0:
 	case now < deadline:

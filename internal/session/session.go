@@ -1,6 +1,6 @@
 // Package session is the one loop that every command shares: observe, judge, explain, emit.
 //
-// A command starts a [Session], calls Prepare, makes its change, calls Await, and ends with Finish.
+// A command does its work inside [Run]: it connects, calls Prepare, makes its change, and calls Await.
 // The session supplies what the pure engine lacks: a clock, a cluster and goroutines.
 package session
 
@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -62,12 +63,17 @@ type Config struct {
 type Session struct {
 	config Config
 	start  time.Time
-	// parent ends with a signal, and alive with Finish.
+	// parent ends with a signal, and alive when the run has its result.
 	parent, alive context.Context
-	die           context.CancelFunc
+	cancel        context.CancelFunc
 	loop          sync.WaitGroup
-	// judging is set once there is a rollout to speak of, and reprieved while the end of parent does not end limited.
-	judging, reprieved atomic.Bool
+	// started is true once the first target has been added.
+	started atomic.Bool
+	// ignoreSignal is true during a rollback that must finish even after Ctrl-C.
+	ignoreSignal atomic.Bool
+	// broken ends, with the panic as its cause, when any goroutine of the run has had one.
+	broken    context.Context
+	breakDown context.CancelCauseFunc
 
 	redactor redact.Redactor
 	skips    []skip
@@ -109,17 +115,28 @@ type Session struct {
 	expire  context.CancelCauseFunc
 }
 
-// Start starts the run's clock. It cannot fail, so that every run ends in Finish and so in a result.
-func Start(ctx context.Context, config Config) *Session {
+// Run calls do with a new session, and ends that with a result whatever happens, a panic included. The error is nil
+// only on success, and otherwise a *progress.Error.
+func Run(ctx context.Context, config Config, do func(*Session) Ending) (*progress.Result, error) {
+	s := start(ctx, config)
+	var ending Ending
+	if err := crash.Catch(func() error { ending = do(s); return nil }); err != nil {
+		ending.Err = err
+	}
+	return s.finish(ending)
+}
+
+func start(ctx context.Context, config Config) *Session {
 	s := &Session{
 		config: config, start: time.Now(), facts: extract.New(),
-		// client-go would log what we report in our own words.
-		parent: logr.NewContext(ctx, logr.Discard()),
 		denied: make(chan error, 1), mail: make(chan struct{}, 1), ended: make(chan *engine.End, 1),
 		logLines: make(chan *progress.Event, logBacklog), logMail: make(chan struct{}, 1),
 		timer: time.NewTimer(0), changedConfig: sets.New[progress.Ref](),
 	}
-	s.alive, s.die = context.WithCancel(context.WithoutCancel(s.parent))
+	// client-go would log what we report in our own words.
+	s.parent = crash.WithHandler(logr.NewContext(ctx, logr.Discard()), s.abort)
+	s.broken, s.breakDown = context.WithCancelCause(context.Background())
+	s.alive, s.cancel = context.WithCancel(context.WithoutCancel(s.parent))
 	s.limited, s.expire = context.WithCancelCause(s.alive)
 	limits := tolerance.Limits{Set: config.Settings, Default: tolerance.Current()}
 	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: limits, RollsBack: config.RollsBack, WrittenBy: version.Get().Version}
@@ -202,7 +219,7 @@ func (s *Session) loadHealthRules() error {
 	return nil
 }
 
-// Context ends at the deadline or with the context given to Start. Its cause is then a *progress.Error.
+// Context ends at the deadline or with the context given to Run. Its cause is then a *progress.Error.
 // After BeginRollback it is a new context.
 func (s *Session) Context() context.Context {
 	s.mu.Lock()
@@ -223,6 +240,12 @@ func masked(redactor *redact.Redactor, onEvent func(progress.Event)) func(progre
 
 // Namespace is the run's own.
 func (s *Session) Namespace() string { return s.config.Run.Namespace }
+
+// KubeContext names the kubeconfig context, if the run has one.
+func (s *Session) KubeContext() string { return s.config.Run.Context }
+
+// AddCaveat notes something that a success would leave unproven. It goes into the result, and fails a strict run.
+func (s *Session) AddCaveat(caveat string) { s.submit(recording.Entry{Caveat: caveat}) }
 
 // Limits say how patient the run is.
 func (s *Session) Limits() *tolerance.Limits {

@@ -64,9 +64,6 @@ func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err
 	return extract.CheckAnnotations(object)
 }
 
-// Wave is the value of an object's wave annotation, or 0.
-func Wave(object *unstructured.Unstructured) int { return policyOf(object).Wave }
-
 // Operated reports whether this is a kind of custom resource that is not known to be mere configuration.
 func (s *Session) Operated(kind schema.GroupVersionKind) bool {
 	return extract.Custom(kind.GroupKind()) && !s.rules.IsConfiguration(kind)

@@ -19,7 +19,7 @@ func TestASilenceBetweenBatchsSaysWhatIsAwaited(t *testing.T) {
 			}
 		}}
 		config.Settings.Timeout = new(10 * time.Minute)
-		s := Start(t.Context(), config)
+		s := start(t.Context(), config)
 		s.Notef("Running the check")
 		time.Sleep(61 * time.Second)
 		s.Changed(progress.Change{Action: "created"})
@@ -27,7 +27,7 @@ func TestASilenceBetweenBatchsSaysWhatIsAwaited(t *testing.T) {
 		s.setOutage("connection refused")
 		time.Sleep(9*time.Second + time.Millisecond)
 		s.Waiting("another operation")
-		if _, err := s.Finish(Ending{}); err != nil {
+		if _, err := s.finish(Ending{}); err != nil {
 			t.Fatal(err)
 		}
 		want := []string{

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 )
 
 const groupRelease = "Release"
@@ -89,7 +89,7 @@ It changes nothing. A pending revision is watched, but is no success until Helm 
 }
 
 func addStuckAfterFlag(flags *pflag.FlagSet, target *time.Duration) {
-	flags.DurationVar(target, "stuck-after", plan.DefaultStuckAfter,
+	flags.DurationVar(target, "stuck-after", history.DefaultStuckAfter,
 		"How long another operation may hold the release before it counts as dead. One of our own is dead 2m after its last heartbeat.")
 }
 

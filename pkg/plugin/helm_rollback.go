@@ -49,6 +49,7 @@ objects that hold data.`,
 	}
 	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
 		addHelmDryRunFlag(flags, &options.DryRun, "Show what would change, and change nothing. `MODE` is none, client or server.")
+		flags.BoolVar(&options.ToLastGood, "to-last-good", false, "Go back to the revision that still has ready pods, however many have failed since.")
 		addWaitFlag(flags, &options.NoWait, "the rollout")
 		addHelmWriteFlags(flags, &options.UpgradeOptions)
 		flags.BoolVar(&options.CleanupOnFail, "cleanup-on-fail", false, "If the rollback fails, delete the objects that it created.")

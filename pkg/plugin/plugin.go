@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -31,7 +32,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 	a.output = newOutput(ctx, streams, args)
 
 	exit := make(chan int, 2)
-	go func() { exit <- a.output.finish(a.execute(ctx)) }()
+	go func() { exit <- a.output.finish(crash.Catch(func() error { return a.execute(ctx) })) }()
 	select {
 	case code := <-exit:
 		return code

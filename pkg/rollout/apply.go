@@ -9,9 +9,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/change"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/prune"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -19,28 +20,49 @@ import (
 
 // Apply applies a manifest as kubectl apply does, and watches its workloads roll out.
 func Apply(ctx context.Context, config *rest.Config, m Manifest, options ApplyOptions) (*progress.Result, error) {
-	run := session.Start(ctx, options.sessionConfig("apply"))
-	return run.Finish(options.apply(run, config, m, change.Run))
+	return session.Run(ctx, options.sessionConfig("apply"), func(run *session.Session) session.Ending {
+		executor, err := options.plan(run, config, m)
+		if err != nil {
+			return session.Ending{Err: err}
+		}
+		return executor.Run()
+	})
 }
 
-// carrier carries a planned change out, or only says what it would do.
-type carrier func(*session.Session, apply.Writer, []*change.Item, change.Options) session.Ending
+// Diff says what [Apply] would change with the same arguments, and what is foreseen to fail. It stores nothing, and
+// runs no checks and no gates.
+//
+// The result's Diff is set unless the run could not get that far. A foreseen failure has the outcome Failed.
+func Diff(ctx context.Context, config *rest.Config, m Manifest, options ApplyOptions) (*progress.Result, error) {
+	options.DryRun = DryRunServer
+	options.RollbackOnFailure = false
+	options.StrictPreflight = true
+	options.Gates = Gates{}
+	return session.Run(ctx, options.sessionConfig("diff"), func(run *session.Session) session.Ending {
+		executor, err := options.plan(run, config, m)
+		if err != nil {
+			return session.Ending{Err: err}
+		}
+		return executor.Diff("")
+	})
+}
 
-func (o ApplyOptions) apply(run *session.Session, config *rest.Config, m Manifest, carry carrier) session.Ending {
+// plan reads the manifest, and returns its plan in the hands of an executor.
+func (o ApplyOptions) plan(run *session.Session, config *rest.Config, m Manifest) (*execute.Executor, error) {
 	if err := cmp.Or(o.ChangeOptions.validate(), o.validate(m)); err != nil {
-		return session.Ending{Err: err}
+		return nil, err
 	}
 	objects, err := m.read(run.Context())
 	if err != nil {
-		return session.Ending{Err: err}
+		return nil, err
 	}
 	c, err := run.Connect(config, objects...)
 	if err != nil {
-		return session.Ending{Err: err}
+		return nil, err
 	}
 	checks := manifest.Options{Namespace: o.namespace(), Validate: manifest.Validation(o.Validation), ReadOnly: o.DryRun == DryRunClient}
 	if objects, err = m.resolve(run, c, objects, checks); err != nil {
-		return session.Ending{Err: err}
+		return nil, err
 	}
 
 	manager := apply.ClientSideManager
@@ -51,15 +73,22 @@ func (o ApplyOptions) apply(run *session.Session, config *rest.Config, m Manifes
 	writer.ServerSide = o.ServerSide
 	writer.ForceConflicts = o.ForceConflicts
 	writer.FieldValidation = o.Validation.directive()
-	pipeline := o.pipeline()
-	pipeline.Cleanup = o.CleanupOnFail
-	pipeline.Strict = o.StrictPreflight
-	pipeline.CheckImages = o.CheckImages
-	if pipeline.Prune, err = o.pruneScope(writer, c, m, objects); err != nil {
-		return session.Ending{Err: err}
+	scope, err := o.pruneScope(writer, c, m, objects)
+	if err != nil {
+		return nil, err
 	}
-	items := change.Applying{Restart: apply.RestartScopeOf(o.Restart, o.RestartChangedConfig), Recreate: o.Recreate, Cause: o.ChangeCause}.Items(objects)
-	return carry(run, writer, items, pipeline)
+
+	p := plan.ForObjects(plan.Applying(objects), o.Sequential)
+	p.WriteOptions = plan.WriteOptions{Restart: apply.RestartScopeOf(o.Restart, o.RestartChangedConfig), Recreate: o.Recreate, ChangeCause: o.ChangeCause}
+	p.Back = plan.Back{Restore: o.RollbackOnFailure, Cleanup: o.CleanupOnFail}
+	if scope != nil {
+		if err := prune.AddTo(p, scope, writer, run.Warnf); err != nil {
+			return nil, err
+		}
+	}
+	options := o.executeOptions()
+	options.Strict, options.CheckImages = o.StrictPreflight, o.CheckImages
+	return execute.New(run, writer, p, options), nil
 }
 
 func (o ApplyOptions) validate(m Manifest) error {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/change"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	defaultConcurrency   = 16
 	defaultCheckTries    = 5
 	defaultCheckInterval = time.Minute
 )
@@ -27,7 +26,7 @@ func (o ChangeOptions) validate() error {
 	switch {
 	case !slices.Contains([]DryRun{DryRunNone, DryRunClient, DryRunServer}, o.DryRun):
 		return invalidf("--dry-run must be client or server, but is %q", o.DryRun)
-	case !slices.Contains([]IfInProgress{"", InProgressProceed, InProgressWait, InProgressFail}, o.IfInProgress):
+	case inProgressChoices[o.IfInProgress] == execute.Ignore:
 		return invalidf("--if-in-progress must be proceed, wait or fail, but is %q", o.IfInProgress)
 	case o.Concurrency < 0:
 		return invalidf("--concurrency must not be negative, but is %d", o.Concurrency)
@@ -47,21 +46,21 @@ func (o ChangeOptions) writer(run *session.Session, c *kube.Cluster, defaultMana
 	})
 }
 
-func (o ChangeOptions) pipeline() change.Options {
-	return change.Options{
-		Concurrency:   cmp.Or(o.Concurrency, defaultConcurrency),
-		Preflight:     o.Preflight,
-		WaitForOthers: o.IfInProgress == InProgressWait,
-		YieldToOthers: o.IfInProgress == InProgressFail,
-		StallTimeout:  o.StallTimeout,
-		Sequential:    o.Sequential,
-		Rollback:      o.RollbackOnFailure,
-		Checks: change.Checks{
+var inProgressChoices = map[IfInProgress]execute.IfInProgress{
+	"": execute.Proceed, InProgressProceed: execute.Proceed, InProgressWait: execute.Wait, InProgressFail: execute.Fail,
+}
+
+func (o ChangeOptions) executeOptions() execute.Options {
+	return execute.Options{
+		Concurrency:  o.Concurrency,
+		Preflight:    o.Preflight,
+		IfInProgress: inProgressChoices[o.IfInProgress],
+		StallTimeout: o.StallTimeout,
+		Checks: execute.Checks{
 			Pre:      o.Checks.Pre,
 			Post:     o.Checks.Post,
 			Tries:    cmp.Or(o.Checks.Tries, defaultCheckTries),
 			Interval: *cmp.Or(o.Checks.Interval, new(defaultCheckInterval)),
-			Context:  o.Context,
 		},
 	}
 }

@@ -1,18 +1,24 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/change"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -23,8 +29,8 @@ func Restart(ctx context.Context, config *rest.Config, selection Selection, opti
 		action:  "restart",
 		manager: apply.RolloutManager,
 		covers:  kinds.Restartable,
-		item: func(_ apply.Writer, workload manifest.Object) (*change.Item, error) {
-			return change.Restart(workload, options.ChangeCause)
+		step: func(_ apply.Writer, workload manifest.Object) (*plan.Step, error) {
+			return plan.Restart(workload, options.ChangeCause)
 		},
 	}.run(ctx, config, selection, options)
 }
@@ -34,10 +40,10 @@ func Restart(ctx context.Context, config *rest.Config, selection Selection, opti
 func Scale(ctx context.Context, config *rest.Config, selection Selection, replicas int, options ChangeOptions) (*progress.Result, error) {
 	scale := operation{
 		action:  "scale",
-		manager: change.PlainManager,
+		manager: plan.PlainManager,
 		covers:  kinds.Scalable,
-		item: func(_ apply.Writer, workload manifest.Object) (*change.Item, error) {
-			return change.Scale(workload, int64(replicas))
+		step: func(_ apply.Writer, workload manifest.Object) (*plan.Step, error) {
+			return plan.Scale(workload, int64(replicas))
 		},
 	}
 	switch {
@@ -54,10 +60,10 @@ func Scale(ctx context.Context, config *rest.Config, selection Selection, replic
 func SetImage(ctx context.Context, config *rest.Config, selection Selection, images map[string]string, options ChangeOptions) (*progress.Result, error) {
 	setImage := operation{
 		action:  "set-image",
-		manager: change.SetManager,
+		manager: plan.SetManager,
 		covers:  kinds.Restartable,
-		item: func(_ apply.Writer, workload manifest.Object) (*change.Item, error) {
-			return change.SetImage(workload, images, options.ChangeCause)
+		step: func(_ apply.Writer, workload manifest.Object) (*plan.Step, error) {
+			return plan.SetImage(workload, images, options.ChangeCause)
 		},
 	}
 	if len(images) == 0 {
@@ -87,14 +93,14 @@ type UndoOptions struct {
 func Undo(ctx context.Context, config *rest.Config, selection Selection, options UndoOptions) (*progress.Result, error) {
 	to := options.ToRevision
 	if options.ToLastGood {
-		to = change.LastGood
+		to = plan.LastGood
 	}
 	undo := operation{
 		action:  "undo",
-		manager: change.PlainManager,
+		manager: plan.PlainManager,
 		covers:  kinds.Restartable,
-		item: func(w apply.Writer, workload manifest.Object) (*change.Item, error) {
-			return change.Undo(w, workload, to, options.ChangeCause)
+		step: func(w apply.Writer, workload manifest.Object) (*plan.Step, error) {
+			return plan.Undo(w, workload, to, options.ChangeCause)
 		},
 	}
 	if options.ToRevision < 0 {
@@ -119,12 +125,87 @@ func Delete(ctx context.Context, config *rest.Config, selection Selection, optio
 	deletion := operation{
 		action:        "delete",
 		ignoreMissing: options.IgnoreNotFound || selection.All,
-		item: func(_ apply.Writer, object manifest.Object) (*change.Item, error) {
-			return change.Delete(object), nil
+		step: func(_ apply.Writer, object manifest.Object) (*plan.Step, error) {
+			return plan.Deleting(object), nil
 		},
 	}
 	if options.RollbackOnFailure || options.ChangeCause != "" {
 		deletion.invalid = invalidf("a deletion cannot be rolled back, and leaves no history for a change cause")
 	}
 	return deletion.run(ctx, config, selection, options.ChangeOptions)
+}
+
+// operation is a change to objects that already exist.
+type operation struct {
+	action, manager string
+	// invalid is what is wrong with the operation's own arguments, if anything.
+	invalid error
+	// covers says which kinds the operation works on. Nil is all.
+	covers        func(schema.GroupKind) bool
+	ignoreMissing bool
+	step          func(w apply.Writer, live manifest.Object) (*plan.Step, error)
+}
+
+func (op operation) run(ctx context.Context, config *rest.Config, s Selection, options ChangeOptions) (*progress.Result, error) {
+	return session.Run(ctx, options.sessionConfig(op.action), func(run *session.Session) session.Ending {
+		writer, steps, err := op.steps(run, config, s, options)
+		if err != nil {
+			return session.Ending{Err: err}
+		}
+		p := plan.ForObjects(steps, options.Sequential)
+		p.Back.Restore = options.RollbackOnFailure
+		ending := execute.New(run, writer, p, options.executeOptions()).Run()
+		if len(steps) == 0 {
+			ending.Message, ending.NothingToWatch = "nothing to "+op.action, true
+		}
+		return ending
+	})
+}
+
+func (op operation) steps(run *session.Session, config *rest.Config, s Selection, options ChangeOptions) (writer apply.Writer, steps []*plan.Step, err error) {
+	if err := cmp.Or(op.invalid, options.validate()); err != nil {
+		return writer, nil, err
+	}
+	finder, terms, err := s.connect(run, config, options.namespace(), forChanging)
+	if err != nil {
+		return writer, nil, err
+	}
+	if terms, err = op.covered(terms); err != nil {
+		return writer, nil, err
+	}
+	objects, err := finder.Get(terms, op.ignoreMissing)
+	if err != nil {
+		return writer, nil, err
+	}
+	writer = options.writer(run, finder.Cluster, op.manager)
+	for _, object := range objects {
+		if _, err := extract.CheckAnnotations(object.Live); err != nil && op.covers != nil {
+			return writer, nil, invalidf("%s %q: %w", strings.ToLower(object.Live.GetKind()), object.Live.GetName(), err)
+		}
+		step, err := op.step(writer, manifest.Object{Unstructured: object.Live, Mapping: object.Mapping, Source: object.Source})
+		if err != nil {
+			return writer, nil, err
+		}
+		steps = append(steps, step)
+	}
+	return writer, steps, nil
+}
+
+// covered drops the other kinds that a manifest or a bare selector brings along. Naming one is an error.
+func (op operation) covered(terms []selection.Term) ([]selection.Term, error) {
+	if op.covers == nil {
+		return terms, nil
+	}
+	var kept []selection.Term
+	for _, term := range terms {
+		if op.covers(term.Kind()) {
+			kept = append(kept, term)
+		} else if !term.Implied && term.Manifest == nil {
+			return nil, invalidf("%s does not work on a %s", op.action, term.Kind().Kind)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, invalidf("the manifest has nothing that %s works on", op.action)
+	}
+	return kept, nil
 }

@@ -23,12 +23,7 @@ type StatusOptions struct {
 
 // Status is kubectl rollout status with a true verdict. Unlike [Watch], it takes only the names from a manifest.
 func Status(ctx context.Context, config *rest.Config, selected Selection, options StatusOptions) (*progress.Result, error) {
-	run := session.Start(ctx, options.sessionConfig("status"))
-	err := options.judge(run, config, selected)
-	if err == nil {
-		err = run.AwaitGates()
-	}
-	return run.Finish(session.Ending{Err: err})
+	return watchOnly(ctx, options.sessionConfig("status"), func(run *session.Session) error { return options.judge(run, config, selected) })
 }
 
 func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected Selection) error {

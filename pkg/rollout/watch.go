@@ -26,15 +26,23 @@ type WatchOptions struct {
 // Given a manifest, which someone else is about to apply, it first waits until each object exists and holds the
 // manifest's fields.
 func Watch(ctx context.Context, config *rest.Config, selected Selection, options WatchOptions) (*progress.Result, error) {
-	run := session.Start(ctx, options.sessionConfig("watch"))
-	_, workloads, err := options.find(run, config, selected, forComparing, true)
-	if err == nil {
-		_, err = run.Await(options.observed(workloads))
-	}
-	if err == nil {
-		err = run.AwaitGates()
-	}
-	return run.Finish(session.Ending{Err: err})
+	return watchOnly(ctx, options.sessionConfig("watch"), func(run *session.Session) error {
+		_, workloads, err := options.find(run, config, selected, forComparing, true)
+		if err == nil {
+			_, err = run.Await(options.observed(workloads))
+		}
+		return err
+	})
+}
+
+// watchOnly is a run that writes nothing, and so needs no plan: it judges, and then asks the gates.
+func watchOnly(ctx context.Context, config session.Config, judge func(*session.Session) error) (*progress.Result, error) {
+	return session.Run(ctx, config, func(run *session.Session) session.Ending {
+		if err := judge(run); err != nil {
+			return session.Ending{Err: err}
+		}
+		return session.Ending{Err: run.AwaitGates()}
+	})
 }
 
 // find connects, and returns the workloads to judge once they are as expected. Unless wait, they must be so already.

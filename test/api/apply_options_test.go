@@ -81,7 +81,7 @@ func TestPruneSharesAnApplySetWithKubectl(t *testing.T) {
 	ns.Run("--prune", "--applyset=configmaps/other", "-f", ns.Manifest(b)).WantExit(2).WantStderr("is no ApplySet")
 }
 
-func TestApplyWarnsOfAnAutoscaledWorkloadThatFallsToOneReplica(t *testing.T) {
+func TestApplyKeepsTheReplicasOfAnAutoscaledWorkload(t *testing.T) {
 	ns := lab.New(t)
 	// Paused, it gets no pods.
 	web := func(options ...lab.Option) *appsv1.Deployment {
@@ -92,7 +92,9 @@ func TestApplyWarnsOfAnAutoscaledWorkloadThatFallsToOneReplica(t *testing.T) {
 	const warning = `deployment "web" is about to shrink from 3 to 1 replicas`
 	ns.Run("-f", ns.Manifest(web(lab.Replicas(3))), "--server-side").WantExit(0)
 	ns.Kubectl("autoscale", "deploy/web", "--min=3", "--max=4")
-	ns.Run("-f", ns.Manifest(web()), "--server-side", "--dry-run=server").WantExit(0).WantStderr(warning)
-	ns.Run("-f", ns.Manifest(web()), "--recreate").WantExit(0).WantNoOutput("shrink")
-	ns.Run("-f", ns.Manifest(lab.WithOtherSelector(web())), "--recreate").WantExit(0).WantStderr(warning)
+	ns.Run("-f", ns.Manifest(web(lab.Replicas(1))), "--server-side", "--dry-run=server").WantExit(0).WantStderr(warning)
+	ns.Run("-f", ns.Manifest(web()), "--server-side").WantExit(0).WantNoOutput("shrink")
+	ns.WantField("deploy/web", "{.spec.replicas}", "3")
+	ns.Run("-f", ns.Manifest(lab.WithOtherSelector(web())), "--recreate").WantExit(0).WantNoOutput("shrink")
+	ns.WantField("deploy/web", "{.spec.replicas}", "3")
 }

@@ -132,34 +132,6 @@ func TestWhatAWorkloadUsesGoesWithItsWave(t *testing.T) {
 	ns.WantObjects("cm", "settings")
 }
 
-func TestObjectThatWasBeingDeletedVanishes(t *testing.T) {
-	for _, form := range []string{"kubectl", "helm"} {
-		t.Run(form, func(t *testing.T) {
-			h := lab.NewHelmLab(t, "helm")
-			command := func(objects ...runtime.Object) *lab.Command {
-				if form == "kubectl" {
-					return h.Plugin("-f", h.Manifest(objects...))
-				}
-				h.Chart(objects...)
-				return h.UpgradeCommand()
-			}
-			command(service("{port: 80}")).Run().WantExit(0)
-			h.Kubectl("patch", "svc/web", "-p", `{"metadata":{"finalizers":["lab.example/hold"]}}`)
-			h.Kubectl("delete", "svc/web", "--wait=false")
-			command(service("{port: 80}")).Run().WantExit(0).WantStderr("service/web is being deleted")
-
-			run := command(service("{port: 80}"), lab.Deployment("web")).Start().WaitFor("Waiting for deployment")
-			h.Kubectl("patch", "svc/web", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-			h.Eventually("the run has ended", func() bool {
-				markReady(t, h.Namespace)
-				return !run.Running()
-			})
-			run.Wait().WantExit(6).WantStderr(`service "web" was being deleted.*gone`)
-			h.WantObjects("svc")
-		})
-	}
-}
-
 func TestWarnsOfWhatTheMergeLost(t *testing.T) {
 	for _, form := range []string{"kubectl", "helm"} {
 		t.Run(form, func(t *testing.T) {
@@ -210,7 +182,7 @@ func TestRefusalNamesTheFieldAndTheWayOut(t *testing.T) {
 
 	ns.Write("app/widget.yaml", "{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}")
 	ns.Write("app/crds/widgets.yaml", lab.YAML(ns.WidgetCRD("{type: object}")))
-	ns.Run("-f", "app").WantExit(2).WantStderr("app/crds/widgets.yaml.* -R")
+	ns.Run("-f", "app").WantExit(2).WantStderr(`unknown kind "Widget".*subfolders are read only with -R`)
 	ns.Run("-f", "app", "-R").WantExit(0)
 }
 

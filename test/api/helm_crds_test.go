@@ -23,8 +23,8 @@ func TestHelmUpgradesCRDs(t *testing.T) {
 		h.Upgrade().WantExit(0).WantNoOutput("upgrade-crds")
 
 		chart("v1", size+","+color, "size: 1, color: red")
-		h.Upgrade().WantOutput(`differs from the chart's crds folder at .*properties\.color`, "--upgrade-crds")
-		h.Upgrade("--upgrade-crds", "--dry-run").WantExit(0).WantStdout("would be written")
+		h.Upgrade().WantExit(2).WantOutput(`differs from the chart's crds folder at .*properties\.color`, "--upgrade-crds")
+		h.Upgrade("--upgrade-crds", "--dry-run").WantExit(0).WantStdout(`customresourcedefinition.* configured \(dry run\)`)
 		h.WantField(widget, "{.spec.color}", "")
 		h.Upgrade("--upgrade-crds").WantExit(0)
 		h.WantField(widget, "{.spec.color}", "red")

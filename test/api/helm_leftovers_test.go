@@ -46,7 +46,7 @@ func TestHelmKeepsTheDataOfAFailedRevision(t *testing.T) {
 	t.Run("purge", func(t *testing.T) {
 		h := lab.NewHelmLab(t, "helm")
 		leaveData(h)
-		h.Chart(lab.Deployment("web", lab.Idle()), lab.Hook("pre-upgrade", lab.RefusedHook()))
+		h.Chart(lab.Deployment("web", lab.Idle()), lab.Hook("pre-install", lab.RefusedHook()))
 		h.Upgrade().WantExit(5)
 		h.Chart(lab.Deployment("web", lab.Idle()))
 		wantOnlyDataKept(h, h.Upgrade("--purge-failed").WantExit(0))

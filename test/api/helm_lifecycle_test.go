@@ -69,7 +69,7 @@ func TestHelmUninstallCommand(t *testing.T) {
 		h.PlainUpgrade()
 		h.Eventually("the pod exists", func() bool { return h.Get("pods", "{.items[*].metadata.name}") != "" })
 
-		uninstall("--dry-run").Run().WantExit(0).WantStdout("deployment.apps/web would be deleted", "secret/login would be kept")
+		uninstall("--dry-run").Run().WantExit(0).WantStdout(`deployment.apps/web deleted \(dry run\)`, "secret/login would be kept")
 		h.WantHistory("1:deployed")
 
 		run := uninstall("--keep-history", "--description=Retired").Start().WaitFor(`Waiting for deployment "web"`)

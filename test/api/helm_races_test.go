@@ -3,17 +3,23 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"helm.sh/helm/v3/pkg/cli"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
 
+	ours "github.com/rollout-watch/kubectl-rollout-watch/internal/release"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
@@ -73,6 +79,81 @@ func TestHelmRecordKeepsSomeoneElsesChangeOfStatus(t *testing.T) {
 			}
 			run.Wait().WantNoOutput("is recorded as failed")
 			h.WantHistory("1:uninstalled")
+		})
+	}
+}
+
+func TestAnOvertakenInstallLeavesTheNextOneAlone(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm3")
+	h.Chart(lab.Claim("data"), lab.Settings("{{ .Values.run }}"))
+	// Its gate fails once the other install has begun, whose revision has the same number and status.
+	first := h.UpgradeCommand("--set=run=first", "--atomic", "--grace=0", "--gate=exec=echo asking; until [ -e second ]; do sleep 0.1; done; false").Start().WaitFor("asking$")
+	h.Plain("uninstall", "app", "--wait")
+	second := h.UpgradeCommand("--set=run=second", "--gate=exec=touch second; until [ -e done ]; do sleep 0.1; done").Start()
+	first.Wait().WantExit(1).WantStdout("is not rolled back: someone else")
+	h.Write("done", "")
+	second.Wait().WantExit(0)
+	h.WantHistory("1:deployed")
+	h.WantField("pvc/data", "{.metadata.name}{.metadata.deletionTimestamp}", "data")
+}
+
+func TestASlowUninstallLeavesTheNextInstallsRecord(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm3")
+	h.Chart(lab.Settings("a"))
+	h.Upgrade().WantExit(0)
+	through, proxy := h.Proxied()
+	var held atomic.Int32
+	reinstalled := make(chan struct{})
+	proxy.Inject(lab.Delay(reinstalled).Counted(&held).When(func(r *http.Request) bool {
+		return r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/secrets/")
+	}))
+	slow := through.Start("helm", "uninstall", "app")
+	h.Eventually("the record's deletion is held back", func() bool { return held.Load() > 0 })
+	h.Kubectl("delete", "secret", "-l", "owner=helm")
+	h.Upgrade().WantExit(0)
+	close(reinstalled)
+	slow.Wait().WantExit(6)
+	h.WantHistory("1:deployed")
+}
+
+func TestADeadConnectionLeavesNoReleasePending(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm3")
+	h.Chart(lab.Deployment("web"))
+	through, proxy := h.Proxied()
+	var open sync.Map
+	noting := proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		open.Store(r.RemoteAddr, true)
+		next(w, r)
+	})
+	run := through.Start("helm", "upgrade", "--install", "app", "./chart").WaitFor("Waiting for deployment")
+	noting()
+	proxy.Inject(lab.Hang().When(func(r *http.Request) bool {
+		_, dead := open.Load(r.RemoteAddr)
+		return dead
+	}))
+	run.Signal(syscall.SIGTERM).Wait().WantExit(143)
+	h.WantHistory("1:failed")
+}
+
+// A listener's panic strikes in whichever goroutine emits the event: a worker's, the session's or the command's.
+func TestAPanicLeavesNoReleasePending(t *testing.T) {
+	t.Parallel()
+	for _, at := range []progress.EventType{progress.EventChanged, progress.EventProgress, progress.EventWaiting} {
+		t.Run(string(at), func(t *testing.T) {
+			h := lab.NewHelmLab(t, "helm3")
+			h.Chart(lab.Deployment("web"))
+			options := ours.UpgradeOptions{Policy: history.Policy{Install: true, StuckAfter: time.Hour}, Settings: cli.New(), Atomic: true}
+			options.Name, options.Config, options.Source.Chart = "app", h.RESTConfig(), h.Dir+"/chart"
+			options.Watch.Run.Namespace = h.Name
+			var emitted *progress.Result
+			options.Watch.OnEvent = func(event progress.Event) {
+				if emitted = event.Result; event.Type == at {
+					panic("a bug")
+				}
+			}
+			result, _ := ours.Upgrade(t.Context(), options)
+			h.Want("the result", fmt.Sprint(result.ExitCode, " ", result.Cause, " ", emitted != nil), "5 InternalError true")
+			h.WantHistory("1:failed")
 		})
 	}
 }

@@ -86,7 +86,7 @@ func TestHelmPurgesOnlyForAChartThatTheServerAccepts(t *testing.T) {
 
 	mistyped := lab.Object(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {count: 1}}`)
 	h.Chart(lab.Deployment("web", lab.Idle()), mistyped)
-	h.Upgrade("--purge-failed=always", "--atomic").WantExit(2).WantStderr("cannot apply configmap/settings")
+	h.Upgrade("--purge-failed=always", "--atomic").WantExit(2).WantStderr("nothing was changed: configmap/settings: ")
 	h.Chart(lab.Deployment("web", lab.Replicas(-1)), lab.Hook("pre-install", lab.ConfigMap("hook", "a", "b")))
 	h.Upgrade("--purge-failed").WantExit(2).WantStderr("spec.replicas")
 	h.Chart(service("misplaced: true"))

@@ -82,7 +82,7 @@ func TestPreflightListsEveryRefusal(t *testing.T) {
 	}
 	limited := ns.As(lab.Allow("get create", "", "configmaps"), lab.Allow("get", "", "secrets"))
 	limited.Run("-f", ns.Manifest(settings, lab.Secret("token", "k", "v")), "--preflight").WantExit(2).WantStderr(`cannot create resource "secrets"`)
-	limited.Run("-f", ns.Manifest(settings), "--preflight", "--cleanup-on-fail").WantExit(2).WantStderr("permission to delete configmaps")
+	limited.Run("-f", ns.Manifest(settings), "--preflight", "--cleanup-on-fail").WantExit(2).WantStderr(`cannot delete resource "configmaps" .*, to go back`)
 	ns.WantObjects("cm,deploy")
 	ns.WantField("namespace/"+ns.Name+"-new", "{.metadata.name}", "")
 }

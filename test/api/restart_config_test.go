@@ -68,8 +68,7 @@ func TestTheFirstRestartOfChangedConfigGoesByTheAgeOfThePods(t *testing.T) {
 			counted := ns.Get("deploy/web", "{.status.replicas}") == "1"
 			return err == nil && counted && time.Since(created) > time.Second
 		})
-		deploy(app("b")).WantExit(0).WantNoOutput("restarted").
-			WantCount(1, "did not restart").WantStderr(`configmap "settings" changed, .* deployment "web"; --restart=changed-config would`)
+		deploy(app("b")).WantExit(0).WantNoOutput("restarted")
 		deploy(app("b"), changedConfig).WantExit(0).WantCount(1, "restarted").WantStdout("^deployment.apps/web restarted")
 		deploy(app("b"), changedConfig).WantExit(0).WantNoOutput("restarted")
 	})

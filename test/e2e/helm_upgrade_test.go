@@ -64,7 +64,7 @@ func TestHelmAtomic(t *testing.T) {
 		h.Want("the setting", h.Setting(), "old")
 
 		h.Chart(lab.Deployment("web", lab.Replicas(-1)), lab.Settings("new"))
-		h.Upgrade("--atomic").WantExit(2).WantStderr("cannot apply deployment.apps/web: .*spec.replicas")
+		h.Upgrade("--atomic").WantExit(2).WantStderr("nothing was changed: deployment.apps/web: .*spec.replicas")
 		h.Want("the setting", h.Setting(), "old")
 
 		h.Chart(lab.Deployment("web", lab.Unschedulable()), lab.Settings("new"))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -49,7 +50,10 @@ func (f Fault) OncePerRequest() Fault {
 func IsWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 
 // IsWrite matches requests that change something.
-func IsWrite(r *http.Request) bool { return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") }
+func IsWrite(r *http.Request) bool {
+	asksPermission := strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews")
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !asksPermission
+}
 
 // ResumesWatch matches a watch that continues from a resource version.
 func ResumesWatch(r *http.Request) bool {

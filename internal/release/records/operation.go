@@ -1,178 +1,133 @@
 package records
 
 import (
-	"errors"
+	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage"
-	"helm.sh/helm/v3/pkg/storage/driver"
+	helmtime "helm.sh/helm/v3/pkg/time"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 )
 
 const heartbeatInterval = 15 * time.Second
 
-// ErrOvertaken says that someone else changed the release while an operation held it.
-var ErrOvertaken = errors.New("someone else changed the release meanwhile")
-
-// Operation is the storage driver for one of Helm's actions. It stores the revision that the action puts in
-// flight and keeps up its heartbeat, but drops Helm's closing writes: Helm skips them on some paths, ignores their
-// errors on others, and quotes patches in them. Close makes them instead.
+// An Operation holds a revision in flight, and keeps up its heartbeat until it is closed.
 type Operation struct {
-	driver.Driver
-	// ServerSide and Helm4 are recorded in a new revision. MaxHistory limits the number of records, unless it is 0.
-	ServerSide bool
-	Helm4      bool
-	MaxHistory int
-	// Admit sees a new revision before anything is stored, and Begun right after. Either may stop the action.
-	Admit, Begun func(*release.Release) error
-	// Abandoned is a revision in flight that the action is to see as failed.
-	Abandoned int
-
-	store *Store
-	stop  chan struct{}
+	Revision *history.Revision
+	store    *Store
+	// earlier are the release's other revisions.
+	earlier history.History
+	// mu keeps a heartbeat from writing the revision while it is changed.
+	mu    sync.Mutex
+	stop  context.CancelFunc
 	beats sync.WaitGroup
-
-	mu       sync.Mutex
-	revision *release.Release
-	// status is the stored one. Helm changes the revision's own as it goes.
-	status release.Status
 }
 
-// Begin prepares an operation. It must be closed if Revision is not nil after the action.
-func (s *Store) Begin() *Operation { return &Operation{Driver: s.driver, store: s} }
-
-// Revision is the revision that the operation put in flight, if any.
-func (o *Operation) Revision() *release.Release { return o.revision }
-
-// Query implements driver.Driver.
-func (o *Operation) Query(labels map[string]string) ([]*release.Release, error) {
-	revisions, err := o.Driver.Query(labels)
-	for _, revision := range revisions {
-		if revision.Version == o.Abandoned && InFlight(revision.Info.Status) {
-			revision.Info.Status = release.StatusFailed
+// Begin stores a new, pending revision after those that were read. It returns ErrOvertaken if the release has changed
+// since. The heartbeat takes only the values of ctx.
+func (s *Store) Begin(ctx context.Context, next *history.Revision, read history.History) (*Operation, error) {
+	// Without a history, creating the first revision is check enough.
+	if len(read) > 0 {
+		if err := s.Unchanged(read.Latest()); err != nil {
+			return nil, err
 		}
 	}
-	return revisions, err
+	if err := s.driver.create(next); err != nil {
+		return nil, err
+	}
+	return s.hold(ctx, next, read), nil
 }
 
-// Create implements driver.Driver. It prunes the history itself, since Helm would do that before Admit.
-func (o *Operation) Create(_ string, revision *release.Release) error {
-	if o.Admit != nil {
-		if err := o.Admit(revision); err != nil {
-			return err
+// BeginUninstall marks the latest of the revisions that were read as uninstalling, whatever its status.
+func (s *Store) BeginUninstall(ctx context.Context, read history.History) (*Operation, error) {
+	latest := read.Latest()
+	if err := s.Unchanged(latest); err != nil {
+		return nil, err
+	}
+	latest.SetStatus(release.StatusUninstalling, "Deletion in progress")
+	latest.Info.Deleted = helmtime.Now()
+	if err := s.Save(latest); err != nil {
+		return nil, err
+	}
+	return s.hold(ctx, latest, read[:len(read)-1]), nil
+}
+
+func (s *Store) hold(ctx context.Context, revision *history.Revision, earlier history.History) *Operation {
+	o := &Operation{Revision: revision, store: s, earlier: earlier}
+	ctx, o.stop = context.WithCancel(context.WithoutCancel(ctx))
+	o.beats.Go(func() {
+		defer crash.Recover(ctx)
+		for kube.Sleep(ctx, heartbeatInterval) == nil {
+			// Storing the record anew renews its heartbeat. The next beat makes up for one that fails.
+			_ = o.locked(func() error { return s.driver.update(revision, true) })
+		}
+	})
+	return o
+}
+
+func (o *Operation) locked(do func() error) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return do()
+}
+
+// Change edits the revision. The next write stores that.
+func (o *Operation) Change(edit func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	edit()
+}
+
+// Save stores the revision as it is.
+func (o *Operation) Save() error { return o.locked(func() error { return o.store.Save(o.Revision) }) }
+
+// Held returns ErrOvertaken if someone else has closed, deleted or succeeded the revision.
+func (o *Operation) Held() error {
+	return o.locked(func() error { return o.store.unchanged(o.Revision, true) })
+}
+
+func (o *Operation) endHeartbeat() {
+	o.stop()
+	o.beats.Wait()
+}
+
+// Close gives the revision its final status. Unless that is "failed", earlier revisions become superseded. After an
+// error it may be called again.
+func (o *Operation) Close(status release.Status, description string) error {
+	o.endHeartbeat()
+	o.Revision.SetStatus(status, description)
+	if err := o.store.Save(o.Revision); err != nil || status == release.StatusFailed {
+		return err
+	}
+	for _, earlier := range o.earlier {
+		if earlier.Info.Status == release.StatusDeployed {
+			earlier.Info.Status = release.StatusSuperseded
+			_ = o.store.Save(earlier) // Helm goes by the newest deployed revision, and the next Close tries again
 		}
 	}
-	o.store.envelopes.set(revision.Version, Envelope{ServerSide: o.ServerSide, Helm4: o.Helm4})
-	pruning := storage.Init(o.Driver)
-	pruning.MaxHistory = o.MaxHistory
-	if err := o.open(revision, pruning.Create); err != nil || o.Begun == nil {
-		return err
-	}
-	return o.Begun(revision)
-}
-
-// Update implements driver.Driver.
-func (o *Operation) Update(_ string, revision *release.Release) error {
-	if !InFlight(revision.Info.Status) {
-		return nil
-	}
-	if o.revision == nil {
-		// An uninstall takes the latest revision, whatever its status, and Helm would go on if that were refused.
-		return o.open(revision, func(revision *release.Release) error { return o.store.save(revision, "") })
-	}
-	return o.whileHeld(func(*release.Release) error { return o.save(revision) })
-}
-
-// save overwrites the revision in flight, unless someone else has changed its status.
-func (o *Operation) save(revision *release.Release) error {
-	return o.store.SaveOver(o.status, revision)
-}
-
-func (o *Operation) open(revision *release.Release, write func(*release.Release) error) error {
-	o.store.busy.Store(true)
-	if err := write(revision); err != nil {
-		o.store.busy.Store(false)
-		return err
-	}
-	o.revision = revision
-	o.status = revision.Info.Status
-	o.stop = make(chan struct{})
-	o.beats.Go(o.beat)
 	return nil
 }
 
-// beat stores the record anew, which renews its heartbeat. The next beat makes up for one that fails.
-func (o *Operation) beat() {
-	ticker := time.NewTicker(heartbeatInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-o.stop:
-			return
-		case <-ticker.C:
-			_ = o.whileHeld(o.save)
-		}
-	}
+// Erase ends an uninstall by deleting the records that it has read. Its own goes last, since that holds the release.
+func (o *Operation) Erase() error {
+	o.endHeartbeat()
+	return o.store.Delete(append(slices.Clone(o.earlier), o.Revision))
 }
 
-// whileHeld calls write with the stored revision, unless someone else has closed or deleted it.
-func (o *Operation) whileHeld(write func(stored *release.Release) error) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	stored, err := o.store.revision(o.revision.Version)
-	if err != nil {
-		return err
-	}
-	if stored == nil {
-		return ErrOvertaken
-	}
-	// The memory driver hands back the very revision that Helm is changing.
-	if stored != o.revision && stored.Info.Status != o.status {
-		return ErrOvertaken
-	}
-	return write(stored)
-}
-
-// Held returns ErrOvertaken if someone else has closed, deleted or succeeded the revision in flight.
-func (o *Operation) Held() error {
-	if o.revision == nil {
+// Trim deletes the oldest records until there are no more than a limit, unless that is 0. Like Helm, it spares the
+// one that is deployed.
+func (o *Operation) Trim(limit int) error {
+	if limit == 0 {
 		return nil
 	}
-	return o.whileHeld(func(stored *release.Release) error {
-		next, err := o.store.revision(stored.Version + 1)
-		if next != nil {
-			return ErrOvertaken
-		}
-		return err
-	})
-}
-
-// Close gives the revision its final status. Unless that is "failed", earlier revisions become superseded.
-// A revision that has got a successor meanwhile always fails, with ErrOvertaken.
-func (o *Operation) Close(status release.Status, description string) error {
-	defer o.store.busy.Store(false)
-	close(o.stop)
-	o.beats.Wait()
-	return o.whileHeld(func(*release.Release) error {
-		history, err := o.store.History()
-		if err != nil {
-			return err
-		}
-		if len(history) > 0 && history[len(history)-1].Version > o.revision.Version {
-			o.revision.SetStatus(release.StatusFailed, "Overtaken by a later revision")
-			return errors.Join(ErrOvertaken, o.save(o.revision))
-		}
-		o.revision.SetStatus(status, description)
-		if err := o.save(o.revision); err != nil || status == release.StatusFailed {
-			return err
-		}
-		for _, earlier := range history {
-			if earlier.Version < o.revision.Version && earlier.Info.Status == release.StatusDeployed {
-				earlier.Info.Status = release.StatusSuperseded
-				_ = o.store.SaveOver(release.StatusDeployed, earlier) // Helm goes by the newest deployed revision, and the next Close tries again
-			}
-		}
-		return nil
-	})
+	deployed := o.earlier.Deployed()
+	oldest := slices.DeleteFunc(slices.Clone(o.earlier), func(r *history.Revision) bool { return r == deployed })
+	oldest = oldest[:min(max(len(o.earlier)+1-limit, 0), len(oldest))]
+	o.earlier = slices.DeleteFunc(slices.Clone(o.earlier), func(r *history.Revision) bool { return slices.Contains(oldest, r) })
+	return o.store.Delete(oldest)
 }

@@ -1,52 +1,59 @@
 package records
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage"
-	"helm.sh/helm/v3/pkg/storage/driver"
-	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 )
 
-// countingDriver counts the updates of Helm's memory driver.
+// countingDriver counts the updates of another.
 type countingDriver struct {
-	driver.Driver
-	updates chan struct{}
+	storageDriver
+	updates *atomic.Int32
 }
 
-func (d countingDriver) Update(key string, revision *release.Release) error {
-	d.updates <- struct{}{}
-	return d.Driver.Update(key, revision)
+func (d countingDriver) update(revision *history.Revision, heartbeat bool) error {
+	d.updates.Add(1)
+	return d.storageDriver.update(revision, heartbeat)
 }
 
-func memoryStore(t *testing.T) *Store {
+func revisionOf(version int, status release.Status) *history.Revision {
+	return &history.Revision{Release: &release.Release{
+		Name: "shop", Namespace: "default", Version: version,
+		Info: &release.Info{Status: status}, Chart: &chart.Chart{Metadata: &chart.Metadata{Name: "shop"}},
+	}}
+}
+
+// storeWith holds a revision for each status, and returns them as read.
+func storeWith(t *testing.T, statuses ...release.Status) (*Store, history.History) {
 	t.Helper()
-	connect := func(func() bool) *rest.Config { return &rest.Config{Host: "unused.invalid"} }
-	store, err := Open(Backend{Driver: "memory", Namespace: "default", Connect: connect, Now: time.Now}, "shop")
-	if err != nil {
+	store, err := Open(Backend{Driver: "memory", Namespace: "default"}, "shop")
+	for i, status := range statuses {
+		err = cmp.Or(err, store.driver.create(revisionOf(i+1, status)))
+	}
+	read, readErr := store.History()
+	if err := cmp.Or(err, readErr); err != nil {
 		t.Fatal(err)
 	}
-	return store
-}
-
-func revisionOf(version int, status release.Status) *release.Release {
-	return &release.Release{
-		Name: "shop", Namespace: "default", Version: version,
-		Info: &release.Info{Status: status}, Chart: &chart.Chart{Metadata: &chart.Metadata{}},
-	}
+	return store, read
 }
 
 func TestHeartbeatLastsUntilClose(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, updates := memoryStore(t), make(chan struct{}, 100)
-		store.driver = countingDriver{store.driver, updates}
-		operation := store.Begin()
-		if err := storage.Init(operation).Create(revisionOf(1, release.StatusPendingInstall)); err != nil {
+		store, _ := storeWith(t)
+		var updates atomic.Int32
+		store.driver = countingDriver{store.driver, &updates}
+		operation, err := store.Begin(t.Context(), revisionOf(1, release.StatusPendingInstall), nil)
+		if err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(4*heartbeatInterval + time.Second)
@@ -54,24 +61,51 @@ func TestHeartbeatLastsUntilClose(t *testing.T) {
 			t.Fatal(err)
 		}
 		time.Sleep(time.Hour)
-		if len(updates) != 5 {
-			t.Errorf("%d writes, want 4 beats and the closing one", len(updates))
+		if updates.Load() != 5 {
+			t.Errorf("%d writes, want 4 beats and the closing one", updates.Load())
 		}
 	})
 }
 
-func TestRefusedRevisionPrunesNothing(t *testing.T) {
-	store, refusal := memoryStore(t), errors.New("unchanged")
-	err := errors.Join(storage.Init(store.driver).Create(revisionOf(1, release.StatusSuperseded)), storage.Init(store.driver).Create(revisionOf(2, release.StatusDeployed)))
-	if err != nil {
-		t.Fatal(err)
+func TestTrimSparesTheDeployedRevision(t *testing.T) {
+	for limit, want := range map[int]string{0: "[1 2 3 4 5]", 3: "[2 4 5]", 1: "[2 5]"} {
+		store, read := storeWith(t, release.StatusSuperseded, release.StatusDeployed, release.StatusFailed, release.StatusFailed)
+		operation, err := store.Begin(t.Context(), revisionOf(5, release.StatusPendingUpgrade), read)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = errors.Join(operation.Trim(limit), operation.Close(release.StatusFailed, ""))
+		left, _ := store.History()
+		var numbers []int
+		for _, revision := range left {
+			numbers = append(numbers, revision.Version)
+		}
+		if got := fmt.Sprint(numbers); got != want || err != nil {
+			t.Errorf("limit %d: got %s, want %s; error: %v", limit, got, want, err)
+		}
 	}
-	operation := store.Begin()
-	operation.MaxHistory, operation.Admit = 2, func(*release.Release) error { return refusal }
-	if err := storage.Init(operation).Create(revisionOf(3, release.StatusPendingUpgrade)); !errors.Is(err, refusal) {
-		t.Fatalf("got %v", err)
+}
+
+func TestARevisionBeginsOnlyOverWhatWasRead(t *testing.T) {
+	store, read := storeWith(t, release.StatusDeployed, release.StatusFailed)
+	if _, err := store.Begin(t.Context(), revisionOf(3, release.StatusPendingUpgrade), read[:1]); !errors.Is(err, ErrOvertaken) {
+		t.Errorf("got %v", err)
 	}
-	if history, err := store.History(); err != nil || len(history) != 2 || operation.Revision() != nil {
-		t.Errorf("%d revisions, in flight: %v, error: %v", len(history), operation.Revision(), err)
+}
+
+func TestARecordKeepsWhatHelm3sTypeLacks(t *testing.T) {
+	for _, configMaps := range []bool{false, true} {
+		for _, want := range []history.Revision{{}, {Helm4: true, RollbackOf: 2}, {ServerSide: true}, {ServerSide: true, Helm4: true}} {
+			want.Release = revisionOf(3, release.StatusSuperseded).Release
+			d := kubeDriver{configMaps: configMaps}
+			record, err := d.encode(&want)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := d.decode(record)
+			if got == nil || got.Version != 3 || got.Helm4 != want.Helm4 || got.ServerSide != want.ServerSide || got.RollbackOf != want.RollbackOf {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		}
 	}
 }

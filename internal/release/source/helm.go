@@ -46,17 +46,20 @@ func (h Helm) olderThan(other string) bool {
 	return err == nil && parsed.LessThan(version.MustParseGeneric(other))
 }
 
-// showToHelm3Templates sets a variable of the SDK's, which has no other way to be told a version.
-func (h Helm) showToHelm3Templates() {
-	shown := &chartutil.DefaultCapabilities.HelmVersion
-	shown.Version = h.build["Version"]
-	shown.GitCommit = h.build["GitCommit"]
-	shown.GitTreeState = h.build["GitTreeState"]
-	shown.GoVersion = h.build["GoVersion"]
+// capabilities3 adds to what is known of the cluster the version that Helm 3's templates see.
+func (h Helm) capabilities3(cluster *chartutil.Capabilities) *chartutil.Capabilities {
+	capabilities := cluster.Copy()
+	if shown := &capabilities.HelmVersion; h.Major == 3 {
+		shown.Version = h.build["Version"]
+		shown.GitCommit = h.build["GitCommit"]
+		shown.GitTreeState = h.build["GitTreeState"]
+		shown.GoVersion = h.build["GoVersion"]
+	}
+	return capabilities
 }
 
-// capabilities turns what Helm 3's SDK has learned of the cluster into what Helm 4's templates see.
-func (h Helm) capabilities(cluster *chartutil.Capabilities) *common.Capabilities {
+// capabilities4 turns what Helm 3's SDK has learned of the cluster into what Helm 4's templates see.
+func (h Helm) capabilities4(cluster *chartutil.Capabilities) *common.Capabilities {
 	capabilities := &common.Capabilities{
 		APIVersions: common.VersionSet(cluster.APIVersions),
 		KubeVersion: common.KubeVersion{Version: cluster.KubeVersion.Version, Major: cluster.KubeVersion.Major, Minor: cluster.KubeVersion.Minor},

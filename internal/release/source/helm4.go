@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,131 +23,64 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-const notesFile = "NOTES.txt"
-
-// helm4Rendering renders with Helm 4's packages inside one of Helm 3's actions. The action gets a chart without
-// templates, and the real manifest comes in as its post-renderer's answer. By then the crds folder is installed and
-// the capabilities are known, just as when Helm 4 renders.
-type helm4Rendering struct {
-	Request
-	source *Source
-	chart  *chart4.Chart
-
-	// These go into the revision.
-	stored *chart.Chart
-	hooks  []*release.Hook
-	notes  string
-	// failure is kept, because the action would blame it on a post-renderer.
-	failure error
-}
-
-func (s *Source) helm4Rendering(request Request) (_ *Rendering, err error) {
+// prepareHelm4 is [Source.Prepare] with Helm 4's packages, which treat nulls in values in their own way.
+func (s *Source) prepareHelm4(r *Rendering) error {
 	files := make([]*archive.BufferedFile, len(s.files))
 	for i, file := range s.files {
 		files[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
 	}
-	r := &helm4Rendering{Request: request, source: s, stored: &chart.Chart{}}
-	if r.chart, err = loader4.LoadFiles(files); err != nil {
-		return nil, err
+	loaded, err := loader4.LoadFiles(files)
+	if err != nil {
+		return err
 	}
-	if err := r.carryOverValues(); err != nil {
-		return nil, err
-	}
-	if err := chartutil4.ProcessDependencies(r.chart, r.Values); err != nil {
-		return nil, err
-	}
-	if err := convert(r.chart, r.stored); err != nil {
-		return nil, err
-	}
-	metadata := *r.stored.Metadata
-	metadata.Dependencies = nil
-	hollow := &chart.Chart{Metadata: &metadata}
-	for _, crd := range r.chart.CRDObjects() {
-		hollow.Files = append(hollow.Files, &chart.File{Name: crd.Name, Data: crd.File.Data})
-	}
-	return &Rendering{Chart: hollow, Values: r.Values, PostRenderer: r, helm4: r}, nil
-}
-
-// ValuesAreFinal reports whether the values of the current revision have been carried over already.
-func (r *Rendering) ValuesAreFinal() bool { return r.helm4 != nil }
-
-// carryOverValues does what the flags for an upgrade's values ask for, with Helm 4's treatment of nulls.
-func (r *helm4Rendering) carryOverValues() (err error) {
-	if r.Current == nil || r.ResetValues {
-		return nil
-	}
-	earlier := runtime.DeepCopyJSON(r.Current.Config)
-	if r.ReuseValues {
+	if r.reusesDefaults() {
 		old := &chart4.Chart{Metadata: &chart4.Metadata{Name: r.Current.Chart.Name()}, Values: r.Current.Chart.Values}
-		if r.chart.Values, err = values4.CoalesceValues(old, earlier); err != nil {
+		if loaded.Values, err = values4.CoalesceValues(old, runtime.DeepCopyJSON(r.Current.Config)); err != nil {
 			return err
 		}
 	}
+	r.carryOverValues(values4.CoalesceTables)
+	if err := chartutil4.ProcessDependencies(loaded, r.Values); err != nil {
+		return err
+	}
+	for _, crd := range loaded.CRDObjects() {
+		r.CRDs = append(r.CRDs, &chart.File{Name: crd.Name, Data: crd.File.Data})
+	}
+	r.render = func(cluster Cluster, revision *release.Release) error {
+		return s.renderHelm4(loaded, r.Request, cluster, revision)
+	}
+	return convert(loaded, &r.Chart)
+}
+
+func (s *Source) renderHelm4(loaded *chart4.Chart, request Request, cluster Cluster, revision *release.Release) error {
+	values, err := values4.ToRenderValuesWithSchemaValidation(loaded, revision.Config, common.ReleaseOptions(request.Release),
+		s.helm.capabilities4(cluster.Capabilities), request.SkipSchemaValidation)
+	if err != nil {
+		return err
+	}
+	var files map[string]string
 	switch {
-	case r.ReuseValues || r.ResetThenReuseValues:
-		r.Values = values4.CoalesceTables(r.Values, earlier)
-	case len(r.Values) == 0 && len(earlier) > 0:
-		r.Values = earlier
+	case cluster.Lookup == nil:
+		files, err = engine4.Engine{EnableDNS: request.EnableDNS}.RenderWithContext(s.ctx, loaded, values)
+	case request.EnableDNS:
+		engine := engine4.New(cluster.Config)
+		engine.EnableDNS = true
+		files, err = engine.RenderWithContext(s.ctx, loaded, values)
+	default:
+		files, err = engine4.RenderWithClientProvider(loaded, values, cluster.Lookup)
 	}
-	return nil
-}
-
-// Run implements postrender.PostRenderer.
-func (r *helm4Rendering) Run(*bytes.Buffer) (*bytes.Buffer, error) {
-	manifest, err := r.render()
-	if r.failure = err; err != nil {
-		return nil, err
-	}
-	return r.source.finish(manifest, r.Request)
-}
-
-func (r *helm4Rendering) render() (*bytes.Buffer, error) {
-	files, err := r.renderTemplates()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.takeNotes(files)
-	documents := r.source.helm.split(files)
-	if plugin := r.source.postRenderer; plugin != nil && plugin.isPlugin && !r.Trial {
-		if files, err = plugin.runOnFiles(documents); err != nil {
-			return nil, fmt.Errorf("error while running post render on files: %w", err)
+	revision.Info.Notes = takeNotes(files, loaded.Name(), request.SubNotes)
+	documents := s.helm.split(files)
+	if s.NeedsHelm4() {
+		if files, err = s.postRenderer.runOnFiles(documents); err != nil {
+			return fmt.Errorf("error while running post render on files: %w", err)
 		}
-		documents = r.source.helm.split(files)
+		documents = s.helm.split(files)
 	}
-	return r.sort(documents)
-}
-
-func (r *helm4Rendering) renderTemplates() (map[string]string, error) {
-	capabilities := r.source.helm.capabilities(r.Config.Capabilities)
-	values, err := values4.ToRenderValuesWithSchemaValidation(r.chart, r.Values, common.ReleaseOptions(r.Release), capabilities, r.SkipSchemaValidation)
-	if err != nil {
-		return nil, err
-	}
-	var engine engine4.Engine
-	if !r.Offline {
-		config, err := r.Config.RESTClientGetter.ToRESTConfig()
-		if err != nil {
-			return nil, err
-		}
-		engine = engine4.New(config)
-	}
-	engine.EnableDNS = r.EnableDNS
-	return engine.RenderWithContext(r.source.ctx, r.chart, values)
-}
-
-// takeNotes removes the notes from the files, since they are no YAML.
-func (r *helm4Rendering) takeNotes(files map[string]string) {
-	var notes []string
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !strings.HasSuffix(name, notesFile) {
-			continue
-		}
-		if r.SubNotes || name == path.Join(r.chart.Name(), "templates", notesFile) {
-			notes = append(notes, files[name])
-		}
-		delete(files, name)
-	}
-	r.notes = strings.Join(notes, "\n")
+	return sortHelm4(documents, revision)
 }
 
 // document is one YAML document of a rendered file.
@@ -176,8 +108,8 @@ func (h Helm) split(files map[string]string) (documents []document) {
 	return documents
 }
 
-// sort keeps the hooks, and returns the other documents in the order of installation.
-func (r *helm4Rendering) sort(documents []document) (*bytes.Buffer, error) {
+// sortHelm4 gives a revision its hooks, and the other documents in the order of installation.
+func sortHelm4(documents []document, revision *release.Release) error {
 	// Helm sorts files, so each document becomes one, under a name that keeps its place.
 	files, names := map[string]string{}, map[string]string{}
 	for i, d := range documents {
@@ -187,17 +119,17 @@ func (r *helm4Rendering) sort(documents []document) (*bytes.Buffer, error) {
 	}
 	hooks, objects, err := releaseutil4.SortManifests(files, nil, releaseutil4.InstallOrder)
 	if err != nil {
-		return nil, namedError(err, names)
+		return namedError(err, names)
 	}
 	for _, hook := range hooks {
 		hook.Path = names[hook.Path]
-		r.source.redactor.AddManifest([]string{hook.Manifest})
 	}
-	var manifest bytes.Buffer
+	var manifest strings.Builder
 	for _, object := range objects {
-		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", names[object.Name], object.Content)
+		fmt.Fprintf(&manifest, documentFormat, names[object.Name], object.Content)
 	}
-	return &manifest, convert(hooks, &r.hooks)
+	revision.Manifest = manifest.String()
+	return convert(hooks, &revision.Hooks)
 }
 
 var documentKey = regexp.MustCompile(`\x00\d+\x00`)

@@ -34,7 +34,7 @@ type Options struct {
 	Helm Helm
 }
 
-// Source is a chart with its values. Helm's actions change both, so each takes a copy.
+// Source is a chart with its values. Rendering changes both, so each takes a copy.
 type Source struct {
 	Metadata *chart.Metadata
 
@@ -49,9 +49,6 @@ type Source struct {
 
 // Load fetches what the options name. Helm's reports of its downloads go to out.
 func Load(ctx context.Context, options Options, settings *cli.EnvSettings, redactor *redact.Redactor, out io.Writer) (*Source, error) {
-	if options.Helm.Major == 3 {
-		options.Helm.showToHelm3Templates()
-	}
 	return within(ctx, func() (s *Source, err error) {
 		s = &Source{ctx: ctx, helm: options.Helm, redactor: redactor}
 		if s.postRenderer, err = newPostRenderer(ctx, options, redactor); err != nil {
