@@ -31,7 +31,7 @@ func addNext(w *progress.Workload, status *verdict.Status, evidence *verdict.Evi
 	object := quote(status.Workload.Ref.String())
 	switch {
 	case evidence.Cause == progress.Deleted:
-	case status.Target.Fleeting:
+	case status.Target.DeletedOnFailure:
 		a.suggestRelease()
 	case evidence.Cause == progress.Replaced && status.Kind.Rolls() && status.Kind.Commands == nil:
 		a.kubectl("rollout history %s", object)

@@ -38,7 +38,7 @@ type Engine struct {
 
 // batch is what the engine keeps about the targets that are being judged, besides what the judge does.
 type batch struct {
-	aside         bool
+	silent        bool
 	gates         []*verdict.Gate
 	nextHeartbeat time.Time
 	// wake is the Wake of the latest assessment.
@@ -112,12 +112,12 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		e.reportUnreadable(entry.Updates, wasOut)
 	}
 	switch {
-	case entry.Said != nil:
-		e.totals.noteChange(entry.Said.Change)
-		if change := entry.Said.Change; change != nil && change.Action != "unchanged" {
+	case entry.Event != nil:
+		e.totals.noteChange(entry.Event.Change)
+		if change := entry.Event.Change; change != nil && change.Action != "unchanged" {
 			e.judge.NoteChange(change.Object)
 		}
-		e.send(*entry.Said)
+		e.send(*entry.Event)
 	case entry.Caveat != "":
 		e.totals.caveats = append(e.totals.caveats, entry.Caveat)
 	case entry.Outage != "":
@@ -130,7 +130,7 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		}
 	case entry.Begin != nil:
 		e.judge.Begin(e.now, entry.Begin.Batch)
-		e.batch = &batch{aside: entry.Begin.Aside, nextHeartbeat: e.now.Add(Heartbeat)}
+		e.batch = &batch{silent: entry.Begin.Silent, nextHeartbeat: e.now.Add(Heartbeat)}
 	case entry.Join != nil:
 		e.judge.Join(e.now, *entry.Join)
 	case entry.Stop != nil && e.batch != nil:
@@ -147,7 +147,7 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		return Step{}
 	}
 	// Log lines can be very many, and do not change a verdict.
-	onlyLog := entry.Said != nil && entry.Said.Type == progress.EventLog && len(entry.Updates) == 0
+	onlyLog := entry.Event != nil && entry.Event.Type == progress.EventLog && len(entry.Updates) == 0
 	if onlyLog && entry.At < e.batch.wake {
 		return Step{Wake: e.batch.wake}
 	}
@@ -157,7 +157,7 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 func (e *Engine) assess() Step {
 	a := e.judge.Assess(e.now)
 	step := Step{Lookups: a.Lookups, Changed: a.Changed}
-	if !e.batch.aside {
+	if !e.batch.silent {
 		for _, status := range a.Changed {
 			e.reportStatus(status)
 		}
@@ -197,11 +197,11 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 	case e.batch.gates != nil && onlyGatesLeft:
 		result.Err = e.gatesFailure()
 	case end.Waiting == verdict.WaitingForCluster:
-		fail(progress.ClusterUnreachable, OutOfSight(end.Detail).Error())
+		fail(progress.ClusterUnreachable, OutageError(end.Detail).Error())
 	case end.Waiting == verdict.WaitingForTargets:
 		fail(progress.ClusterUnreachable, "no verdict: "+end.Detail)
 	}
-	if !e.batch.aside {
+	if !e.batch.silent {
 		e.totals.noteBatch(result)
 	}
 	e.closeGates()
@@ -213,8 +213,8 @@ func (e *Engine) explain(status *verdict.Status) progress.Workload {
 	return diagnose.Explain(status, diagnose.Run{Run: e.header.Run, RollsBack: e.header.RollsBack, InRollback: e.totals.rollback != nil})
 }
 
-// OutOfSight is the error of a run whose time ran out during an outage.
-func OutOfSight(outage string) error {
+// OutageError is the error of a run whose time ran out during an outage.
+func OutageError(outage string) error {
 	err := fmt.Errorf("no verdict: the cluster was out of sight when the time ran out (%s)", outage)
 	return &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: err}
 }

@@ -32,9 +32,9 @@ type replay struct {
 	askedAt    time.Duration
 	// answers holds the latest recorded answer to each question.
 	answers map[fact.Lookup]fact.Answer
-	// ended is how the present batch ended here, if it has, and aside says that this does not count.
-	ended *End
-	aside bool
+	// ended is how the present batch ended here, if it has, and silent says that this does not count.
+	ended  *End
+	silent bool
 }
 
 // Replay plays a recording through the rules, without waiting. override may change the recorded settings.
@@ -94,8 +94,8 @@ func (r *replay) play(entry recording.Entry) *progress.Result {
 		return r.compare(entry.Ended)
 	case entry.Begin != nil:
 		r.ended = nil
-		r.aside = entry.Begin.Aside
-	case r.ended != nil && r.ended.Err != nil && !r.aside:
+		r.silent = entry.Begin.Silent
+	case r.ended != nil && r.ended.Err != nil && !r.silent:
 		// The live batch went on. It may yet end the same way, and then the rest of the recording applies.
 		r.judge.Observe(r.now, entry.Updates)
 		return nil
@@ -162,7 +162,7 @@ func (r *replay) compare(recorded progress.Outcome) *progress.Result {
 	case ended == nil:
 		return r.end(progress.Errored, fmt.Sprintf("no verdict: the recorded run ended after %s (%s), and under these rules and settings it would have gone on",
 			progress.Duration(r.at), recorded))
-	case r.aside || ended.Outcome() == recorded:
+	case r.silent || ended.Outcome() == recorded:
 		return nil
 	case r.totals.rollback != nil:
 		r.totals.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})

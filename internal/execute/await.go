@@ -101,9 +101,9 @@ func (e *Executor) targets(steps []*plan.Step) (targets []session.Target) {
 			target.Manifest = step.Undoes.Before
 		case step.Declared():
 			target.Manifest = step.Unstructured
-			target.Fleeting = step.Result.Before == nil && e.plan.DeletesIfCreated(step)
+			target.DeletedOnFailure = step.Result.Before == nil && e.plan.DeletesIfCreated(step)
 			if step.Hook != nil {
-				target.Fleeting = step.Hook.DeleteOnFailure
+				target.DeletedOnFailure = step.Hook.DeleteOnFailure
 			}
 		}
 		if target.Object == nil {

@@ -60,8 +60,8 @@ type Target struct {
 	MinReplicas int `json:"minReplicas,omitempty"`
 	// Autoscaler is that autoscaler, whose events may say why it does not act.
 	Autoscaler UID `json:"autoscaler,omitempty"`
-	// Fleeting says that the run deletes the object if it fails, so that no command could look at it afterwards.
-	Fleeting bool `json:"fleeting,omitempty"`
+	// DeletedOnFailure says that the run deletes the object if it fails, so that no command could look at it afterwards.
+	DeletedOnFailure bool `json:"fleeting,omitempty"`
 	// MayIdle says that an autoscaler of the run may scale it to zero.
 	MayIdle bool `json:"mayIdle,omitempty"`
 	// Triggered lists the template's paths that the manifest asks an image trigger to rewrite.

@@ -156,7 +156,7 @@ func (r *run) apply(object *unstructured.Unstructured, res resource) fact.Target
 		manifest := newObject(res, 0)
 		r.merge(manifest, res.Apply)
 		target.WantsPause = r.facts.Workload(manifest, nil).Paused
-		r.send(recording.Entry{Said: &progress.Event{Change: &progress.Change{Object: target.Workload.Ref, Action: "configured"}}})
+		r.send(recording.Entry{Event: &progress.Event{Change: &progress.Change{Object: target.Workload.Ref, Action: "configured"}}})
 	}
 	return target
 }

@@ -142,7 +142,7 @@ func (e *Entry) check() error {
 	if e.At < 0 || e.At > maxDuration {
 		return errors.New("its time is out of range")
 	}
-	if e.Said != nil && !hasContent(e.Said) {
+	if e.Event != nil && !hasContent(e.Event) {
 		return errors.New("an event lacks its content")
 	}
 	switch {

@@ -27,8 +27,8 @@ type Entry struct {
 	// At counts from the header's Start.
 	At      time.Duration      `json:"at"`
 	Updates []fact.Observation `json:"news,omitempty"`
-	// Said is an event that the command emitted itself.
-	Said *progress.Event `json:"said,omitempty"`
+	// Event is an event that the command emitted itself.
+	Event *progress.Event `json:"said,omitempty"`
 	// Caveat is something that a success leaves unproven.
 	Caveat string `json:"caveat,omitempty"`
 	// Outage is why one of the command's own requests has to be retried.
@@ -49,8 +49,8 @@ type Entry struct {
 // Batch is targets that are judged together.
 type Batch struct {
 	fact.Batch
-	// Aside keeps it out of the output and the result.
-	Aside bool `json:"aside,omitempty"`
+	// Silent keeps it out of the output and the result.
+	Silent bool `json:"aside,omitempty"`
 	// Gates makes it the batch that asks the gates. Its targets are then those that have rolled out so far.
 	Gates *fact.Gates `json:"gates,omitempty"`
 }

@@ -83,7 +83,7 @@ func (c *checker) runningHook(revision *history.Revision) (run hookRun) {
 	run.targets = targetsOf(steps)
 	for i := range run.targets {
 		target := &run.targets[i]
-		target.Hook, target.Fleeting = true, slices.Contains(run.hook.DeletePolicies, release.HookFailed)
+		target.Hook, target.DeletedOnFailure = true, slices.Contains(run.hook.DeletePolicies, release.HookFailed)
 		if target.Object.GetKind() == kinds.Pod.Kind {
 			target.Goal = fact.Complete
 		}

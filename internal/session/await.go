@@ -68,7 +68,7 @@ func (s *Session) AwaitWithLatecomers(targets []Target, late Latecomers) ([]prog
 // What has neither succeeded nor failed is Unfinished. A symptom that would fail in time shows as its Cause.
 // The error is only set if there is no verdict.
 func (s *Session) Glance(targets []Target) ([]progress.Workload, error) {
-	workloads, err := s.judge(targets, recording.Batch{Batch: fact.Batch{AtOnce: true}, Aside: true}, nil)
+	workloads, err := s.judge(targets, recording.Batch{Batch: fact.Batch{AtOnce: true}, Silent: true}, nil)
 	if outcome := progress.OutcomeOf(err); workloads != nil && outcome != progress.Errored && outcome != progress.Interrupted {
 		return workloads, nil
 	}
@@ -96,7 +96,7 @@ func (s *Session) judge(targets []Target, batch recording.Batch, late func(conte
 	if err := s.watch(objects); err != nil {
 		return nil, err
 	}
-	if !batch.Aside {
+	if !batch.Silent {
 		if batch.Targets, err = s.withCanaries(batch.Targets, objects); err != nil {
 			return nil, err
 		}

@@ -68,6 +68,6 @@ func (s *Session) showLogs() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for range len(s.logLines) {
-		s.step(recording.Entry{Said: <-s.logLines})
+		s.step(recording.Entry{Event: <-s.logLines})
 	}
 }

@@ -129,7 +129,7 @@ func (s *Session) keepTime(now, wake time.Duration) {
 func (s *Session) timeout(now time.Duration) error {
 	for _, why := range []string{s.engine.Outage(), s.outage} {
 		if why != "" {
-			return engine.OutOfSight(why)
+			return engine.OutageError(why)
 		}
 	}
 	return &progress.Error{Outcome: progress.TimedOut, Err: withMessage{"timed out after " + progress.Duration(now).String(), context.DeadlineExceeded}}

@@ -253,7 +253,7 @@ func (s *Session) Limits() *tolerance.Limits {
 }
 
 // Emit reports an event. It sets the event's time.
-func (s *Session) Emit(event progress.Event) { s.submit(recording.Entry{Said: &event}) }
+func (s *Session) Emit(event progress.Event) { s.submit(recording.Entry{Event: &event}) }
 
 // Notef emits a note.
 func (s *Session) Notef(format string, args ...any) {

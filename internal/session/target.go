@@ -42,8 +42,8 @@ type Target struct {
 	EveryPod bool
 	// Hook cannot be skipped: Helm would take it for done, and delete it as it runs.
 	Hook bool
-	// Fleeting says that the run deletes the object if it fails.
-	Fleeting bool
+	// DeletedOnFailure says that the run deletes the object if it fails.
+	DeletedOnFailure bool
 	// Release is set for an object of a Helm release, so that a failure names Helm's revision and the way back.
 	Release *Release
 }
@@ -106,7 +106,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		}
 		policy := policyOf(t.Object)
 		target := fact.Target{
-			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, Fleeting: t.Fleeting,
+			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
 			Overrides: policy.Overrides, Release: t.Release,
 		}
 		if t.Goal != Vanish && !t.Hook {

@@ -69,7 +69,7 @@ func (s *Session) lastLook(selections []Selection) ([]*unstructured.Unstructured
 		case err := <-view.Denied:
 			return nil, err
 		case <-giveUp:
-			return nil, engine.OutOfSight("it does not answer")
+			return nil, engine.OutageError("it does not answer")
 		}
 	}
 }

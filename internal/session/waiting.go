@@ -20,16 +20,16 @@ func (s *Session) Waiting(what string) {
 
 // noteActivity keeps the note or warning that a silence would follow, since that says what is being waited for.
 func (s *Session) noteActivity(entry recording.Entry) {
-	if entry.Begin != nil && !entry.Begin.Aside {
+	if entry.Begin != nil && !entry.Begin.Silent {
 		s.activity = ""
 	}
-	if entry.Said == nil || entry.Said.Type == progress.EventDebug || s.engine.Judging() {
+	if entry.Event == nil || entry.Event.Type == progress.EventDebug || s.engine.Judging() {
 		return
 	}
 	s.spoke = entry.At
-	switch entry.Said.Type {
+	switch entry.Event.Type {
 	case progress.EventNote, progress.EventWarning:
-		s.activity = strings.TrimSuffix(entry.Said.Message, "...")
+		s.activity = strings.TrimSuffix(entry.Event.Message, "...")
 	case progress.EventChanged, progress.EventProgress:
 		s.activity = ""
 	default:

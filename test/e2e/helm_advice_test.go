@@ -8,12 +8,16 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
-func TestHelmRollbackIsSuggestedOnlyIfItLeadsToTheGoodRevision(t *testing.T) {
+func TestHelmAdviceNamesTheLastGoodRevision(t *testing.T) {
 	h := lab.NewHelmLab(t, "helm")
-	h.Chart(lab.Deployment("web"))
+	h.Chart(lab.Deployment("web"), lab.Settings("a"))
 	h.Upgrade().WantExit(0)
-	h.Chart(lab.Deployment("web", lab.Image(lab.NoSuchTag)))
-	h.Upgrade().WantExit(1).WantOutput("helm rollback app")
-	h.Chart(lab.Deployment("web", lab.Image(lab.NoSuchTag+"-either")))
-	h.Upgrade().WantExit(1).WantOutput("helm history app").WantNoOutput("helm rollback")
+	// The release's revision moves on, and the Deployment's does not.
+	h.Chart(lab.Deployment("web"), lab.Settings("b"))
+	h.Upgrade().WantExit(0)
+	for _, image := range []string{lab.NoSuchTag, lab.NoSuchTag + "-either"} {
+		h.Chart(lab.Deployment("web", lab.Image(image)), lab.Settings("b"))
+		h.Upgrade("--grace=0").WantExit(1).WantOutput("since revision 2 of the release", "helm history app", "helm rollout-watch rollback app 2 ").
+			WantNoOutput("--skip", "--wait=false")
+	}
 }

@@ -69,7 +69,7 @@ func forAll(t *testing.T, filter func(run) bool, property func(*rapid.T, run)) {
 
 // hasBatch leaves out the runs that were stopped before there was a rollout to judge.
 func hasBatch(r run) bool {
-	return slices.ContainsFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Aside })
+	return slices.ContainsFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Silent })
 }
 
 // drive feeds the entries to an engine, then lets time pass until the batch ends. It answers lookups itself if asked to.
@@ -77,10 +77,10 @@ func drive(t *rapid.T, r run, answer bool) (*engine.End, time.Duration) {
 	e := engine.New(r.header, nil)
 	var step engine.Step
 	var now time.Duration
-	aside := false
+	silent := false
 	apply := func(entry recording.Entry) {
 		if entry.Begin != nil {
-			aside = entry.Begin.Aside
+			silent = entry.Begin.Silent
 		}
 		now, step = entry.At, e.Apply(entry)
 		for answer && step.End == nil && len(step.Lookups) > 0 {
@@ -90,7 +90,7 @@ func drive(t *rapid.T, r run, answer bool) (*engine.End, time.Duration) {
 			}
 			step = e.Apply(recording.Entry{At: now, Updates: updates})
 		}
-		if aside {
+		if silent {
 			// A look at the state before the change is not the run's verdict.
 			step.End = nil
 		}
@@ -222,7 +222,7 @@ func TestEveryRunEndsByItsDeadline(t *testing.T) {
 		return new(time.Duration(rapid.IntRange(from, 90).Draw(t, label)) * time.Second)
 	}
 	forAll(t, hasBatch, func(t *rapid.T, r run) {
-		begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Aside })
+		begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Silent })
 		// A rollback gets a deadline of its own.
 		if rollback := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.BeginRollback }); rollback > begin {
 			r.entries = r.entries[:rollback]
@@ -272,7 +272,7 @@ func TestObjectsMayGoAtAnyMoment(t *testing.T) {
 
 // besideSlowWorkload adds a Deployment that no controller takes up, so that the batch outlasts the other verdicts.
 func besideSlowWorkload(r run) run {
-	begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Aside })
+	begin := slices.IndexFunc(r.entries, func(e recording.Entry) bool { return e.Begin != nil && !e.Begin.Silent })
 	batch := *r.entries[begin].Begin
 	ref := progress.Ref{Group: "apps", Kind: "Deployment", Namespace: r.header.Run.Namespace, Name: "slow"}
 	slow := &fact.Workload{Meta: fact.Meta{Ref: ref, UID: "slow"}, Generation: 1, Desired: 1}
