@@ -87,6 +87,10 @@ bench: build bin/bench ## Measure speed and scale against kubectl and Helm (ARGS
 	@test/tools install bench
 	@$(ON_CLUSTER) bin/bench $(ARGS)
 
+.PHONY: lost-requests
+lost-requests: build ## Count the requests that a bad release costs, under each tool
+	@$(ON_CLUSTER) test/lost-requests
+
 .PHONY: install
 install: ## Build the plugin and install it in ~/.local/bin, or PREFIX/bin
 	@./install.sh --from-source $(if $(PREFIX),--prefix "$(PREFIX)")

@@ -26,3 +26,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, resourcequotas]
     verbs: [get]
+  # Without this, a pod that crashes until another release's Service is up gets no extra time.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]

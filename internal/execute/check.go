@@ -27,6 +27,11 @@ func (e *Executor) check() (err error) {
 	if err := e.Read(); err != nil {
 		return err
 	}
+	forCanaries, err := e.foreseeCanaries()
+	if err != nil {
+		return err
+	}
+	e.plan.OtherNeeds = append(e.plan.OtherNeeds, forCanaries...)
 	if err := errors.Join(e.checkPermissions(), e.checkGates()); err != nil {
 		return err
 	}
@@ -66,7 +71,7 @@ func (e *Executor) checkGates() error {
 	for _, step := range plan.Filter(e.plan.Steps(), func(step *plan.Step) bool { return step.Action != plan.Prune }) {
 		objects = append(objects, step.Unstructured)
 	}
-	return e.run.PrepareGates(objects)
+	return e.run.PrepareGates(objects, e.Canary)
 }
 
 // hasTurns reports whether the deploy's own objects are written in several stages.
@@ -141,8 +146,8 @@ func (e *Executor) preflight() error {
 	return progress.Errorf(progress.Invalid, "preflight failed, so nothing was changed: %w", describe(failures))
 }
 
-// A trial is the outcome of a write's dry run.
-type trial struct {
+// An attempt is the outcome of a write's dry run.
+type attempt struct {
 	result apply.Result
 	err    error
 	// awaits names what must be written before the server can check the object in full.
@@ -151,9 +156,9 @@ type trial struct {
 	hookMayCure bool
 }
 
-func (t trial) unchecked() bool { return t.awaits != "" || t.hookMayCure }
+func (t attempt) unchecked() bool { return t.awaits != "" || t.hookMayCure }
 
-func (e *Executor) noteUnchecked(step *plan.Step, t trial) {
+func (e *Executor) noteUnchecked(step *plan.Step, t attempt) {
 	if t.awaits != "" {
 		e.run.Notef("%s cannot be checked in full before %s is applied", step.Ref(), t.awaits)
 	}
@@ -161,11 +166,11 @@ func (e *Executor) noteUnchecked(step *plan.Step, t trial) {
 
 // try makes a step's write as a dry run. A dry run leaves out the writes before it too, so what is refused only for
 // want of those counts as accepted. The server has checked our permission by then.
-func (e *Executor) try(w apply.Writer, step *plan.Step) (t trial) {
+func (e *Executor) try(w apply.Writer, step *plan.Step) (t attempt) {
 	anew := step.Hook != nil || e.plan.DeletesFirst(step) || terminating(step)
 	switch {
 	case step.AwaitsCRD:
-		t = trial{result: assumed(step), awaits: "the definition of its kind"}
+		t = attempt{result: assumed(step), awaits: "the definition of its kind"}
 		if crd := e.plan.DefinitionOf(step); crd != nil {
 			t.awaits = crd.Ref().String()
 		}
@@ -185,11 +190,11 @@ func (e *Executor) try(w apply.Writer, step *plan.Step) (t trial) {
 		elsewhere.Unstructured = step.DeepCopy()
 		elsewhere.SetNamespace(metav1.NamespaceDefault)
 		if err := w.DryRunCreate(elsewhere); apply.Incurable(err) {
-			return trial{err: err}
+			return attempt{err: err}
 		}
-		return trial{result: assumed(step)}
+		return attempt{result: assumed(step)}
 	case first != nil:
-		return trial{result: assumed(step), awaits: first.Ref().String()}
+		return attempt{result: assumed(step), awaits: first.Ref().String()}
 	case e.afterHooks.Has(step):
 		// A hook may bring the schema of a custom kind, or delete what is in the way.
 		t.hookMayCure = extract.Custom(step.Kind()) || !apply.Incurable(t.err) || !apply.Incurable(w.DryRunAsNew(step.Object))

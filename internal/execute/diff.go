@@ -22,6 +22,9 @@ func (e *Executor) Diff(revision string) session.Ending {
 	if err := e.stopped(e.plan.Misordered()); err != nil {
 		return session.Ending{Err: err}
 	}
+	for _, stage := range e.plan.Stages {
+		e.announceCanaries(stage.Tries)
+	}
 	d, err := e.review(revision, unread)
 	if err != nil {
 		return session.Ending{Err: err}

@@ -35,7 +35,9 @@ type Options struct {
 	Preflight *bool
 	// Strict first makes the checks of [Executor.Diff], and CheckImages has those ask the registries too.
 	Strict, CheckImages bool
-	IfInProgress        IfInProgress
+	// Canary tries the new version of each Deployment in one pod before it is written.
+	Canary       bool
+	IfInProgress IfInProgress
 	// StallTimeout is how long someone else's rollout may stand still before it counts as stalled. Zero is for ever,
 	// and nil the workload's own limit.
 	StallTimeout *time.Duration
@@ -92,6 +94,9 @@ func New(run *session.Session, writer apply.Writer, p *plan.Plan, options Option
 	e := &Executor{
 		Options: options, run: run, writer: writer, plan: p, afterHooks: sets.New[*plan.Step](), guarded: sets.New[*plan.Step](),
 		autoscalers: map[string][]*unstructured.Unstructured{}, stalled: map[*plan.Step]int64{}, readers: readers{},
+	}
+	if options.Canary {
+		p.AddCanaries()
 	}
 	if first := p.AfterPreHooks(); first > 0 {
 		for _, stage := range p.Stages[first:] {
@@ -164,7 +169,7 @@ func (e *Executor) reword(err error) error {
 
 func (e *Executor) runStage(position int, stage *plan.Stage) (err error) {
 	e.pastReturn = e.pastReturn || stage.AfterSuccess
-	if e.waited && e.plan.Release != nil && len(stage.Writes) > 0 {
+	if e.waited && e.plan.Release != nil && len(stage.Writes)+len(stage.Tries) > 0 {
 		// Someone else may have taken the release meanwhile.
 		if err := e.plan.Release.Held(); err != nil {
 			return err
@@ -176,9 +181,12 @@ func (e *Executor) runStage(position int, stage *plan.Stage) (err error) {
 			return err
 		}
 	}
-	if stage.Hook != nil {
+	switch {
+	case stage.Hook != nil:
 		err = e.runHook(stage)
-	} else {
+	case len(stage.Tries) > 0:
+		err = e.runCanaries(stage.Tries)
+	default:
 		err = e.rollOut(position, stage)
 	}
 	if err != nil {
@@ -261,13 +269,17 @@ func (e *Executor) askGates() error {
 			return err
 		}
 	}
-	err := e.run.AwaitGates()
-	if progress.OutcomeOf(err) == progress.Failed {
-		e.failed = &progress.Workload{}
-	}
+	err := e.judgedByGates(e.run.AwaitGates())
 	if err == nil {
 		e.reportStaleConfig()
 		e.reportEarlierConfig()
+	}
+	return err
+}
+
+func (e *Executor) judgedByGates(err error) error {
+	if progress.OutcomeOf(err) == progress.Failed {
+		e.failed = &progress.Workload{}
 	}
 	return err
 }

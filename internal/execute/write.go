@@ -27,7 +27,7 @@ const catchUp = 5 * time.Second
 // much as it can.
 func (e *Executor) write(position int, steps []*plan.Step) error {
 	var failures []plan.Failure
-	for _, batch := range plan.Batches(steps) {
+	for _, batch := range plan.Batches(plan.Filter(steps, func(step *plan.Step) bool { return !step.Done })) {
 		if batch[0].Deletes() {
 			if err := e.guard(position); err != nil {
 				return err

@@ -7,6 +7,8 @@ type Gates struct {
 	List []Gate `json:"list"`
 	// For is how long each must go on passing once it has begun to.
 	For time.Duration `json:"for,omitempty"`
+	// OfTrials says that the run's canaries are asked.
+	OfTrials bool `json:"ofTrials,omitempty"`
 }
 
 // Gate is one of them.

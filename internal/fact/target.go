@@ -62,6 +62,8 @@ type Target struct {
 	Autoscaler UID `json:"autoscaler,omitempty"`
 	// DeletedOnFailure says that the run deletes the object if it fails, so that no command could look at it afterwards.
 	DeletedOnFailure bool `json:"fleeting,omitempty"`
+	// Trial says that it is the run's own canary, which is removed once it has been judged.
+	Trial bool `json:"trial,omitempty"`
 	// MayIdle says that an autoscaler of the run may scale it to zero.
 	MayIdle bool `json:"mayIdle,omitempty"`
 	// Triggered lists the template's paths that the manifest asks an image trigger to rewrite.
@@ -90,6 +92,8 @@ type Batch struct {
 	AtOnce bool `json:"atOnce,omitempty"`
 	// Resumes also judges the workloads that rolled out in earlier batches, so that one which breaks fails this batch.
 	Resumes bool `json:"resumes,omitempty"`
+	// KeepsTrials also resumes the run's canaries, which have not been removed yet.
+	KeepsTrials bool `json:"keepsTrials,omitempty"`
 	// Missing says which targets are still to join. While it is set, the batch can fail but not succeed.
 	Missing string `json:"missing,omitempty"`
 }

@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -50,6 +52,8 @@ type Deploy struct {
 	Pending bool
 	// MayAddServices says that an operator makes objects for it, and MayAddAccess that it has a role binding.
 	MayAddServices, MayAddAccess bool
+	// Canary says that the gates will also be asked of pods that no Service selects.
+	Canary bool
 }
 
 // Rollout is what has come of the deploy.
@@ -57,6 +61,28 @@ type Rollout struct {
 	Ended time.Time
 	// NewPods are those of the workloads' new revisions.
 	NewPods sets.Set[types.NamespacedName]
+	// Canaries, if there are any, are asked in place of a Service's pods.
+	Canaries []Canary
+}
+
+// Canary is a trial pod. Labels select it, and StandsFor are the labels that the real pods will have.
+type Canary struct {
+	Namespace         string
+	Labels, StandsFor labels.Set
+}
+
+// LeadsTo reports whether the gate asks a Service that will select the pods that one of the canaries stands for.
+func (g Gate) LeadsTo(ctx context.Context, canaries []Canary) bool {
+	p, isHTTP := g.Probe.(*httpProbe)
+	if !isHTTP || p.service == nil || len(canaries) == 0 {
+		return false
+	}
+	// A Service that cannot be read is for the gate's answers to report.
+	service, err := p.futureService(ctx)
+	if err != nil {
+		return !apierrors.IsNotFound(err)
+	}
+	return len(selectorsFor(service, canaries)) > 0
 }
 
 // Gate is one check from outside.

@@ -58,10 +58,15 @@ func (p *httpProbe) Prepare(ctx context.Context, env Environment) error {
 		return err
 	}
 	s := p.service
-	if !env.Deploy.MayAddAccess && s.denied(ctx, "get", "services/proxy", s.proxyName()) {
-		if s.denied(ctx, "get", "pods/proxy", "") || s.denied(ctx, "list", "pods", "") || s.denied(ctx, "get", "services", s.name) {
-			return fmt.Errorf("in namespace %q it needs permission to get services/proxy, or else to get pods/proxy and services and to list pods", s.namespace)
-		}
+	const toAskPods = "to get pods/proxy and services and to list pods"
+	cannotAskPods := func() bool {
+		return s.denied(ctx, "get", "pods/proxy", "") || s.denied(ctx, "list", "pods", "") || s.denied(ctx, "get", "services", s.name)
+	}
+	switch {
+	case env.Deploy.Canary && cannotAskPods():
+		return fmt.Errorf("to ask a canary in namespace %q it needs permission %s", s.namespace, toAskPods)
+	case !env.Deploy.MayAddAccess && s.denied(ctx, "get", "services/proxy", s.proxyName()) && cannotAskPods():
+		return fmt.Errorf("in namespace %q it needs permission to get services/proxy, or else %s", s.namespace, toAskPods)
 	}
 	return s.checkExists(ctx, env)
 }
@@ -75,6 +80,9 @@ func (p *httpProbe) Ask(ctx context.Context, rollout Rollout) fact.GateAnswer {
 }
 
 func (p *httpProbe) ask(ctx context.Context, rollout Rollout) (status string, err error) {
+	if len(rollout.Canaries) > 0 {
+		return p.askPods(ctx, rollout)
+	}
 	if p.service != nil && !p.throughService {
 		status, err = p.askPods(ctx, rollout)
 		switch {
@@ -107,7 +115,7 @@ var errNoPods = errors.New("the Service selects no pods")
 
 // askPods asks the ready pods that the Service selects: the new ones, or all if the run has brought none.
 func (p *httpProbe) askPods(ctx context.Context, rollout Rollout) (status string, err error) {
-	pods, port, err := p.selectedPods(ctx)
+	pods, port, err := p.selectedPods(ctx, rollout.Canaries)
 	if err != nil {
 		return "", err
 	}
@@ -117,6 +125,9 @@ func (p *httpProbe) askPods(ctx context.Context, rollout Rollout) (status string
 	})
 	if len(newPods) > 0 {
 		pods, noun = newPods, "new pod"
+	}
+	if len(rollout.Canaries) > 0 {
+		noun = "canary pod"
 	}
 	if pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !podutils.IsPodReady(&pod) }); len(pods) == 0 {
 		return "", errorf(fact.GateFailed, "no %s of the Service is ready", noun)
@@ -142,9 +153,13 @@ func (p *httpProbe) askPods(ctx context.Context, rollout Rollout) (status string
 }
 
 // selectedPods goes by the selector, since the EndpointSlices may not have the newest pod yet.
-func (p *httpProbe) selectedPods(ctx context.Context) ([]corev1.Pod, *corev1.ServicePort, error) {
+func (p *httpProbe) selectedPods(ctx context.Context, canaries []Canary) ([]corev1.Pod, *corev1.ServicePort, error) {
 	s := p.service
-	live, err := s.get(ctx, s.namespace)
+	read := func(ctx context.Context) (*corev1.Service, error) { return s.get(ctx, s.namespace) }
+	if len(canaries) > 0 {
+		read = p.futureService
+	}
+	live, err := read(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil, errorf(fact.GateFailed, "%w", err)
@@ -157,16 +172,48 @@ func (p *httpProbe) selectedPods(ctx context.Context) ([]corev1.Pod, *corev1.Ser
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	list, err := s.api.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(live.Spec.Selector).String()})
-	if err != nil {
-		return nil, nil, p.readError(err)
+	var pods []corev1.Pod
+	for _, selector := range selectorsFor(live, canaries) {
+		list, err := s.api.CoreV1().Pods(s.namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		if err != nil {
+			return nil, nil, p.readError(err)
+		}
+		pods = append(pods, list.Items...)
 	}
 	port := s.portIn(live)
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		owner := metav1.GetControllerOfNoCopy(&pod)
 		isTask := owner != nil && owner.Kind == "Job"
 		return pod.DeletionTimestamp != nil || isTask || portNumber(&pod, port.TargetPort) == 0
 	}), port, nil
+}
+
+// futureService is the Service as the deploy will leave it.
+func (p *httpProbe) futureService(ctx context.Context) (*corev1.Service, error) {
+	declared := p.service.inDeploy(p.env.Deploy).DeepCopy()
+	if declared == nil {
+		return p.service.get(ctx, p.service.namespace)
+	}
+	for i, port := range declared.Spec.Ports {
+		if port.TargetPort == (intstr.IntOrString{}) {
+			declared.Spec.Ports[i].TargetPort = intstr.FromInt32(port.Port)
+		}
+	}
+	return declared, nil
+}
+
+// selectorsFor selects a Service's pods or, if there are canaries, those that stand for them.
+func selectorsFor(service *corev1.Service, canaries []Canary) (selectors []labels.Set) {
+	own := labels.Set(service.Spec.Selector)
+	if len(canaries) == 0 {
+		return []labels.Set{own}
+	}
+	for _, canary := range canaries {
+		if canary.Namespace == service.Namespace && len(own) > 0 && own.AsSelector().Matches(canary.StandsFor) {
+			selectors = append(selectors, canary.Labels)
+		}
+	}
+	return selectors
 }
 
 func (p *httpProbe) readError(err error) error {

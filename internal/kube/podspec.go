@@ -59,12 +59,19 @@ func References(object *unstructured.Unstructured) []Reference {
 }
 
 // PodReferences lists what a pod uses, once for each use.
-func PodReferences(namespace string, spec corev1.PodSpec) []Reference {
-	list := references{namespace: namespace}
-	list.add("ServiceAccount", cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default"), Reference{})
-	for _, secret := range spec.ImagePullSecrets {
+func PodReferences(namespace string, spec corev1.PodSpec) (found []Reference) {
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")
+	VisitReferences(namespace, &spec, func(reference Reference, _ *string) { found = append(found, reference) })
+	return found
+}
+
+// VisitReferences calls visit with each use, and with the field that names the object.
+func VisitReferences(namespace string, spec *corev1.PodSpec, visit func(reference Reference, name *string)) {
+	list := references{namespace, visit}
+	list.add("ServiceAccount", &spec.ServiceAccountName, Reference{})
+	for i := range spec.ImagePullSecrets {
 		// The kubelet tries the pull without a Secret that is missing.
-		list.add("Secret", secret.Name, Reference{Optional: true, KubeletOnly: true})
+		list.add("Secret", &spec.ImagePullSecrets[i].Name, Reference{Optional: true, KubeletOnly: true})
 	}
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		list.addEnv(container)
@@ -72,7 +79,6 @@ func PodReferences(namespace string, spec corev1.PodSpec) []Reference {
 	for _, volume := range spec.Volumes {
 		list.addVolume(volume)
 	}
-	return list.found
 }
 
 // ConfigUsed picks, from some ConfigMaps and Secrets, those that reach the containers of an object's pods.
@@ -127,21 +133,21 @@ func mentionsAny(tree any, isName func(string) bool) bool {
 // references collects the references of one pod.
 type references struct {
 	namespace string
-	found     []Reference
+	visit     func(Reference, *string)
 }
 
-func (r *references) add(kind, name string, use Reference) {
-	use.Object = progress.Ref{Kind: kind, Namespace: r.namespace, Name: name}
-	r.found = append(r.found, use)
+func (r *references) add(kind string, name *string, use Reference) {
+	use.Object = progress.Ref{Kind: kind, Namespace: r.namespace, Name: *name}
+	r.visit(use, name)
 }
 
 func (r *references) addEnv(container corev1.Container) {
 	for _, source := range container.EnvFrom {
 		if ref := source.ConfigMapRef; ref != nil {
-			r.add("ConfigMap", ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
+			r.add("ConfigMap", &ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
 		}
 		if ref := source.SecretRef; ref != nil {
-			r.add("Secret", ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
+			r.add("Secret", &ref.Name, Reference{Env: true, Optional: isSet(ref.Optional)})
 		}
 	}
 	for _, variable := range container.Env {
@@ -149,10 +155,10 @@ func (r *references) addEnv(container corev1.Container) {
 			continue
 		}
 		if ref := variable.ValueFrom.ConfigMapKeyRef; ref != nil {
-			r.add("ConfigMap", ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
+			r.add("ConfigMap", &ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
 		}
 		if ref := variable.ValueFrom.SecretKeyRef; ref != nil {
-			r.add("Secret", ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
+			r.add("Secret", &ref.Name, Reference{Env: true, Key: ref.Key, Optional: isSet(ref.Optional)})
 		}
 	}
 }
@@ -160,20 +166,20 @@ func (r *references) addEnv(container corev1.Container) {
 func (r *references) addVolume(volume corev1.Volume) {
 	switch {
 	case volume.ConfigMap != nil:
-		r.add("ConfigMap", volume.ConfigMap.Name, Reference{Optional: isSet(volume.ConfigMap.Optional)})
+		r.add("ConfigMap", &volume.ConfigMap.Name, Reference{Optional: isSet(volume.ConfigMap.Optional)})
 	case volume.Secret != nil:
-		r.add("Secret", volume.Secret.SecretName, Reference{Optional: isSet(volume.Secret.Optional)})
+		r.add("Secret", &volume.Secret.SecretName, Reference{Optional: isSet(volume.Secret.Optional)})
 	case volume.PersistentVolumeClaim != nil:
-		r.add("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, Reference{})
+		r.add("PersistentVolumeClaim", &volume.PersistentVolumeClaim.ClaimName, Reference{})
 	case volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil:
-		r.add("Secret", volume.CSI.NodePublishSecretRef.Name, Reference{KubeletOnly: true})
+		r.add("Secret", &volume.CSI.NodePublishSecretRef.Name, Reference{KubeletOnly: true})
 	case volume.Projected != nil:
 		for _, source := range volume.Projected.Sources {
 			if ref := source.ConfigMap; ref != nil {
-				r.add("ConfigMap", ref.Name, Reference{Optional: isSet(ref.Optional)})
+				r.add("ConfigMap", &ref.Name, Reference{Optional: isSet(ref.Optional)})
 			}
 			if ref := source.Secret; ref != nil {
-				r.add("Secret", ref.Name, Reference{Optional: isSet(ref.Optional)})
+				r.add("Secret", &ref.Name, Reference{Optional: isSet(ref.Optional)})
 			}
 		}
 	}

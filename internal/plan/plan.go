@@ -80,6 +80,8 @@ var ErrNoRevision = errors.New("no revision was made")
 type Stage struct {
 	// Name is as in "CRDs", "hook migrate", "wave 0", "gates" or "prune".
 	Name string
+	// Tries are the workloads whose new version runs in a canary, if it changes and may have a second copy.
+	Tries []*Step
 	// Revise, if set, replaces Writes when the stage starts. What a deploy may prune is only known for sure by then.
 	Revise func() ([]*Step, error)
 	// Record, if set, writes to a release record or an ApplySet, and reports whether that changed anything.

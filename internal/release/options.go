@@ -97,6 +97,8 @@ type UpgradeOptions struct {
 
 	// StrictPreflight first makes the checks of [Diff], and CheckImages has those ask the registries too.
 	StrictPreflight, CheckImages bool
+	// Canary tries the new version of each Deployment in one pod before it is written.
+	Canary bool
 	// NoWait awaits only hooks and tests.
 	NoWait bool
 	// UpgradeCRDs also writes the crds folder over the CRDs that exist.

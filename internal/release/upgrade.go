@@ -201,7 +201,9 @@ func (u *upgrader) act() session.Ending {
 func (u *upgrader) executor(p *plan.Plan) *execute.Executor {
 	writer := u.writerFor(u.history.Latest())
 	writer.DryRun = apply.DryRun(u.DryRun)
-	return execute.New(u.session, writer, p, execute.Options{Preflight: u.Preflight, Strict: u.StrictPreflight && !u.diffs, CheckImages: u.CheckImages})
+	return execute.New(u.session, writer, p, execute.Options{
+		Preflight: u.Preflight, Strict: u.StrictPreflight && !u.diffs, CheckImages: u.CheckImages, Canary: u.Canary,
+	})
 }
 
 // writerFor applies as a revision was applied, unless the user says otherwise.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -57,11 +58,11 @@ func (s *Session) connectGates() error { return s.prepareGates(gate.Deploy{}) }
 
 // PrepareGates settles which namespace each gate asks, and refuses one that cannot be asked. Call it before the first
 // write, with the objects that the run will write and their namespaces filled in.
-func (s *Session) PrepareGates(objects []*unstructured.Unstructured) error {
+func (s *Session) PrepareGates(objects []*unstructured.Unstructured, canary bool) error {
 	if len(s.gates) == 0 {
 		return nil
 	}
-	deploy := gate.Deploy{Pending: true}
+	deploy := gate.Deploy{Pending: true, Canary: canary}
 	ofWorkloads, ofAll := sets.New[string](), sets.New[string]()
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
@@ -132,17 +133,30 @@ func (s *Session) AwaitGates() error {
 			return err
 		}
 	}
-	rolledOut := time.Now()
-	gates := fact.Gates{For: s.config.Gates.For}
-	for _, g := range s.gates {
+	return s.ask(s.gates, nil)
+}
+
+// AskCanaries is AwaitGates for the canaries that have just become ready, and the gates that lead to them.
+func (s *Session) AskCanaries(canaries []gate.Canary) error {
+	leading := slices.DeleteFunc(slices.Clone(s.gates), func(g gate.Gate) bool { return !g.LeadsTo(s.Context(), canaries) })
+	if len(leading) == 0 {
+		return nil
+	}
+	return s.ask(leading, canaries)
+}
+
+func (s *Session) ask(asked []gate.Gate, canaries []gate.Canary) error {
+	rollout := gate.Rollout{Ended: time.Now(), Canaries: canaries}
+	gates := fact.Gates{For: s.config.Gates.For, OfTrials: len(canaries) > 0}
+	for _, g := range asked {
 		gates.List = append(gates.List, fact.Gate{Name: g.Name, PassesNeeded: g.PassesNeeded, Delay: g.Delay})
 	}
 	_, err := s.runBatch(recording.Batch{Gates: &gates}, func(ctx context.Context) error {
 		var asking sync.WaitGroup
-		for position := range s.gates {
+		for position, g := range asked {
 			asking.Go(func() {
 				defer crash.Recover(ctx)
-				s.askGate(ctx, position, rolledOut)
+				s.askGate(ctx, g, position, rollout)
 			})
 		}
 		asking.Wait()
@@ -159,9 +173,10 @@ func (s *Session) SkipGates() {
 }
 
 // askGate brings one gate's answers for as long as the engine wants them.
-func (s *Session) askGate(ctx context.Context, position int, rolledOut time.Time) {
+func (s *Session) askGate(ctx context.Context, g gate.Gate, position int, rollout gate.Rollout) {
 	for {
-		answer := s.gates[position].Ask(ctx, gate.Rollout{Ended: rolledOut, NewPods: s.newPods()})
+		rollout.NewPods = s.newPods()
+		answer := g.Ask(ctx, rollout)
 		if ctx.Err() != nil {
 			return
 		}

@@ -44,6 +44,8 @@ type Target struct {
 	Hook bool
 	// DeletedOnFailure says that the run deletes the object if it fails.
 	DeletedOnFailure bool
+	// Trial says that it is the run's own canary.
+	Trial bool
 	// Release is set for an object of a Helm release, so that a failure names Helm's revision and the way back.
 	Release *Release
 }
@@ -107,7 +109,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		policy := policyOf(t.Object)
 		target := fact.Target{
 			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
-			Overrides: policy.Overrides, Release: t.Release,
+			Overrides: policy.Overrides, Release: t.Release, Trial: t.Trial,
 		}
 		if t.Goal != Vanish && !t.Hook {
 			target.SkipByName = s.skippedByName(target.Workload.Ref)

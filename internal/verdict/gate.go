@@ -28,7 +28,7 @@ type Gate struct {
 // BeginGates starts a batch that watches the workloads again while the gates are asked. It cannot succeed before
 // EndGates. The default deadline starts afresh, with the gates' own time on top.
 func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
-	j.Begin(at, fact.Batch{Resumes: true})
+	j.Begin(at, fact.Batch{Resumes: true, KeepsTrials: gates.OfTrials})
 	j.batch.awaitsGates = true
 	var longestDelay time.Duration
 	for _, gate := range gates.List {

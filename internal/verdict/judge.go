@@ -82,16 +82,16 @@ func (j *Judge) Begin(at time.Time, b fact.Batch) {
 	j.batch = &batch{began: at, atOnce: b.AtOnce, byUID: map[fact.UID]*tracker{}}
 	j.Join(at, fact.Join{Targets: b.Targets, Missing: b.Missing})
 	if b.Resumes {
-		j.resume(b.Hook)
+		j.resume(b)
 	}
 }
 
 // resume adds the workloads that rolled out in earlier batches and keep running, unless the batch has them anew. They
 // keep their verdicts until an update withdraws them.
-func (j *Judge) resume(duringHook bool) {
+func (j *Judge) resume(b fact.Batch) {
 	latest := map[progress.Ref]*tracker{}
 	for _, t := range j.rolledOut {
-		if j.batch.byUID[t.Object.UID] == nil {
+		if removed := t.Target.Trial && !b.KeepsTrials; !removed && j.batch.byUID[t.Object.UID] == nil {
 			latest[t.Object.Ref] = t
 		}
 	}
@@ -100,7 +100,7 @@ func (j *Judge) resume(duringHook bool) {
 		parentRunsOn := t.parent == nil || runsOn(t.parent)
 		if runsOn(t) && parentRunsOn {
 			t.bookkeeping = bookkeeping{began: t.began}
-			if duringHook {
+			if b.Hook {
 				t.beforeHook = t.verdict
 			}
 			j.batch.add(t)

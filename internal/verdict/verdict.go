@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -85,7 +86,29 @@ func (t *tracker) evaluate() evaluation {
 	if e.verdict != nil {
 		e.verdict = t.citeChild(e.verdict)
 	}
+	if t.Target.Trial {
+		return t.allowForLackOfRoom(e)
+	}
 	return e
+}
+
+// allowForLackOfRoom gives up on a canary that does not fit beside the pods that it is to replace. That says nothing of
+// the release. It waits only for a while, or for what a hold expects, such as a new node.
+func (t *tracker) allowForLackOfRoom(e evaluation) evaluation {
+	i := slices.IndexFunc(t.All, func(s *symptom.Symptom) bool {
+		attachedElsewhere := s.Cause == progress.VolumeUnavailable && strings.Contains(s.Detail, "Multi-Attach")
+		return s.Cause == progress.Unschedulable || s.Cause == progress.PodRejected || s.Quota.Name != "" || attachedElsewhere
+	})
+	if i < 0 {
+		return e
+	}
+	givesUpAt := t.Began.Add(t.Limits.Default.DefectGrace)
+	if waitsOn := e.Hold != nil || t.Now.Before(givesUpAt); e.verdict == nil && waitsOn {
+		e.RecheckAt = clock.Sooner(e.RecheckAt, clock.Upcoming(givesUpAt, t.Now))
+		return e
+	}
+	reason := "there is no room for this canary, so the rollout goes on without it: " + t.All[i].Detail
+	return evaluation{verdict: &Verdict{Result: kinds.Result{Outcome: progress.Unchecked, Reason: reason}}}
 }
 
 // mayBeAtZero reports whether a scale to zero does not supersede the rollout: the template has been seen to work, or the

@@ -83,6 +83,7 @@ func addManifestChangeFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
 		flags.BoolVar(&options.CleanupOnFail, "cleanup-on-fail", false, "If the run fails, stalls or times out, delete what it created.")
 	})
 	addGuardFlags(cmd, &options.ChangeOptions)
+	addCanaryFlag(cmd, groupOrder, &options.Canary)
 	addStrictPreflight(cmd, groupOrder, &options.StrictPreflight, &options.CheckImages)
 	addFlagGroup(cmd, groupPruning, func(flags *pflag.FlagSet) {
 		flags.BoolVar(&options.Prune, "prune", false, "After a successful rollout, delete what has left the manifest. Needs --applyset or -l.")
@@ -122,4 +123,10 @@ func addRestartFlag(flags *pflag.FlagSet, all, ofChangedConfig *bool) {
 		"Also roll the workloads whose pod template did not change. With --restart=changed-config, only those that use a ConfigMap or Secret that did.")
 	flag := flags.Lookup("restart")
 	flag.Value = switchOrWord{flag.Value, "changed-config", ofChangedConfig}
+}
+
+func addCanaryFlag(cmd *cobra.Command, heading string, canary *bool) {
+	addFlagGroup(cmd, heading, func(flags *pflag.FlagSet) {
+		flags.BoolVar(canary, "canary", false, "First try each changed Deployment in one real pod that gets no traffic. If that fails, leave the Deployment as it is.")
+	})
 }

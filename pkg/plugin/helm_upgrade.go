@@ -64,6 +64,7 @@ func (a *app) asUpgrade(cmd *cobra.Command, action string, do func(context.Conte
 	addFlagGroup(cmd, "Values", func(flags *pflag.FlagSet) { addValuesFlags(flags, &options) })
 	addFlagGroup(cmd, "Chart", func(flags *pflag.FlagSet) { addChartFlags(flags, &options.Source) })
 	addFlagGroup(cmd, "Rendering and writing", func(flags *pflag.FlagSet) { addRenderFlags(flags, &options) })
+	addCanaryFlag(cmd, groupRelease, &options.Canary)
 	addStrictPreflight(cmd, groupRelease, &options.StrictPreflight, &options.CheckImages)
 	flags.addTo(cmd)
 }

@@ -87,7 +87,7 @@ func (o ApplyOptions) plan(run *session.Session, config *rest.Config, m Manifest
 		}
 	}
 	options := o.executeOptions()
-	options.Strict, options.CheckImages = o.StrictPreflight, o.CheckImages
+	options.Strict, options.CheckImages, options.Canary = o.StrictPreflight, o.CheckImages, o.Canary
 	return execute.New(run, writer, p, options), nil
 }
 

@@ -81,6 +81,9 @@ type ApplyOptions struct {
 	StrictPreflight bool
 	// CheckImages has [Diff] and StrictPreflight ask the registries that the manifest names.
 	CheckImages bool
+	// Canary first runs one real pod of each changed Deployment's new version, which gets no traffic. If that fails,
+	// the Deployment and its configuration stay as they are.
+	Canary bool
 	// Recreate deletes and creates a workload whose immutable fields changed.
 	Recreate bool
 	// CleanupOnFail deletes what the run created if it fails, stalls or times out.

@@ -16,7 +16,7 @@ func TestApplyWarnsOfAutoscalerAndStaleConfig(t *testing.T) {
 	ns.Deploy(lab.ConfigMap("settings", "k", "1"), web, lab.Deployment("api", lab.UsesConfig("settings")), autoscaler)
 
 	ns.Run("-f", ns.Manifest(lab.ConfigMap("settings", "k", "2"), web)).WantExit(0).
-		WantStderr(`configmap "settings" changed.* deployment "web"; --restart`, `configmap "settings" changed.* deployment "api"`)
+		WantStdout(`configmap "settings" changed, but pod/web-\S+ started with its old content \(--restart`, `pod/api-.* restart deployment/api`)
 	limited := ns.As(lab.Allow("get patch", "", "configmaps"))
 	limited.Run("-f", ns.Manifest(lab.ConfigMap("settings", "k", "3"))).WantExit(0).WantNoOutput("Warning")
 

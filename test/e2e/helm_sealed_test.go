@@ -10,7 +10,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
-func TestHelmAdvisesOnPodsThatWaitForSomeone(t *testing.T) {
+func TestHelmCanSkipPodsThatWaitForSomeone(t *testing.T) {
 	lab.UnderBothHelms(t, func(h lab.HelmLab) {
 		vault := lab.StatefulSet("vault", lab.NeverReady())
 		vault.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
@@ -19,7 +19,7 @@ func TestHelmAdvisesOnPodsThatWaitForSomeone(t *testing.T) {
 		h.Eventually("the probe has failed", func() bool {
 			return h.Kubectl("get", "events", "--field-selector=reason=Unhealthy", "-o", "name") != ""
 		})
-		h.Upgrade("--always-upgrade", "--timeout=10s").WantExit(4).WantOutput("use --skip statefulset.apps/vault, or --wait=false or --wait=hookOnly")
+		h.Upgrade("--always-upgrade", "--timeout=10s").WantExit(4).WantStderr("ProbeFailing").WantNoOutput("--skip")
 		h.Upgrade("--skip", "statefulset.apps/vault").WantExit(0)
 	})
 }

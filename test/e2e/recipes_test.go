@@ -89,18 +89,15 @@ func smokeTestRecipe(r reader) {
 
 func canaryRecipe(r reader) {
 	deployWeb(r)
-	r.edit("web.yaml", lab.V1, lab.V2)
-
-	mend := r.edit("canary.yaml", lab.V1, answers404)
-	r.run(1, "SOAK=1s").WantExit(1).WantStderr("GateFailed")
-	r.wantAbsent("deploy/web-canary")
+	mend := r.edit("web.yaml", lab.V1, answers404)
+	r.run(1).WantExit(1).WantStderr("canary pod .*GateFailed")
 	r.want("deploy/web", "{.metadata.generation}", "1")
 
 	mend()
-	r.edit("canary.yaml", lab.V1, lab.V2)
-	r.run(1, "SOAK=1s").WantExit(0).WantStdout(`gate \S+ passed(?s:.*)^deployment.apps/web configured`)
+	r.edit("web.yaml", lab.V1, lab.V2)
+	r.run(1).WantExit(0).WantStdout(`gate \S+ passed(?s:.*)^deployment.apps/web configured`)
 	r.wantImage("web", lab.V2)
-	r.wantAbsent("deploy/web-canary")
+	wantNoCanary(r.Namespace)
 }
 
 // operatorRecipe plays the operator, of a kind whose group is the test's own.

@@ -107,7 +107,8 @@ func TestDisconnectionSeenAfterTheWriteIsRolledBackInTime(t *testing.T) {
 	h.Kubectl("patch", "service/web", "-p", `{"spec": {"selector": {"tier": "front"}}}`)
 	neverEmpty(t, h.Namespace, func() {
 		h.Chart(after...)
-		h.Upgrade("--atomic").WantExit(1).WantStderr(losing).WantOutput("rolled back to revision 1")
+		// A chart's preflight has tried the Service, and so shows it before the write.
+		h.Upgrade("--atomic").WantExit(1).WantStderr(renamedTier)
 		h.Run("-f", h.Manifest(after...), "--rollback-on-failure").WantExit(1).WantStderr(losing).WantOutput("restored")
 	})
 }

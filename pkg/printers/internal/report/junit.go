@@ -59,7 +59,7 @@ func asJUnit(result *progress.Result, ended time.Time) ([]byte, error) {
 	}
 	if !explained || suite.Tests == 0 || hasCaveats(result) {
 		run := progress.Workload{Outcome: result.Outcome, Cause: result.Cause, Message: result.Message, Duration: result.Duration}
-		suite.add(testCase{Name: "run", Class: name}, run)
+		suite.add(testCase{Name: "run", Class: name, SystemOut: safe.Line(strings.Join(result.Caveats, "; "))}, run)
 	}
 	suites := testSuites{Suites: []testSuite{suite}}
 
