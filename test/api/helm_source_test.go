@@ -121,3 +121,15 @@ func TestHelmHonoursItsEnvironment(t *testing.T) {
 		nobody.Upgrade("--kube-token=marker").WantExit(5).WantStderr("did not accept your credentials").WantNoOutput("marker")
 	})
 }
+
+func TestHelmSumsUpTheDefaultsOfASubchartThatIsSwitched(t *testing.T) {
+	lab.UnderBothHelms(t, func(h lab.HelmLab) {
+		h.Chart(lab.Settings("a"))
+		h.Write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0, dependencies: [{name: db, version: 1.0.0, condition: db.enabled}]}")
+		h.Write("chart/charts/db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}")
+		h.Write("chart/charts/db/values.yaml", "{image: {tag: v1}, port: 5432}")
+		h.Upgrade().WantExit(0)
+		h.Upgrade("--set=db.enabled=false").WantExit(0).WantStdout(`chart defaults: subchart db removed$`)
+		h.Upgrade("--set=db.enabled=true").WantExit(0).WantStdout(`chart defaults: subchart db added$`)
+	})
+}

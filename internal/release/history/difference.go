@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
@@ -56,7 +58,7 @@ func Difference(old, next Rendered) []Aspect {
 		aspects = With(aspects, "chart", []string{before + " -> " + after})
 	}
 	aspects = With(aspects, "values", diff.Entries(leaves(old.Config), leaves(next.Config), sameJSON))
-	aspects = With(aspects, "chart defaults", diff.Entries(defaultsInEffect(old, next), defaultsInEffect(next, old), sameJSON))
+	aspects = With(aspects, "chart defaults", defaultChanges(old, next))
 	aspects = With(aspects, Objects, objectChanges(old, next))
 	aspects = With(aspects, "hooks", diff.Entries(hooksByName(old), hooksByName(next), reflect.DeepEqual))
 	return With(aspects, "release labels", diff.Entries(labelsByName(old), labelsByName(next), reflect.DeepEqual))
@@ -98,6 +100,33 @@ func leaves(values map[string]any) map[string]any {
 		}
 	}
 	return flat
+}
+
+// defaultChanges has one entry for a subchart that is switched on or off, since all of its defaults come or go with it.
+func defaultChanges(old, next Rendered) []string {
+	changes := diff.Entries(defaultsInEffect(old, next), defaultsInEffect(next, old), sameJSON)
+	for _, name := range sets.List(subcharts(old).SymmetricDifference(subcharts(next))) {
+		count := len(changes)
+		changes = slices.DeleteFunc(changes, func(change string) bool { return strings.HasPrefix(change, name+".") })
+		if len(changes) == count {
+			continue
+		}
+		if subcharts(next).Has(name) {
+			changes = append(changes, "subchart "+name+" added")
+		} else {
+			changes = append(changes, "subchart "+name+" removed")
+		}
+	}
+	return changes
+}
+
+// subcharts names the enabled dependencies, which are the only ones that Helm stores.
+func subcharts(r Rendered) sets.Set[string] {
+	names := sets.New[string]()
+	for _, dependency := range r.Chart.Metadata.Dependencies {
+		names.Insert(cmp.Or(dependency.Alias, dependency.Name))
+	}
+	return names
 }
 
 // defaultsInEffect lists the stored defaults that a later --reuse-values would start from, whether or not they
