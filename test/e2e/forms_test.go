@@ -18,7 +18,7 @@ func TestAnEarlierWaveThatCrashesLaterFailsTheRun(t *testing.T) {
 	db := func(options ...lab.Option) runtime.Object {
 		return lab.Deployment("db", append(options, lab.Gated(""), lab.Script(crashesLater))...)
 	}
-	web := lab.Deployment("web", lab.NeverReady())
+	web := lab.Deployment("web", lab.Script("until [ -e /tmp/go ]; do sleep 0.2; done; "+lab.Serve))
 	for name, command := range map[string]func(lab.HelmLab) *lab.Command{
 		"turn": func(h lab.HelmLab) *lab.Command {
 			return h.Plugin("-f", h.Manifest(db(), web), "--sequential", "--max-restarts=0")
@@ -31,7 +31,13 @@ func TestAnEarlierWaveThatCrashesLaterFailsTheRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := lab.NewHelmLab(t, "helm")
 			run := command(h).Start().WaitFor(`Waiting for deployment "web"`)
+			h.Eventually("web runs", func() bool {
+				return h.Kubectl("get", "pods", "-l=app=web", "-o=jsonpath={..status.phase}") == "Running"
+			})
 			h.OpenGate()
+			// The crash is held for as long as a workload that it may need is starting.
+			run.WaitFor(`Before failing deployment "db"`)
+			h.Kubectl("exec", "deploy/web", "--", "touch", "/tmp/go")
 			run.Wait().WantExit(1).WantStderr(`error: deployment "db"`, "lost 42 tables")
 		})
 	}
