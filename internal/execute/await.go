@@ -20,7 +20,7 @@ import (
 func (e *Executor) await(stage *plan.Stage) error {
 	late := plan.Filter(stage.Writes, unreadable)
 	switch {
-	case e.hurried() || len(stage.Awaits)+len(late) == 0:
+	case e.windingDown() || len(stage.Awaits)+len(late) == 0:
 		return nil
 	case len(stage.Awaits) == 0:
 		return e.writeLate(e.run.Context(), late)
@@ -39,7 +39,7 @@ func (e *Executor) await(stage *plan.Stage) error {
 	if err == nil {
 		err = e.awaitGone(plan.Filter(stage.Awaits, func(step *plan.Step) bool { return step.Deletes() && step.Goal != fact.Vanish }))
 	}
-	if e.hurried() && progress.OutcomeOf(err) == progress.Interrupted {
+	if e.windingDown() && progress.OutcomeOf(err) == progress.Interrupted {
 		return nil
 	}
 	e.timeHasPassed()
@@ -47,8 +47,8 @@ func (e *Executor) await(stage *plan.Stage) error {
 	return err
 }
 
-// hurried reports whether a signal has left time only for the writes to the deploy's own objects.
-func (e *Executor) hurried() bool { return e.outlastsSignal && e.run.Interrupted() }
+// windingDown reports whether a signal has left time only for the writes to the deploy's own objects.
+func (e *Executor) windingDown() bool { return e.ignoresSignal && e.run.Interrupted() }
 
 // judged notes which verdict has ended a wait, if one has, and passes the wait's error on.
 func (e *Executor) judged(workloads []progress.Workload, err error) error {

@@ -26,11 +26,11 @@ func decided(err error) bool {
 
 // recoverFrom records a failure in the release, and goes back as far as the plan asks for that. It returns what the
 // run leaves behind, if that needs saying.
-func (e *Executor) recoverFrom(failure error) (aftermath string) {
+func (e *Executor) recoverFrom(failure error) (leftBehind string) {
 	interrupted := progress.OutcomeOf(failure) == progress.Interrupted
 	obstacle := e.closeRecord(failure)
 	if errors.Is(obstacle, plan.ErrNoRevision) || e.pastReturn {
-		return e.aftermath(interrupted)
+		return e.leftBehind(interrupted)
 	}
 	if last := e.plan.Stages[len(e.plan.Stages)-1]; last.AfterSuccess && e.plan.Release != nil {
 		for _, step := range plan.Filter(last.Writes, (*plan.Step).Removes) {
@@ -60,7 +60,7 @@ func (e *Executor) recoverFrom(failure error) (aftermath string) {
 			e.run.EndRollback(e.undoJournal())
 		}
 	}
-	return e.aftermath(interrupted)
+	return e.leftBehind(interrupted)
 }
 
 // closeRecord returns why the release is not ours to take back, if it is not.
@@ -92,13 +92,13 @@ func obstacleIn(failure error) error {
 func (e *Executor) runBack(p *plan.Plan) (*Executor, error) {
 	back := New(e.run, e.writer, p, Options{Concurrency: e.Concurrency})
 	back.writer.Exact = e.writer.Exact
-	back.goingBack, back.outlastsSignal = true, p.Release != nil
+	back.goingBack, back.ignoresSignal = true, p.Release != nil
 	e.back = back
 	err := back.forward()
 	if err != nil {
 		_ = back.closeRecord(err) // it says itself what it could not record
 	}
-	if !back.hurried() {
+	if !back.windingDown() {
 		e.warnOfFailedConfig(back)
 	}
 	return back, err
@@ -200,8 +200,8 @@ func (e *Executor) superseded(step *plan.Step) error {
 	return err
 }
 
-// aftermath says what the run leaves behind, where that is not simply a rollout that goes on.
-func (e *Executor) aftermath(interrupted bool) string {
+// leftBehind says what the run leaves behind, where that is not simply a rollout that goes on.
+func (e *Executor) leftBehind(interrupted bool) string {
 	if missing := e.missing(); missing != "" {
 		return missing + ": once the old one is gone, run the same command again to create it"
 	}

@@ -98,8 +98,8 @@ func (e *Executor) neighboursIn(namespace string) (objects []*unstructured.Unstr
 	return slices.Clip(objects), nil
 }
 
-// foreseeCanaries returns the permissions that the canaries need. A strict run refuses to go without one.
-func (e *Executor) foreseeCanaries() (needs []plan.Need, err error) {
+// checkCanaries returns the permissions that the canaries need. A strict run refuses to go without one.
+func (e *Executor) checkCanaries() (needs []plan.Need, err error) {
 	for _, stage := range e.plan.Stages {
 		canaries, untried := e.canariesOf(stage.Tries)
 		for _, canary := range canaries {

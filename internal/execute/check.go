@@ -27,7 +27,7 @@ func (e *Executor) check() (err error) {
 	if err := e.Read(); err != nil {
 		return err
 	}
-	forCanaries, err := e.foreseeCanaries()
+	forCanaries, err := e.checkCanaries()
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (e *Executor) check() (err error) {
 			return err
 		}
 	}
-	if !e.hurried() {
+	if !e.windingDown() {
 		e.services, err = serving.NewGuard(e.run, e.writer, e.plan.ServiceChanges())
 	}
 	return err
@@ -296,7 +296,7 @@ func (e *Executor) deniedOf(needs []plan.Need) []plan.Need {
 // wouldWrite takes a closer look at a step that only might send a request.
 func (e *Executor) wouldWrite(step *plan.Step) bool {
 	if step.Action == plan.Prune {
-		_, kept := e.foreseeKept()[step]
+		_, kept := e.predictKept()[step]
 		return !kept
 	}
 	w := e.writer

@@ -64,7 +64,7 @@ func (e *Executor) review(revision string, unread []plan.Failure) (*progress.Dif
 		}, nil)
 	}
 	tryAll(false)
-	e.foreseeKept()
+	e.predictKept()
 	tryAll(true)
 	// Objects that only have a dropped one's name are none of the deploy's business.
 	shown = slices.DeleteFunc(shown, func(step *preview.Step) bool { return step.Action == progress.DiffKept && step.Reason == "" })
@@ -73,7 +73,7 @@ func (e *Executor) review(revision string, unread []plan.Failure) (*progress.Dif
 
 func (e *Executor) tryForDiff(step *plan.Step, shown *preview.Step) {
 	w := e.writer.ForPreflight()
-	switch reason, kept := e.foreseen[step]; {
+	switch reason, kept := e.predicted[step]; {
 	case step.Action == plan.Watch:
 		shown.Action, shown.Reply = progress.DiffUnchanged, step.Live
 		return

@@ -71,8 +71,8 @@ type Executor struct {
 	// wait for by itself.
 	guarded    sets.Set[*plan.Step]
 	manualJobs []*unstructured.Unstructured
-	// foreseen is what the guard says before anything is written. Only a diff or a denial asks for it.
-	foreseen map[*plan.Step]plan.Reason
+	// predicted is what the guard says before anything is written. Only a diff or a denial asks for it.
+	predicted map[*plan.Step]plan.Reason
 	// passedHooks are those of the present event that have succeeded.
 	passedHooks []*plan.Stage
 	// failed is the verdict that has ended the run, if one has.
@@ -83,8 +83,8 @@ type Executor struct {
 	pastReturn bool
 	// back has carried out the way back, if there was one.
 	back *Executor
-	// goingBack is set for the plan that answers a failure, and outlastsSignal if a signal does not stop its writes.
-	goingBack, outlastsSignal bool
+	// goingBack is set for the plan that answers a failure, and ignoresSignal if a signal does not stop its writes.
+	goingBack, ignoresSignal bool
 }
 
 // New prepares to carry out a plan. The writer may be a dry run.
@@ -118,7 +118,7 @@ func (e *Executor) Run() session.Ending {
 	case ending.Err == nil:
 		ending.Message = e.summary()
 	case !e.dryRun():
-		ending.Aftermath = e.recoverFrom(ending.Err)
+		ending.LeftBehind = e.recoverFrom(ending.Err)
 	}
 	return ending
 }
@@ -198,7 +198,7 @@ func (e *Executor) runStage(position int, stage *plan.Stage) (err error) {
 		}
 		return nil
 	}
-	if stage.ConfirmsServices && !e.hurried() {
+	if stage.ConfirmsServices && !e.windingDown() {
 		if err := e.services.Confirm(); err != nil {
 			return err
 		}

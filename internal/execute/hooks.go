@@ -22,7 +22,7 @@ func (e *Executor) runHook(stage *plan.Stage) error {
 	if e.dryRun() {
 		return nil
 	}
-	if e.hurried() {
+	if e.windingDown() {
 		// To start it and not wait would break the order that it relies on.
 		for _, step := range stage.Writes {
 			e.run.Warnf("the hook %s is not run: there is no time for it after a signal", step.Ref())
@@ -37,7 +37,7 @@ func (e *Executor) runHook(stage *plan.Stage) error {
 	}
 	err := e.await(stage)
 	switch {
-	case err == nil && e.hurried():
+	case err == nil && e.windingDown():
 		return hook.Record(plan.HookNotRun)
 	case err == nil:
 		return e.hookSucceeded(stage)

@@ -56,7 +56,7 @@ func (e *Executor) read(steps []*plan.Step) []plan.Failure {
 }
 
 func (e *Executor) readOne(reader apply.Writer, step *plan.Step) (err error) {
-	// What mends a kind that the server cannot read may be among the other objects.
+	// What repairs a kind that the server cannot read may be among the other objects.
 	if mayPostpone := step.Declared() || step.Optional; mayPostpone && !e.dryRun() {
 		reader = reader.ReportingUnreadable()
 	}

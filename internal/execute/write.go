@@ -314,12 +314,12 @@ func (e *Executor) guard(position int) error {
 	return nil
 }
 
-// foreseeKept asks the guard about all of the plan's deletions, before anything is written.
-func (e *Executor) foreseeKept() map[*plan.Step]plan.Reason {
-	if e.foreseen == nil {
-		e.foreseen = e.plan.Kept(e.writer, plan.Filter(e.plan.Writes(), (*plan.Step).Deletes), e.plan.DeployedBy(len(e.plan.Stages)-1))
+// predictKept asks the guard about all of the plan's deletions, before anything is written.
+func (e *Executor) predictKept() map[*plan.Step]plan.Reason {
+	if e.predicted == nil {
+		e.predicted = e.plan.Kept(e.writer, plan.Filter(e.plan.Writes(), (*plan.Step).Deletes), e.plan.DeployedBy(len(e.plan.Stages)-1))
 	}
-	return e.foreseen
+	return e.predicted
 }
 
 // findManualJobs notes the Jobs of the CronJobs that are about to be deleted, so that they are watched too. Deleting

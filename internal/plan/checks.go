@@ -184,7 +184,7 @@ func (p *Plan) Prerequisite(step *Step, refusal error) *Step {
 	return nil
 }
 
-// lacks reports whether the server refuses a step for want of another's object.
+// lacks reports whether the server refuses a step for lack of another's object.
 func lacks(step, other *Step, refusal error) bool {
 	message := strings.ToLower(refusal.Error())
 	if role, binds := roleOf(step.Unstructured); binds && role == other.Ref() {

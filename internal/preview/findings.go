@@ -5,24 +5,28 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/serving"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// report files a problem as a failure, or as a warning if there is a doubt: what may yet mend it, or make it harmless.
-func (r *review) report(step *Step, cause progress.Cause, problem, doubt string) {
+// report files a problem as a failure, or as a warning if there is an excuse: what may yet fix it, or make it harmless.
+func (r *review) report(step *Step, cause progress.Cause, problem, excuse string) {
 	if step.Hook == "" && r.run.Skipped(step.Unstructured) && cause != "" {
-		doubt = cmp.Or(doubt, "it is skipped")
+		excuse = cmp.Or(excuse, "it is skipped")
 	}
 	finding := progress.Finding{Object: step.ref(), Source: step.Source, Cause: cause, Message: step.ref().Title() + ": " + problem}
-	if doubt != "" {
-		finding.Message += "; " + doubt
+	if excuse != "" {
+		finding.Message += "; " + excuse
 	}
 	if cause != "" {
 		finding.Message += " (" + string(cause) + ")"
 	}
-	if doubt == "" {
+	if excuse == "" {
 		r.file(&r.diff.Failures, finding)
 	} else {
 		r.file(&r.diff.Warnings, finding)
@@ -64,7 +68,7 @@ func (r *review) checkWrite(step *Step) {
 	case !refused(err):
 		r.unchecked(step, "its write cannot be tried: %v", err)
 	default:
-		r.report(step, "", "it would be refused: "+err.Error(), cmp.Or(step.Excuse, r.doubtAboutRefusal(step, err)))
+		r.report(step, "", "it would be refused: "+err.Error(), cmp.Or(step.Excuse, r.excuseForRefusal(step, err)))
 	}
 }
 
@@ -80,8 +84,8 @@ var admissionRules = []struct{ phrases, kinds []string }{
 	{[]string{"ValidatingAdmissionPolicy"}, []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}},
 }
 
-// doubtAboutRefusal names another write of the plan that may end a refusal. A dry run knows of none of them.
-func (r *review) doubtAboutRefusal(step *Step, refusal error) string {
+// excuseForRefusal names another write of the plan that may end a refusal. A dry run knows of none of them.
+func (r *review) excuseForRefusal(step *Step, refusal error) string {
 	refusing := apply.LimitsBehind(refusal)
 	for _, rule := range admissionRules {
 		if apply.Mentions(refusal, rule.phrases...) {
@@ -120,4 +124,43 @@ func (r *review) changedNamespace(step *Step) *Step {
 		return namespace
 	}
 	return nil
+}
+
+// checkServices looks for Services that would be cut off, or that lead nowhere.
+func (r *review) checkServices() {
+	var changes []wiring.Change
+	// certain says that the server has said what every change comes to, and that no hook runs first.
+	certain := true
+	for _, step := range r.steps {
+		isConfig := step.kind() == kinds.ConfigMap || step.kind() == kinds.Secret
+		if isConfig || step.Action == progress.DiffUnknown || step.Action == progress.DiffKept {
+			continue
+		}
+		changes = append(changes, step.wiringChange())
+		isEstimate := step.Action == progress.DiffChanged && step.Reply == nil
+		certain = certain && !isEstimate && step.Hook != "pre-upgrade"
+	}
+	forecast, err := serving.Predict(r.run, r.writer, changes)
+	if err != nil {
+		r.uncheckedForAll("whether the Services keep their endpoints: %v", err)
+	}
+	if certain {
+		r.diff.Failures = append(r.diff.Failures, forecast.Failures...)
+	} else {
+		r.diff.Warnings = append(r.diff.Warnings, forecast.Failures...)
+	}
+	r.diff.Warnings = append(r.diff.Warnings, forecast.Warnings...)
+	r.diff.NotChecked = append(r.diff.NotChecked, forecast.NotChecked...)
+}
+
+func (s *Step) wiringChange() wiring.Change {
+	switch {
+	case s.Action == progress.DiffPruned:
+		return wiring.Change{Before: s.Live}
+	case s.Action == progress.DiffUnchanged:
+		return wiring.Change{Before: s.Live, After: s.Live}
+	case s.Action == progress.DiffChanged && s.Reply == nil:
+		return wiring.Applying(s.Live, cmp.Or(s.Applied, &unstructured.Unstructured{}), s.Unstructured)
+	}
+	return wiring.Change{Before: s.Live, After: s.after()}
 }

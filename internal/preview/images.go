@@ -58,7 +58,7 @@ func (r *review) askRegistry(w *workload, container corev1.Container, named refe
 	case "":
 		r.checkPlatform(w, image, answer.Platforms)
 	case progress.ImageNotFound:
-		r.reportOfPods(w, answer.Cause, fmt.Sprintf("image %q was not found", image), r.doubtAboutPull(container))
+		r.reportOfPods(w, answer.Cause, fmt.Sprintf("image %q was not found", image), r.excuseForPull(container))
 	case progress.ImagePullDenied:
 		nodesMayLogIn := nodeIdentityHosts.MatchString(host) || pullsFrom(w.Live, named)
 		if loginsErr != nil {
@@ -67,7 +67,7 @@ func (r *review) askRegistry(w *workload, container corev1.Container, named refe
 			r.uncheckedForAll("image %q: %s denies this machine access, but the nodes may have a login of their own", image, host)
 		} else {
 			problem := fmt.Sprintf("the registry denies access to image %q: %s", image, answer.Detail)
-			r.reportOfPods(w, answer.Cause, problem, cmp.Or(r.doubtAboutPull(container), r.supplierOfAny(w, secrets)))
+			r.reportOfPods(w, answer.Cause, problem, cmp.Or(r.excuseForPull(container), r.supplierOfAny(w, secrets)))
 		}
 	default:
 		r.uncheckedForAll("image %q: %s gives no answer: %s", image, host, answer.Detail)
@@ -114,13 +114,13 @@ func (r *review) logins(secrets []progress.Ref) (logins []registry.Login, unread
 }
 
 // supplierOfAny says what may make one of the pull Secrets that are missing.
-func (r *review) supplierOfAny(w *workload, secrets []progress.Ref) (doubt string) {
+func (r *review) supplierOfAny(w *workload, secrets []progress.Ref) (excuse string) {
 	for _, ref := range secrets {
 		if object, _ := r.find(ref); object == nil {
-			doubt = cmp.Or(doubt, r.supplierOf(w, ref))
+			excuse = cmp.Or(excuse, r.supplierOf(w, ref))
 		}
 	}
-	return doubt
+	return excuse
 }
 
 // pullsFrom reports whether a live workload has ready pods with an image of this repository.
@@ -135,12 +135,12 @@ func pullsFrom(live *unstructured.Unstructured, repository reference.Named) bool
 	})
 }
 
-// doubtAboutPull allows for an image that was loaded straight onto a node, as kind and minikube do.
-func (r *review) doubtAboutPull(container corev1.Container) string {
+// excuseForPull allows for an image that was loaded straight onto a node, as kind and minikube do.
+func (r *review) excuseForPull(container corev1.Container) string {
 	if container.ImagePullPolicy == corev1.PullAlways {
 		return ""
 	}
-	nodes, _ := r.nodes() // a node that cannot be read is no reason to doubt the registry
+	nodes, _ := r.nodes() // a node that cannot be read is no reason to excuse the registry
 	for _, node := range nodes {
 		for _, image := range node.Status.Images {
 			if slices.ContainsFunc(image.Names, func(name string) bool { return diff.SameImage(container.Image, name) }) {
@@ -170,10 +170,10 @@ func (r *review) checkPlatform(w *workload, image string, platforms []string) {
 	if lacking.Len() == 0 {
 		return
 	}
-	doubt := ""
+	excuse := ""
 	if lacking.Len() < wanted.Len() {
-		doubt = "its pods may land on other nodes"
+		excuse = "its pods may land on other nodes"
 	}
 	problem := fmt.Sprintf("image %q is built for %s, and not for %s", image, strings.Join(platforms, ", "), strings.Join(sets.List(lacking), ", "))
-	r.reportOfPods(w, progress.WrongPlatform, problem, doubt)
+	r.reportOfPods(w, progress.WrongPlatform, problem, excuse)
 }

@@ -3,6 +3,7 @@ package preview
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -95,7 +99,7 @@ func (r *review) tryPod(w *workload) {
 		// The check of its references names the account.
 		r.reportMissing(w, progress.Ref{Kind: kinds.ServiceAccount.Kind, Namespace: w.GetNamespace(), Name: accountOf(w.pod)})
 	default:
-		r.reportOfPods(w, refusal.Cause, "its pods would be refused: "+withoutPodName(err).Error(), r.doubtAboutRefusal(w.Step, err))
+		r.reportOfPods(w, refusal.Cause, "its pods would be refused: "+withoutPodName(err).Error(), r.excuseForRefusal(w.Step, err))
 	}
 }
 
@@ -142,4 +146,51 @@ func (r *review) dryRunPod(pod *corev1.Pod) (*corev1.Pod, error) {
 	}
 	admitted := &corev1.Pod{}
 	return admitted, runtime.DefaultUnstructuredConverter.FromUnstructured(result.After.Object, admitted)
+}
+
+const mayGetNode = "an autoscaler may add a node"
+
+// checkNodes warns of a pod that no node could take even if it were empty.
+func (r *review) checkNodes(w *workload) {
+	requests := resourcehelper.PodRequests(w.pod, resourcehelper.PodResourcesOptions{})
+	asksNothing := len(requests) == 0 && len(w.pod.Spec.NodeSelector) == 0 && w.pod.Spec.Affinity == nil
+	if asksNothing || w.kind() == kinds.DaemonSet {
+		return
+	}
+	nodes, err := r.nodesFor(w.pod)
+	if err != nil {
+		r.uncheckedForAll("whether the pods fit a node: %v", err)
+		return
+	}
+	if len(nodes) == 0 {
+		r.reportOfPods(w, progress.Unschedulable, "no node matches its node selector and affinity", mayGetNode)
+		return
+	}
+	lacking := sets.New[string]()
+	for _, node := range nodes {
+		fits := true
+		for name, amount := range requests {
+			if amount.Cmp(node.Status.Allocatable[name]) > 0 {
+				lacking.Insert(fmt.Sprintf("Insufficient %s for a request of %s", name, &amount))
+				fits = false
+			}
+		}
+		if fits {
+			return
+		}
+	}
+	r.reportOfPods(w, progress.Unschedulable, "no node is large enough: "+strings.Join(sets.List(lacking), ", "), mayGetNode)
+}
+
+// nodesFor lists the nodes that a pod's selector and affinity allow.
+func (r *review) nodesFor(pod *corev1.Pod) (allowed []*corev1.Node, err error) {
+	nodes, err := r.nodes()
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	for i := range nodes {
+		// The server has refused an affinity that does not parse.
+		if matches, _ := affinity.Match(&nodes[i]); matches {
+			allowed = append(allowed, &nodes[i])
+		}
+	}
+	return allowed, err
 }

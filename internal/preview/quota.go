@@ -161,13 +161,13 @@ func (r *review) checkQuota(quota corev1.ResourceQuota, d demand) {
 			if needed <= 0 || excess <= 0 {
 				continue
 			}
-			doubt := ""
+			excuse := ""
 			if excess <= d.passing[name] {
-				doubt = "pods that are ending may make room"
+				excuse = "pods that are ending may make room"
 			}
 			problem := fmt.Sprintf("exceeded quota: %s: %s %s=%s more, with %s of %s used",
 				quota.Name, what, name, resource.NewMilliQuantity(needed, hard.Format), &used, &hard)
-			r.reportOfPods(w, progress.ReplicaFailure, problem, doubt)
+			r.reportOfPods(w, progress.ReplicaFailure, problem, excuse)
 			break
 		}
 	}
@@ -203,11 +203,11 @@ func (r *review) reportOverQuota(w *workload, d demand, settled sets.Set[string]
 		stopsPodsFirst := other.replaces && other.unavailable > 0
 		return stopsPodsFirst || other.desired < other.present
 	})
-	doubt := ""
+	excuse := ""
 	if isChanged {
-		doubt = "the change of a quota may end that"
+		excuse = "the change of a quota may end that"
 	} else if mayGetRoom && !refusal.ExceedsWholeQuota {
-		doubt = "old pods may make room"
+		excuse = "old pods may make room"
 	}
-	r.reportOfPods(w, refusal.Cause, "its pods would be refused: "+w.overQuota.Error(), doubt)
+	r.reportOfPods(w, refusal.Cause, "its pods would be refused: "+w.overQuota.Error(), excuse)
 }

@@ -41,11 +41,11 @@ func (r *review) checkReferences(w *workload) {
 		case object == nil:
 			r.reportMissing(w, need.Object)
 		case need.Key != "" && !r.hasKey(need, object):
-			doubt := r.supplierOf(w, need.Object)
+			excuse := r.supplierOf(w, need.Object)
 			if object.GetAnnotations()[corev1.ServiceAccountNameKey] != "" {
-				doubt = "the token controller may add it"
+				excuse = "the token controller may add it"
 			}
-			r.reportOfPods(w, progress.MissingConfig, fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key), doubt)
+			r.reportOfPods(w, progress.MissingConfig, fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key), excuse)
 		case isClaim:
 			var claim corev1.PersistentVolumeClaim
 			decode(object.Object, &claim)
@@ -136,11 +136,11 @@ func (r *review) reportMissing(w *workload, missing progress.Ref) {
 	if missing.Kind == kinds.ServiceAccount.Kind {
 		cause = progress.ReplicaFailure
 	}
-	doubt := r.supplierOf(w, missing)
+	excuse := r.supplierOf(w, missing)
 	if missing.Kind == kinds.ServiceAccount.Kind && missing.Name == "default" {
-		doubt = "Kubernetes makes it soon after the namespace"
+		excuse = "Kubernetes makes it soon after the namespace"
 	}
-	r.reportOfPods(w, cause, missing.Title()+" not found in the cluster or the manifest", doubt)
+	r.reportOfPods(w, cause, missing.Title()+" not found in the cluster or the manifest", excuse)
 }
 
 // checkClass looks for the StorageClass of a claim that is not bound.

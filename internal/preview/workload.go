@@ -32,12 +32,12 @@ type workload struct {
 	unavailable int
 	// held says why a new template does not roll out.
 	held string
-	// doubt says why a problem with its pods need not fail the deploy.
-	doubt string
+	// excuse says why a problem with its pods need not fail the deploy.
+	excuse string
 
 	// pod is one of its pods, as the server would admit it if it could be asked.
 	pod *corev1.Pod
-	// overQuota is the server's refusal of that pod for want of room.
+	// overQuota is the server's refusal of that pod for lack of room.
 	overQuota error
 }
 
@@ -77,7 +77,7 @@ func (w *workload) count(newTemplate bool) {
 	switch {
 	case w.kind() == kinds.CronJob:
 		if w.isNew() || newTemplate {
-			w.doubt = "that fails its Jobs, and not the deploy"
+			w.excuse = "that fails its Jobs, and not the deploy"
 		}
 	case suspended:
 	case w.isNew():
@@ -92,7 +92,7 @@ func (w *workload) count(newTemplate bool) {
 	default:
 		w.starts = max(0, w.desired-number(w.Live, 0, "status", "replicas"))
 		if w.starts == 0 && w.desired > 0 && number(w.Live, 0, "status", "readyReplicas") == 0 {
-			w.doubt = "none of its present pods is ready"
+			w.excuse = "none of its present pods is ready"
 		}
 	}
 }
@@ -123,7 +123,7 @@ func (w *workload) countUpdate() {
 		w.replaces = w.present > 0
 	}
 	if w.held != "" && w.starts == 0 {
-		w.doubt = w.held
+		w.excuse = w.held
 	}
 	// Only a Deployment rounds down. The server has refused a value that is malformed.
 	w.unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&unavailable, w.desired, w.kind() != kinds.Deployment)
@@ -169,7 +169,7 @@ func decode[T any](value any, into *T) bool {
 // checkWorkload looks for what would keep a workload's new pods from becoming ready.
 func (r *review) checkWorkload(w *workload) {
 	w.pod = w.newPod()
-	if w.starts == 0 && w.doubt == "" {
+	if w.starts == 0 && w.excuse == "" {
 		r.checkDroppedKeys(w)
 		return
 	}
@@ -184,19 +184,19 @@ func (r *review) checkWorkload(w *workload) {
 	r.checkImages(w)
 }
 
-func (r *review) reportOfPods(w *workload, cause progress.Cause, problem, doubt string) {
-	r.report(w.Step, cause, problem, cmp.Or(doubt, w.doubt))
+func (r *review) reportOfPods(w *workload, cause progress.Cause, problem, excuse string) {
+	r.report(w.Step, cause, problem, cmp.Or(excuse, w.excuse))
 }
 
 func (r *review) checkProbes(w *workload) {
 	for _, container := range extract.Pod(w.pod).Containers {
 		for probe, port := range container.UndeclaredPorts {
-			doubt := ""
+			excuse := ""
 			if probe == "liveness" {
-				doubt = "the kubelet never runs that probe"
+				excuse = "the kubelet never runs that probe"
 			}
 			problem := fmt.Sprintf("the %s probe of container %q uses the port name %q, which the container does not declare", probe, container.Name, port)
-			r.reportOfPods(w, progress.ProbeFailing, problem, doubt)
+			r.reportOfPods(w, progress.ProbeFailing, problem, excuse)
 		}
 	}
 }

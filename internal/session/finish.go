@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
@@ -42,8 +44,8 @@ func (s *Session) Unverified() error {
 type Ending struct {
 	// Err decides the outcome, by progress.OutcomeOf. Pass on the error of Await as it is.
 	Err error
-	// Aftermath says what a failure leaves behind. Without it, an interrupted run says that the rollout goes on.
-	Aftermath string
+	// LeftBehind says what a failure leaves behind. Without it, an interrupted run says that the rollout goes on.
+	LeftBehind string
 	// Message replaces the default message of a success.
 	Message string
 	// NothingToWatch excuses a run that watched nothing, such as a dry run, from Settings.Strict.
@@ -57,7 +59,7 @@ type Ending struct {
 // finish stops every goroutine of the session, and emits the result.
 func (s *Session) finish(ending Ending) (*progress.Result, error) {
 	err := kube.During(s.Context(), s.explain(ending.Err), "waiting for the cluster to answer")
-	err = s.withAftermath(cmp.Or(context.Cause(s.broken), err), ending.Aftermath)
+	err = s.withLeftBehind(cmp.Or(context.Cause(s.broken), err), ending.LeftBehind)
 	finish := &recording.Finish{Ending: endingOf(err), NothingToWatch: ending.NothingToWatch, NotApplied: ending.NotApplied, Release: ending.Release}
 	if err == nil {
 		finish.Message = ending.Message
@@ -91,17 +93,17 @@ func (s *Session) finish(ending Ending) (*progress.Result, error) {
 	return result, errorOf(result, err)
 }
 
-func (s *Session) withAftermath(err error, aftermath string) error {
+func (s *Session) withLeftBehind(err error, leftBehind string) error {
 	if err == nil {
 		return nil
 	}
-	if bySignal := s.Interrupted() && errors.Is(err, s.parent.Err()); aftermath == "" && bySignal && s.started.Load() {
-		aftermath = "the rollout goes on in the cluster"
+	if bySignal := s.Interrupted() && errors.Is(err, s.parent.Err()); leftBehind == "" && bySignal && s.started.Load() {
+		leftBehind = "the rollout goes on in the cluster"
 	}
-	if aftermath == "" {
+	if leftBehind == "" {
 		return err
 	}
-	return &progress.Error{Outcome: progress.OutcomeOf(err), Cause: endingOf(err).Cause, Err: withMessage{err.Error() + "; " + aftermath, err}}
+	return &progress.Error{Outcome: progress.OutcomeOf(err), Cause: endingOf(err).Cause, Err: withMessage{err.Error() + "; " + leftBehind, err}}
 }
 
 // explain gives an error that has no outcome yet the one that fits.
@@ -150,4 +152,49 @@ func Replay(ctx context.Context, in io.Reader, override Overrides, onEvent func(
 	var redactor redact.Redactor
 	result := redact.Output(&redactor, engine.Replay(ctx, in, override, masked(&redactor, onEvent)))
 	return result, errorOf(result, nil)
+}
+
+// interruption is the error of a run whose caller's context has ended.
+func (s *Session) interruption() error {
+	outcome := progress.Interrupted
+	message := "interrupted"
+	if errors.Is(s.parent.Err(), context.DeadlineExceeded) {
+		outcome = progress.TimedOut
+		message = "timed out"
+	}
+	return &progress.Error{Outcome: outcome, Err: withMessage{message, s.parent.Err()}}
+}
+
+// Interrupted reports whether the context given to Run has ended.
+func (s *Session) Interrupted() bool { return s.parent.Err() != nil }
+
+// BeginFirmRollback is BeginRollback for one whose writes must be made in spite of an interruption, past or to
+// come. The run's context outlasts that by the leeway. An Await still ends at once.
+func (s *Session) BeginFirmRollback(leeway time.Duration) {
+	s.ignoreSignal.Store(true)
+	s.BeginRollback()
+	s.loop.Go(func() {
+		defer crash.Recover(s.alive)
+		select {
+		case <-s.alive.Done():
+		case <-s.parent.Done():
+		}
+		if kube.Sleep(s.alive, leeway) == nil {
+			s.ignoreSignal.Store(false)
+			s.submit(recording.Entry{})
+		}
+	})
+}
+
+// abort ends the run after a panic in any of its goroutines.
+func (s *Session) abort(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.abortLocked(err)
+}
+
+func (s *Session) abortLocked(err error) {
+	s.engine.Abandon()
+	s.breakDown(err)
+	s.expire(err)
 }

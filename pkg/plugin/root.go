@@ -2,10 +2,13 @@ package plugin
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
@@ -99,4 +102,28 @@ func (f *rootFlags) validate(cmd *cobra.Command, args []string) error {
 		return invalidf("--expect-image waits for someone else's change, so with a manifest it needs --no-apply")
 	}
 	return nil
+}
+
+func newVersionCommand(a *app) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  # Print the version for a program to read\n  kubectl rollout-watch version -o json",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			info := version.Get()
+			switch output {
+			case "json":
+				return json.NewEncoder(a.Out).Encode(info)
+			case "plain":
+				_, err := fmt.Fprintf(a.Out, "rollout-watch %s (%s, %s)\n", info.Version, info.GoVersion, info.Platform)
+				return err
+			default:
+				return invalidf("-o must be plain or json, but is %q", output)
+			}
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "plain", "Output `FORMAT`: plain or json.")
+	return cmd
 }
