@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// These flags mean what they mean to kubectl and to Helm, so the page only names them.
+// These flags mean what they mean to kubectl and to Helm, so the page lists them apart.
 var (
 	kubectlsOwn = strings.Fields(`filename recursive kustomize selector field-selector all all-namespaces server-side force-conflicts
 		validate dry-run field-manager applyset prune-allowlist ignore-not-found replicas revision to-revision`)
@@ -22,21 +22,18 @@ var (
 )
 
 const referenceOpening = "# Commands and flags\n\n" +
-	"`--help` shows a command's common flags. `--help-all` shows every flag, with more detail than this page.\n\n" +
-	"```sh\nkubectl rollout-watch -f app.yaml --timeout 5m --rollback-on-failure\nhelm rollout-watch upgrade --help-all\n```\n\n" +
+	"This page is an index. `--help` explains a command's common flags, and `--help-all` all of them.\n\n" +
+	"```sh\nkubectl rollout-watch --help\nhelm rollout-watch upgrade --help-all\n```\n\n" +
 	"Below, `apply` is `kubectl rollout-watch` without a command, and `helm upgrade` is `helm rollout-watch upgrade`.\n" +
 	"The two `diff` commands take the flags of `apply` and `helm upgrade`, and `version` takes only `-o`.\n"
 
-const repeatedContextNote = "A run has one context. If `--context` or `--kube-context` names several, the last wins, with a warning. Through\n" +
-	"`helm`, which keeps that flag to itself, the warning appears only on Linux.\n"
+const repeatedContextNote = "A run has one context. If `--context` or `--kube-context` names several, the last wins.\n"
 
 // describedFlag is one of our own flags, with the commands that take it.
 type describedFlag struct {
 	*pflag.Flag
 	heading  string
 	commands []string
-	// meanings has its help in each of them.
-	meanings []string
 }
 
 // catalogue has each flag once.
@@ -113,9 +110,7 @@ func (c *catalogue) addOwn(command, heading string, flag *pflag.Flag) {
 		i = len(c.own)
 		c.own = append(c.own, &describedFlag{Flag: flag, heading: heading})
 	}
-	_, meaning := describeFlag(flag)
 	c.own[i].commands = append(c.own[i].commands, command)
-	c.own[i].meanings = append(c.own[i].meanings, meaning)
 }
 
 // section names the commands that most of its flags belong to. A flag that differs says how.
@@ -130,8 +125,8 @@ func (c *catalogue) section(heading string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n## %s\n\nFor %s.\n\n", heading, c.nameCommands(usual))
 	for _, flag := range flags {
-		syntax, _ := describeFlag(flag.Flag)
-		fmt.Fprintf(&text, "- `%s`%s: %s\n", syntax, exceptions(flag.commands, usual), strings.ReplaceAll(brief(flag.meanings), "<", `\<`))
+		syntax, meaning := describeFlag(flag.Flag)
+		fmt.Fprintf(&text, "- `%s`%s%s\n", syntax, exceptions(flag.commands, usual), plainDefault(meaning))
 	}
 	return text.String()
 }
@@ -165,15 +160,12 @@ func without(list, unwanted []string) []string {
 
 func quoted(commands []string) string { return "`" + strings.Join(commands, "`, `") + "`" }
 
-// essential is a sentence that gives a flag's default or its values, the flags that it needs, or what it exposes.
-var essential = regexp.MustCompile(`^(Default:|Without it|[A-Z]{2,} is |Needs |With --|It contacts|It holds)`)
+// oneWordDefault leaves out a default that depends on the workload, which the help and the manual explain.
+var oneWordDefault = regexp.MustCompile(`Default: (\S+)\.$`)
 
-// brief keeps the first sentence of a flag's help, and the essential ones that hold for all of its commands.
-func brief(meanings []string) string {
-	sentences := strings.SplitAfter(meanings[0], ". ")
-	rest := slices.DeleteFunc(sentences[1:], func(sentence string) bool {
-		someLackIt := slices.ContainsFunc(meanings, func(meaning string) bool { return !strings.Contains(meaning, strings.TrimSpace(sentence)) })
-		return someLackIt || !essential.MatchString(sentence)
-	})
-	return strings.TrimSpace(sentences[0] + strings.Join(rest, ""))
+func plainDefault(meaning string) string {
+	if match := oneWordDefault.FindStringSubmatch(meaning); match != nil {
+		return ", default " + match[1]
+	}
+	return ""
 }

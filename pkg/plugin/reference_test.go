@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "rewrite docs/flags.md and testdata/comm
 
 const (
 	regenerate         = "go test ./pkg/plugin -run TestFlagReference -update"
-	mostReferenceWords = 1500
+	mostReferenceWords = 800
 )
 
 func TestFlagReference(t *testing.T) {
