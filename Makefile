@@ -9,7 +9,7 @@ endif
 ON_CLUSTER = PATH="$(CURDIR)/bin:$$PATH" test/cluster run
 LINTERS = $(shell test/tools path lint)
 # actionlint checks action.yml, and the inputs and outputs that a workflow names, only where it is used as "./".
-WITH_LOCAL_ACTION = sed 's|uses: OWNER/rollout-watch@.*|uses: ./|'
+WITH_LOCAL_ACTION = sed 's|uses: rollout-watch/kubectl-rollout-watch@.*|uses: ./|'
 SOURCES = git ls-files --cached --others --exclude-standard
 
 .PHONY: help

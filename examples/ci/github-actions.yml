@@ -1,5 +1,5 @@
 # Deploys k8s/ on every push to main. A failure is annotated on its manifest and explained in the job summary.
-# It needs the secret KUBECONFIG. Replace OWNER/rollout-watch with the repository that has rollout-watch's source.
+# It needs the secret KUBECONFIG. Its account needs the Roles watch.yaml and apply.yaml in examples/roles.
 name: Deploy
 
 on:
@@ -33,7 +33,7 @@ jobs:
 
       - name: Roll out
         id: rollout
-        uses: OWNER/rollout-watch@main
+        uses: rollout-watch/kubectl-rollout-watch@main
         with:
           args: -f k8s/ --timeout 10m --report junit=rollout.xml
 

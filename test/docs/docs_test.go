@@ -75,7 +75,7 @@ func pages(t *testing.T) []string {
 	if err != nil || len(found) == 0 {
 		t.Fatalf("found no manual: %v", err)
 	}
-	return append(found, filepath.Join(root, "README.md"))
+	return append(found, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"))
 }
 
 func read(t *testing.T, path string) string {

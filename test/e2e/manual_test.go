@@ -60,6 +60,16 @@ func sections(t *testing.T, page string) []section {
 	return all
 }
 
+// firstStep is the example with which a page starts.
+func firstStep(t *testing.T, page string) step {
+	t.Helper()
+	match := stepPattern.FindStringSubmatch(readPage(t, page))
+	if match == nil {
+		t.Fatalf("%s has no sh block", page)
+	}
+	return step{script: match[1], shownOutput: match[2]}
+}
+
 // A reader follows steps of the manual, in a namespace that has a copy of a folder of examples.
 type reader struct {
 	*lab.Namespace
@@ -91,7 +101,13 @@ func (r reader) start(number int, variables ...string) *lab.Process {
 // run runs a step to its end, and checks that it prints each line that the page shows.
 func (r reader) run(number int, variables ...string) *lab.Result {
 	r.t.Helper()
-	result := r.start(number, variables...).Wait()
+	return r.finish(number, r.start(number, variables...))
+}
+
+// finish is the second half of run, for a test that acts while the step is under way.
+func (r reader) finish(number int, process *lab.Process) *lab.Result {
+	r.t.Helper()
+	result := process.Wait()
 	printed := stableLines(strings.ReplaceAll(result.Output, r.Name, "shop"))
 	for _, line := range stableLines(r.steps[number-1].shownOutput) {
 		if line != "" && line != "..." && !slices.Contains(printed, line) {

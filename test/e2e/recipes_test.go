@@ -100,12 +100,12 @@ func canaryRecipe(r reader) {
 	wantNoCanary(r.Namespace)
 }
 
-// operatorRecipe plays the operator, of a kind whose group is the test's own.
-func operatorRecipe(r reader) {
+// A databaseOperator plays the operator of database.yaml, whose kind gets a group of the test's own.
+type databaseOperator struct{ reader }
+
+func newDatabaseOperator(r reader) databaseOperator {
 	group := r.Name + ".example"
-	database := "databases." + group + "/main"
 	r.edit("database.yaml", "example.com", group)
-	r.edit("database.yaml", "annotations:\n", "annotations:\n    rollout-watch/max-restarts: '0'\n")
 	r.Apply(lab.Object(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -118,21 +118,33 @@ spec:
     - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`))
 	r.t.Cleanup(func() { r.Kubectl("delete", "crd", "databases."+group, "--wait=false") })
 	r.Eventually("the kind is served", func() bool { return r.Command("kubectl", "get", "databases."+group).Run().Code == 0 })
-	report := func(phase string) {
-		r.Kubectl("patch", database, "--subresource=status", "--type=merge", "-p", `{"status": {"observedGeneration": 1, "phase": "`+phase+`"}}`)
-	}
+	return databaseOperator{r}
+}
 
-	run := r.start(1).WaitFor("/main created")
-	report("Creating")
+func (o databaseOperator) database() string { return "databases." + o.Name + ".example/main" }
+
+func (o databaseOperator) report(phase string) {
+	o.Kubectl("patch", o.database(), "--subresource=status", "--type=merge", "-p", `{"status": {"observedGeneration": 1, "phase": "`+phase+`"}}`)
+}
+
+func (o databaseOperator) startCrashingPod() {
+	o.report("Creating")
 	crashing := lab.Deployment("db", lab.Script("echo the data is corrupt; exit 1"))
-	uid := types.UID(r.Get(database, "{.metadata.uid}"))
-	crashing.OwnerReferences = []metav1.OwnerReference{{APIVersion: group + "/v1", Kind: "Database", Name: "main", UID: uid}}
-	r.Apply(crashing)
+	uid := types.UID(o.Get(o.database(), "{.metadata.uid}"))
+	crashing.OwnerReferences = []metav1.OwnerReference{{APIVersion: o.Name + ".example/v1", Kind: "Database", Name: "main", UID: uid}}
+	o.Apply(crashing)
+}
+
+func operatorRecipe(r reader) {
+	operator := newDatabaseOperator(r)
+	r.edit("database.yaml", "annotations:\n", "annotations:\n    rollout-watch/max-restarts: '0'\n")
+	run := r.start(1).WaitFor("/main created")
+	operator.startCrashingPod()
 	run.Wait().WantExit(1).WantStderr("Chain: +database/main -> deployment/db -> pod/db-", "Log: +the data is corrupt")
 	r.wantAbsent("deploy/web")
 
 	r.Kubectl("delete", "deploy/db")
-	report("Ready")
+	operator.report("Ready")
 	r.run(1).WantExit(0)
 	r.want("deploy/web", "{.status.availableReplicas}", "1")
 }
