@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
@@ -37,6 +38,9 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 			w.Paused = health.IsPaused(custom, *w.Health)
 			w.Health.Message = message(w.Health.Message)
 			w.Status.Conditions = conditions(custom)
+			if app := gitops.Read(custom); app != nil {
+				w.Sync = new(app.Sync)
+			}
 		}
 		return w
 	}

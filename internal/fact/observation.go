@@ -18,7 +18,7 @@ type Meta struct {
 	UID UID          `json:"uid"`
 	// Version is the resourceVersion. Of two states of one object, the higher is the later.
 	Version uint64 `json:"version"`
-	// Owner is the controlling object or, without one, a custom resource that owns it.
+	// Owner is the controlling object or, without one, a custom resource that owns it or has applied it.
 	Owner UID `json:"owner,omitempty"`
 	// Created is on the API server's clock.
 	Created    time.Time `json:"created,omitzero"`

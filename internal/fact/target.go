@@ -72,6 +72,8 @@ type Target struct {
 	ChangedConfig []string `json:"changedConfig,omitempty"`
 	// Children says what the workloads below a custom resource count for.
 	Children ChildPolicy `json:"children,omitempty"`
+	// Commit is the one that Flux or Argo CD has taken up, if the run asks for one. Failing to apply it is final.
+	Commit string `json:"commit,omitempty"`
 	// Release is set if the run deploys the object as part of a Helm release.
 	Release *Release `json:"release,omitempty"`
 }

@@ -45,6 +45,8 @@ type Workload struct {
 	Delivery *Delivery `json:"delivery,omitempty"`
 	// Health is set for exactly those objects that are judged by their conditions.
 	Health *Health `json:"health,omitempty"`
+	// Sync is set for the objects by which Flux or Argo CD applies others.
+	Sync *Sync `json:"sync,omitempty"`
 	// Queue names the queue that decides when a Job may run.
 	Queue string `json:"queue,omitempty"`
 }

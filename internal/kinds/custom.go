@@ -47,19 +47,21 @@ func customRollout(in *Input) Rollout {
 		return r
 	}
 
-	source := in.Snapshot.Named(c.health.Source)
+	source, ahead := in.Snapshot.Named(c.health.Source), in.Snapshot.AppAhead(in.Object)
 	switch state := c.health.State; {
+	case ahead != nil:
+		r.Wait = WaitTo(in.Object.Ref, "take up the commit of %s", ahead.Ref.Title())
 	case source != nil && c.lagsBehind(source):
 		r.Wait = WaitTo(in.Object.Ref, "take up the latest revision of %s", source.Ref.Title())
 	case state == fact.Healthy:
 		c.judgeReady(&r)
 	case state == fact.Mixed:
 		r.Result = unchecked("its status says that it is ready, but also: " + c.health.Message)
-	case state == fact.Retrying, c.failedBeforeChange():
+	case state == fact.Retrying && !c.failedAtCommit(), c.failedBeforeChange():
 		c.awaitRetry(&r, c.health)
-	case state == fact.Broken:
+	case c.health.IsError():
 		r.Result = &Result{Outcome: progress.Failed, Cause: progress.ResourceFailed, Reason: "its status reports a failure", Detail: c.health.Message}
-	case state == fact.Pending:
+	case state == fact.Pending, state == fact.Background && c.isAskedForCommit():
 		c.judgePending(&r)
 	case state == fact.Silent && c.mustReport():
 		r.Wait = waitForStatus(in.Object.Ref)
@@ -165,7 +167,22 @@ func (c *customResource) awaitRetry(r *Rollout, health fact.Health) {
 // to see the fix: in a spec that the status does not mention, or outside the cluster at its next try.
 func (c *customResource) failedBeforeChange() bool {
 	maySeeFix := c.changed && c.health.Undated || c.health.MaxBackoff > 0 && c.Target.Goal != fact.Observe
-	return c.health.State == fact.Broken && c.before == c.health && maySeeFix
+	return c.health.State == fact.Broken && c.before == c.health && (maySeeFix || c.mayPredateCommit())
+}
+
+// isAskedForCommit reports whether this is the app of Flux or Argo CD that the run has seen take up its commit.
+func (c *customResource) isAskedForCommit() bool {
+	return c.Target.Commit != "" && !c.Snapshot.IsApplied(c.Object)
+}
+
+// mayPredateCommit reports whether the status of an object below that app may be about an earlier commit.
+func (c *customResource) mayPredateCommit() bool {
+	return c.Target.Commit != "" && c.Snapshot.IsApplied(c.Object) && c.before == c.health
+}
+
+// failedAtCommit reports whether Flux has failed to apply the run's commit. It tries again, but with the same files.
+func (c *customResource) failedAtCommit() bool {
+	return c.Target.Commit != "" && c.Object.Sync != nil && c.Object.Sync.Failed && !c.mayPredateCommit()
 }
 
 // mustReport reports whether an empty status means that the operator has not answered. An operator that has made

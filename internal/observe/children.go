@@ -13,6 +13,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
@@ -24,6 +25,10 @@ type ownerGraph struct {
 	mu      sync.Mutex
 	members sets.Set[fact.UID]
 	skipped map[fact.UID][]*feed
+	// claims maps to the app that makes each, and claimsOf back. claimable has the feeds of the objects that one would match.
+	claims    map[claim]fact.UID
+	claimsOf  map[fact.UID]sets.Set[claim]
+	claimable map[claim][]*feed
 	// pending are the lists that may still bring descendants.
 	pending []pendingRead
 
@@ -88,19 +93,21 @@ func (g *ownerGraph) awaitComplete(ctx context.Context) error {
 }
 
 // isDescendant reports whether an object is below a watched custom resource. This is the one place that decides what is
-// whose child. If it does not know the owner, it watches the owner's kind to find out.
-func (s *objectSink) isDescendant(object metav1.Object) bool {
+// whose child. If it does not know the owner, it watches the owner's kind to find out. An object without an owner is the
+// child of the app of Flux or Argo CD that has applied it.
+func (s *objectSink) isDescendant(object metav1.Object) (is bool, applier fact.UID) {
 	owner := extract.OwnerOf(object)
 	if owner == nil {
-		return false
+		applier = s.applierOf(object)
+		return applier != "", applier
 	}
 	if s.owners.admit(fact.UID(object.GetUID()), fact.UID(owner.UID), s.feed) {
-		return true
+		return true, ""
 	}
 	if kind := kindOf(owner); !slices.Contains(slices.Concat(workloadKinds()...), kinds.Of(kind)) {
 		s.watchLinks(kind, s.key.namespace)
 	}
-	return false
+	return false, ""
 }
 
 // isBare reports whether a pod belongs to an operator's resource rather than to a workload, so that it is judged itself.
@@ -128,6 +135,10 @@ func (o *Observer) watchChildren(ctx context.Context, p *watchPlan) error {
 			continue
 		}
 		o.owners.addRoots(roots)
+		if gitops.Applies(key.kind) {
+			// Its inventory says where to look.
+			continue
+		}
 		if err := o.watchDescendants(ctx, key.namespace); err != nil {
 			return err
 		}
@@ -188,6 +199,7 @@ func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
 		}
 		if err != nil {
 			// That leaves a gap in the chain, and the status of the resource above it decides.
+			o.ownerKinds.Store(kinds.Feed(kind, namespace), false)
 			return
 		}
 		key := watchKey{kind: kind, resource: mapping.Resource, role: linkRole, unstructured: !extract.IsTyped(mapping.GroupVersionKind)}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 // objectSink turns a feed of workloads, revisions or pods into observations of what has changed.
@@ -36,6 +37,8 @@ type objectSink struct {
 type known struct {
 	version  uint64
 	workload *fact.Workload
+	// applier is the app of Flux or Argo CD that it is a child of.
+	applier fact.UID
 	// canary is the object itself, if it is watched for that role.
 	canary *unstructured.Unstructured
 }
@@ -129,7 +132,7 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	}
 	uid, version := fact.UID(meta.GetUID()), extract.Version(meta.GetResourceVersion())
 	before := s.known[uid]
-	if version != 0 && version <= before.version {
+	if version != 0 && version < before.version {
 		return nil
 	}
 	state := known{version: version}
@@ -140,7 +143,8 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 		selected = s.scope.accepts(targetName(object))
 		state.canary, _ = object.(*unstructured.Unstructured)
 	case descendantRole, linkRole:
-		selected, podIsWorkload = s.isDescendant(meta), isBare(meta)
+		selected, state.applier = s.isDescendant(meta)
+		podIsWorkload = isBare(meta) || cmp.Or(state.applier, before.applier) != ""
 		// It may only be selected by a later list, once its owner is.
 		found = version <= s.baseline
 	default:
@@ -148,8 +152,13 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	}
 	// One that has lost its owner or changed its target is reported too, so that the rules let go of it.
 	isNew := before.version == 0
-	if !selected && isNew {
+	// An inventory gains and loses objects without changing them.
+	isRepeated := version != 0 && version == before.version && state.applier == before.applier
+	if isIgnored := !selected && isNew; isIgnored || isRepeated {
 		return nil
+	}
+	if custom, ok := object.(*unstructured.Unstructured); ok && selected {
+		s.watchApplied(custom)
 	}
 
 	found = found && isNew
@@ -162,6 +171,7 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	}
 	if !isPod || podIsWorkload {
 		state.workload = s.facts.Workload(object, before.workload)
+		state.workload.Owner = cmp.Or(state.applier, state.workload.Owner)
 		updates = append(updates, fact.Observation{Workload: state.workload, Found: found})
 	}
 	s.known[uid] = state
@@ -185,10 +195,12 @@ func (s *objectSink) refused(err error) error {
 	updates := forget(s.known, maps.Clone(s.known))
 	s.state.Unlock()
 	unreadable := fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}
-	if s.key.role == descendantRole {
+	_, isApplied := s.appliedKinds.Load(kinds.Feed(s.key.kind, s.key.namespace))
+	isOwned := s.key.role == descendantRole || s.key.role == linkRole && isApplied
+	if isOwned {
 		unreadable.Resource = fact.Owned(unreadable.Resource)
 	}
-	if s.key.role == dependentRole || s.key.role == descendantRole {
+	if s.key.role == dependentRole || isOwned {
 		updates = append(updates, fact.Observation{Unreadable: &unreadable})
 	}
 	s.listener.Update(updates...)

@@ -20,6 +20,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
@@ -48,8 +49,10 @@ type Observer struct {
 	watches map[watchKey]*watched
 
 	owners ownerGraph
-	// ownerKinds is the set of feeds that watchLinks has been asked for.
+	// ownerKinds is the set of feeds that watchLinks has been asked for. The value is false if the server lacked the kind.
 	ownerKinds sync.Map
+	// appliedKinds is the set of those that an inventory names, and remoteApps that of the apps which deploy elsewhere.
+	appliedKinds, remoteApps sync.Map
 
 	outagesMu sync.Mutex
 	// outages maps each failing feed to what is affected: its kind, or wholeCluster.
@@ -62,7 +65,10 @@ func New(ctx context.Context, c *kube.Cluster, facts *extract.Extractor, tail in
 		ctx: ctx, cluster: c, facts: facts, listener: listener, tail: tail,
 		clients: map[schema.GroupVersion]*rest.RESTClient{},
 		watches: map[watchKey]*watched{},
-		owners:  ownerGraph{members: sets.New[fact.UID](), skipped: map[fact.UID][]*feed{}},
+		owners: ownerGraph{
+			members: sets.New[fact.UID](), skipped: map[fact.UID][]*feed{},
+			claims: map[claim]fact.UID{}, claimsOf: map[fact.UID]sets.Set[claim]{}, claimable: map[claim][]*feed{},
+		},
 		outages: map[*feed]fact.Feed{},
 	}
 }
@@ -176,8 +182,13 @@ func (o *Observer) podLabels(namespace string) (labels []string) {
 func (o *Observer) relistAll(namespace string) error {
 	var reads []pendingRead
 	o.mu.Lock()
+	// What an app of Flux or Argo CD has applied may be in any namespace.
+	hasApp := false
+	for key := range o.watches {
+		hasApp = hasApp || key.namespace == namespace && gitops.Applies(key.kind)
+	}
 	for key, w := range o.watches {
-		if key.namespace == namespace {
+		if key.namespace == namespace || hasApp {
 			reads = append(reads, pendingRead{w.refresh(), key.role == eventRole})
 		}
 	}

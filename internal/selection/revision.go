@@ -36,7 +36,7 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 	case err != nil:
 		return workload, err
 	case live == nil || live.GetUID() != workload.Live.GetUID():
-		return workload, &progress.Error{Outcome: progress.Superseded, Cause: progress.Deleted, Err: fmt.Errorf("%s was deleted", ref.Title())}
+		return workload, deleted(ref)
 	case !hasRevision(live, wanted):
 		return workload, progress.Errorf(progress.TimedOut, "still waiting for %s", awaited)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
@@ -35,6 +36,9 @@ func (s *Session) watch(objects []*unstructured.Unstructured) error {
 	}
 	return s.cluster.Explain(err)
 }
+
+// Applied lists what the prepared apps of Flux and Argo CD have applied, at any depth.
+func (s *Session) Applied() sets.Set[progress.Ref] { return s.observer.Applied() }
 
 // Await judges the targets until all have succeeded or one has not, emitting progress and explained verdicts. What
 // earlier calls saw roll out is judged with them.

@@ -46,6 +46,8 @@ type Target struct {
 	DeletedOnFailure bool
 	// Trial says that it is the run's own canary.
 	Trial bool
+	// Commit is the one that Flux or Argo CD has taken up, if the run asks for one.
+	Commit string
 	// Release is set for an object of a Helm release, so that a failure names Helm's revision and the way back.
 	Release *Release
 }
@@ -109,7 +111,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		policy := policyOf(t.Object)
 		target := fact.Target{
 			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
-			Overrides: policy.Overrides, Release: t.Release, Trial: t.Trial,
+			Overrides: policy.Overrides, Release: t.Release, Commit: t.Commit, Trial: t.Trial,
 		}
 		if t.Goal != Vanish && !t.Hook {
 			target.SkipByName = s.skippedByName(target.Workload.Ref)

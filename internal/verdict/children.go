@@ -27,6 +27,8 @@ type family struct {
 	replacedBy *snapshot.Object
 	// seenWaits holds what a custom resource has waited for so far.
 	seenWaits map[kinds.Wait]bool
+	// unapplied holds the first state of each descendant that awaitsApply has kept from being judged.
+	unapplied map[fact.UID]*fact.Workload
 	// replacesPodsBy is by when the operator has begun to delete the pods of a changed OnDelete child, if it ever does.
 	replacesPodsBy time.Time
 }
@@ -40,7 +42,7 @@ func (j *Judge) adoptChildren() {
 		}
 		owned := j.workloadsBelow(parent)
 		for _, object := range owned {
-			if b.byUID[object.UID] == nil && parent.canJudge(object) {
+			if b.byUID[object.UID] == nil && parent.canJudge(object) && !parent.awaitsApply(object) {
 				j.adopt(parent, object)
 			}
 		}
@@ -54,14 +56,16 @@ func (j *Judge) adoptChildren() {
 	}
 }
 
-// workloadsBelow lists the descendants that run pods. A target has a verdict of its own, and a ReplicaSet is judged as a
-// part of its Deployment.
+// workloadsBelow lists the descendants that run pods, and the custom resources that Flux or Argo CD has applied. A
+// target has a verdict of its own, and a ReplicaSet is judged as a part of its Deployment.
 func (j *Judge) workloadsBelow(parent *tracker) []*snapshot.Object {
 	below := j.snapshot.Descendants(parent.Object.UID, func(o *snapshot.Object) bool { return o.Deleting || j.batch.isTarget(o.UID) })
 	return slices.DeleteFunc(below, func(o *snapshot.Object) bool {
 		kind := kinds.OfFact(o.Workload)
 		isRevision := kinds.OfRef(j.snapshot.Object(o.Owner).Ref).Revisions == kind.GroupKind
-		return !kind.RunsPods() || isRevision
+		isAppliedResource := o.Health != nil && j.snapshot.IsApplied(o)
+		isJudged := kind.RunsPods() || isAppliedResource
+		return !isJudged || isRevision
 	})
 }
 
@@ -71,7 +75,7 @@ func (t *tracker) replacement(siblings []*snapshot.Object) *snapshot.Object {
 	isUntouched := t.Object.Found != nil && t.Object.Found.Template.Same(t.Object.Template)
 	state := t.parent.Object.Health.State
 	parentTells := state != fact.Silent && state != fact.Unclear
-	if !isUntouched || !parentTells || !t.Kind.Scales || t.Kind.KeepsIdentity {
+	if !isUntouched || !parentTells || !t.Kind.Scales || t.Kind.KeepsIdentity || t.Snapshot.IsApplied(t.Object) {
 		return nil
 	}
 	successor := t.Object.Successor(siblings)
@@ -96,7 +100,7 @@ func (b *batch) isTarget(uid fact.UID) bool { return b.byUID[uid] != nil && b.by
 // canJudge reports whether all that the rules need of a child can be read.
 func (t *tracker) canJudge(child *snapshot.Object) bool {
 	return !slices.ContainsFunc(kinds.OfFact(child.Workload).Dependents(), func(kind schema.GroupKind) bool {
-		return t.Snapshot.Lacks(t.Namespace(), fact.Owned(kinds.Of(kind).Resource.Resource))
+		return t.Snapshot.Lacks(child.Ref.Namespace, fact.Owned(kinds.Of(kind).Resource.Resource))
 	})
 }
 
@@ -105,7 +109,11 @@ func (j *Judge) adopt(parent *tracker, object *snapshot.Object) {
 	limits := *parent.Limits
 	// Whether a child runs at all is for its operator to say.
 	limits.Set.Strict = false
-	child := newTracker(&fact.Target{Workload: object.Workload, WantsPause: true}, j.snapshot, limits, &j.clock, j.batch.atOnce)
+	target := &fact.Target{
+		Workload: object.Workload, WantsPause: true, Commit: parent.Target.Commit,
+		MustReport: object.Sync != nil, DeclaresConditions: object.Health != nil,
+	}
+	child := newTracker(target, j.snapshot, limits, &j.clock, j.batch.atOnce)
 	child.parent = parent
 	child.Owner = &parent.Workload
 	parent.children = append(parent.children, child)
@@ -132,9 +140,11 @@ func (t *tracker) followOperator(in *kinds.Input) {
 // isInUse is false for a child that its parent has let go of, or replaced.
 func (t *tracker) isInUse() bool { return !t.retired && t.replacedBy == nil }
 
-// blocksParent reports whether a child must roll out for its parent to succeed. A task is its operator's to retry.
+// blocksParent reports whether a child must roll out for its parent to succeed. A task is its operator's to retry,
+// unless it comes from the repository.
 func (t *tracker) blocksParent() bool {
-	return t.isInUse() && t.parent.Target.Children == fact.JudgeChildren && !t.parent.Paused && t.Lifecycle == kinds.StaysUp
+	mustSucceed := t.Lifecycle == kinds.StaysUp || t.Snapshot.IsApplied(t.Object)
+	return t.isInUse() && t.parent.Target.Children == fact.JudgeChildren && !t.parent.Paused && mustSucceed
 }
 
 // hasBusyChild reports whether a child keeps its parent from stalling. An unfinished one has a stall clock of its own,
@@ -211,7 +221,8 @@ func (t *tracker) withChildren(own *Verdict) *Verdict {
 		}
 	}
 	// The update of a child that the operator has just changed may come after that of the status.
-	if t.verdict == nil && !t.foundAsItIs() {
+	mayHaveActed := !t.foundAsItIs() || t.Object.Sync != nil
+	if t.verdict == nil && mayHaveActed {
 		own.waitedUntil = t.Now
 	}
 	return own

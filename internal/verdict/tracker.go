@@ -75,6 +75,7 @@ type bookkeeping struct {
 func newTracker(target *fact.Target, snap *snapshot.Snapshot, limits tolerance.Limits, c *clock.Clock, atOnce bool) *tracker {
 	limits.Set = limits.Set.OverriddenBy(target.Overrides)
 	t := &tracker{clock: c, pin: state.NewPin(target.Workload), progressClock: newProgressClock(c, &limits)}
+	t.unapplied = map[fact.UID]*fact.Workload{}
 	t.Self = &hold.Peer{Ref: target.Workload.Ref}
 	t.State = &state.State{Input: kinds.Input{
 		Kind:     kinds.OfFact(target.Workload),

@@ -260,7 +260,8 @@ func (t *tracker) confirmAfter(v *Verdict) time.Time {
 // a fresh read brings those.
 func (t *tracker) unchangedByRun() bool {
 	hasEvents := t.Object.Health == nil || t.Target.Children != fact.IgnoreChildren
-	return t.foundAsItIs() && hasEvents
+	// The update of a child may also be behind that of its parent.
+	return t.foundAsItIs() && (hasEvents || t.parent != nil)
 }
 
 func (t *tracker) foundAsItIs() bool {

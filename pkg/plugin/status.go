@@ -1,11 +1,15 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
@@ -32,6 +36,9 @@ rolled out, and with 4 if something is under way.`,
   # The same, but exit with 6 if revision 3 is no longer the latest
   kubectl rollout-watch status deploy/web --revision=3
 
+  # Wait until Flux has applied this commit, and judge what it applied
+  kubectl rollout-watch status kustomization/shop -n flux-system --revision "$GITHUB_SHA"
+
   # Where do the manifest's workloads stand now?
   kubectl rollout-watch status -f app.yaml --watch=false`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,11 +52,32 @@ rolled out, and with 4 if something is under way.`,
 	targets.addTo(cmd)
 	addFlagGroup(cmd, groupWatching, func(flags *pflag.FlagSet) {
 		flags.BoolVarP(&watch, "watch", "w", true, "Wait for the verdict. With --watch=false, say where each workload stands now.")
-		flags.Int64Var(&options.Revision, "revision", 0, "Judge revision `N`, as kubectl rollout history numbers it. Default: the latest.")
+		flags.Var(revisionFlag{&options}, "revision",
+			"Judge this `REVISION`: a number from kubectl rollout history, or the commit to wait for in a Kustomization or Application. Default: the latest.")
 		addExpectImageFlag(flags, &options.WatchOptions)
 	})
 	flags.addTo(cmd)
 	return cmd
+}
+
+// revisionFlag takes a number or a commit. Digits alone may be either, and then the object's kind decides.
+type revisionFlag struct{ options *rollout.StatusOptions }
+
+func (revisionFlag) Type() string { return "string" }
+
+func (f revisionFlag) String() string {
+	return cmp.Or(f.options.Commit, strconv.FormatInt(f.options.Revision, 10))
+}
+
+func (f revisionFlag) Set(text string) error {
+	number, err := strconv.ParseInt(text, 0, 64)
+	f.options.Revision, f.options.Commit = 0, gitops.CommitIn(text)
+	if err == nil {
+		f.options.Revision = number
+	} else if f.options.Commit == "" {
+		return errors.New("it is neither a number nor a commit of 7 or more hexadecimal digits")
+	}
+	return nil
 }
 
 func addExpectImageFlag(flags *pflag.FlagSet, options *rollout.WatchOptions) {

@@ -151,11 +151,21 @@ func operatorRecipe(r reader) {
 
 // gitOpsRecipe plays the controller with kubectl.
 func gitOpsRecipe(r reader) {
+	const first, second, third = "1111111", "2222222", "3333333"
+	objects := []string{"web_apps_Deployment", "front__Service"}
 	deployWeb(r)
+	r.Kubectl("expose", "deploy/web", "--name=front", "--port=8080")
+	kinds := r.ServeGitOpsKinds()
+	r.t.Cleanup(func() { r.Kubectl(append([]string{"delete", "crd"}, kinds...)...) })
+	r.Apply(lab.Object("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: shop}}"))
+	r.SetStatus("kustomization/shop", lab.FluxApplied(first, objects...))
+	r.steps[0].script = strings.ReplaceAll(r.steps[0].script, "flux-system", r.Name)
+
 	r.edit("web.yaml", lab.V1, lab.V2)
-	pipeline := r
-	pipeline.Namespace = r.As(lab.ExampleRules("watch")...)
-	runs := []*lab.Process{pipeline.start(1), pipeline.start(2, "IMAGE="+lab.V2)}
+	pipeline, flux := r, r
+	pipeline.Namespace, flux.Namespace = r.As(lab.ExampleRules("watch")...), r.As(lab.ExampleRules("watch", "gitops")...)
+	commit := flux.start(1, "GITHUB_SHA="+second).WaitFor("to take up commit")
+	runs := []*lab.Process{pipeline.start(2), pipeline.start(3, "IMAGE="+lab.V2)}
 	for _, run := range runs {
 		run.WaitFor("Waiting .*image")
 	}
@@ -165,6 +175,13 @@ func gitOpsRecipe(r reader) {
 	for _, run := range runs {
 		run.Wait().WantExit(0).WantStdout("successfully rolled out")
 	}
+	r.SetStatus("kustomization/shop", lab.FluxApplied(second, objects...))
+	commit.Wait().WantExit(0).WantNoOutput("Warning")
+
+	commit = flux.start(1, "GITHUB_SHA="+third).WaitFor("to take up commit")
+	r.Kubectl("set", "selector", "service/front", "app=wbe")
+	r.SetStatus("kustomization/shop", lab.FluxApplied(third, objects...))
+	commit.Wait().WantExit(1).WantStderr(`service "front" has lost its endpoints`)
 }
 
 func helmfileRecipe(r reader) {

@@ -40,6 +40,9 @@
     status.health.status == 'Degraded' || status.conditions.exists(c, c.type in ['InvalidSpecError', 'ComparisonError', 'SyncError'])
   current: >-
     status.health.status == 'Healthy' && (status.sync.status == 'Synced' ||
+      status.sync.status == 'OutOfSync' && !spec.syncPolicy.automated.?prune.orValue(false) &&
+      status.resources.exists(r, r.?requiresPruning.orValue(false)) &&
+      status.resources.all(r, r.?status.orValue('') != 'OutOfSync' || r.?requiresPruning.orValue(false)) ||
       status.sync.status == 'OutOfSync' && status.operationState.phase == 'Succeeded' &&
       timestamp(status.reconciledAt) >= timestamp(status.operationState.finishedAt) &&
       ['revision', 'revisions'].all(f, status.operationState.syncResult[?f] == status.sync[?f]) &&

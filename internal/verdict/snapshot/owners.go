@@ -88,7 +88,29 @@ func (s *Snapshot) Named(ref progress.Ref) *Object {
 
 // isSource reports whether other objects may wait for a revision that this one offers. It may be nil.
 func isSource(w *fact.Workload) bool {
-	return w != nil && w.Health != nil && w.Health.Revision != "" && w.Health.Source == progress.Ref{}
+	if w == nil || w.Health == nil {
+		return false
+	}
+	return w.Sync != nil || w.Health.Revision != "" && w.Health.Source == progress.Ref{}
+}
+
+// IsApplied reports whether Flux or Argo CD has applied an object from a repository, so that no operator has made it.
+func (s *Snapshot) IsApplied(object *Object) bool {
+	owner := s.objects[object.Owner]
+	return owner != nil && owner.Sync != nil
+}
+
+// AppAhead finds the app above one of Flux or Argo CD that is at another commit of the same source, or returns nil.
+func (s *Snapshot) AppAhead(app *Object) *Object {
+	if app.Sync == nil || app.Paused {
+		return nil
+	}
+	for uid := range s.Lineage(app.Owner) {
+		if above := s.objects[uid]; above != nil && !above.Paused && app.Sync.Differs(above.Sync) {
+			return above
+		}
+	}
+	return nil
 }
 
 // Descendants lists the objects below a parent, at any depth and of any kind, but not the pods of workloads. It leaves

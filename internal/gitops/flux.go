@@ -1,0 +1,105 @@
+package gitops
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+)
+
+func readKustomization(object *unstructured.Unstructured) *App {
+	status, ready := fields(object.Object).part("status"), conditionOf(object, "Ready")
+	app := readFlux(object, "spec", "sourceRef")
+	applied := status.text("lastAppliedRevision")
+	attempted := cmp.Or(status.text("lastAttemptedRevision"), applied)
+	app.follow(app.Source.String()+app.Source.Namespace, attempted)
+	if attempted == applied {
+		app.Revisions = append(app.Revisions, commitsIn(status.text("lastAppliedOriginRevision"))...)
+	}
+	checksHealth := conditionOf(object, "Healthy").Status == "Unknown" || ready.Reason == "HealthCheckFailed"
+	isDone := ready.Status == "True" && attempted == applied
+	app.Applying = !isDone && !checksHealth
+	app.Failed = slices.Contains([]string{"BuildFailed", "ReconciliationFailed", "PruneFailed", "HealthCheckFailed"}, ready.Reason)
+	if checksHealth {
+		app.Obstacle = "it is still checking the health of that"
+	}
+	return app
+}
+
+func readHelmRelease(object *unstructured.Unstructured) *App {
+	all, ready := fields(object.Object), conditionOf(object, "Ready")
+	app := readFlux(object, "spec", "chart", "spec", "sourceRef")
+	if all.text("spec", "chart", "spec", "reconcileStrategy") == "Revision" {
+		app.follow(app.Source.String()+app.Source.Namespace, all.text("status", "lastAttemptedRevision"))
+	}
+	if app.Cluster == "" {
+		app.ReleaseNamespace = cmp.Or(all.text("spec", "targetNamespace"), object.GetNamespace())
+	}
+	app.Failed = ready.Status == "False" && conditionOf(object, "Remediated").Status == "True"
+	app.Applying = ready.Status != "True"
+	return app
+}
+
+// readFlux reads what the two kinds have in common.
+func readFlux(object *unstructured.Unstructured, sourcePath ...string) *App {
+	all, ready := fields(object.Object), conditionOf(object, "Ready")
+	source := all.part(sourcePath...)
+	app := &App{Suspended: all.at("spec", "suspend") == true, Source: progress.Ref{
+		Group: "source.toolkit.fluxcd.io", Kind: source.text("kind"),
+		Namespace: cmp.Or(source.text("namespace"), object.GetNamespace()), Name: source.text("name"),
+	}}
+	switch ready.Status {
+	case "Unknown":
+		app.Began = ready.Changed
+	case "False":
+		app.Obstacle = ready.Message
+	}
+	if config := all.part("spec", "kubeConfig"); config != nil {
+		app.Cluster = "the cluster of the kubeconfig " + cmp.Or(config.text("secretRef", "name"), config.text("configMapRef", "name"))
+		return app
+	}
+	for _, entry := range all.list("status", "inventory", "entries") {
+		// Only the names of roles and their bindings make more parts, and those are not judged.
+		if id := strings.Split(entry.text("id"), "_"); len(id) == 4 {
+			app.Inventory = append(app.Inventory, progress.Ref{Namespace: id[0], Name: id[1], Group: id[2], Kind: id[3]})
+		}
+	}
+	return app
+}
+
+// ReleaseOf names the HelmRelease that has labelled an object as its own. It is zero for a hook, which Helm judges.
+func ReleaseOf(object metav1.Object) progress.Ref {
+	labels := object.GetLabels()
+	name := labels[helmRelease.Group+"/name"]
+	if name == "" || object.GetAnnotations()["helm.sh/hook"] != "" {
+		return progress.Ref{}
+	}
+	return progress.Ref{Group: helmRelease.Group, Kind: helmRelease.Kind, Namespace: labels[helmRelease.Group+"/namespace"], Name: name}
+}
+
+// Source is a GitRepository, an OCIRepository or another source of Flux.
+type Source struct {
+	// Revisions are the names of what it offers. An OCI artifact has a digest, and may name its commit too.
+	Revisions []string
+	Suspended bool
+	// Error is why it cannot fetch.
+	Error string
+}
+
+// ReadSource reads a source of Flux.
+func ReadSource(object *unstructured.Unstructured) Source {
+	all := fields(object.Object)
+	artifact := all.part("status", "artifact")
+	source := Source{
+		Revisions: commitsIn(artifact.text("revision"), artifact.text("metadata", "org.opencontainers.image.revision")),
+		Suspended: all.at("spec", "suspend") == true,
+	}
+	if ready := conditionOf(object, "Ready"); ready.Status == "False" {
+		source.Error = ready.Message
+	}
+	return source
+}
