@@ -24,8 +24,8 @@ var (
 	ourArguments = regexp.MustCompile("(?:kubectl|helm) rollout-watch ([^|;&#`'\"(\n]*)")
 )
 
-// otherFlags belong to cobra, install.sh, the benchmark and the scoreboard.
-var otherFlags = []string{"--help", "--uninstall", "--only", "--peers", "--repeats", "--tools", "--suites"}
+// otherFlags belong to cobra, git, install.sh, the benchmark and the scoreboard.
+var otherFlags = []string{"--help", "--depth", "--uninstall", "--only", "--peers", "--repeats", "--tools", "--suites"}
 
 func TestLinksResolve(t *testing.T) {
 	for _, page := range pages(t) {
