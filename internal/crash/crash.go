@@ -63,6 +63,9 @@ func Parallel(workers, count int, do func(i int)) {
 	}
 }
 
+// Together calls the functions at the same time. It passes a panic on to the caller.
+func Together(do ...func()) { Parallel(len(do), len(do), func(i int) { do[i]() }) }
+
 // errorFor names the functions that led to a panic. It shows only the runtime's own messages, since any other value
 // may quote a secret.
 func errorFor(value any) error {

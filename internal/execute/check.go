@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
@@ -23,7 +24,7 @@ import (
 )
 
 // check does all that comes before the first write.
-func (e *Executor) check() (err error) {
+func (e *Executor) check() error {
 	if err := e.Read(); err != nil {
 		return err
 	}
@@ -32,13 +33,18 @@ func (e *Executor) check() (err error) {
 		return err
 	}
 	e.plan.OtherNeeds = append(e.plan.OtherNeeds, forCanaries...)
-	if err := errors.Join(e.checkPermissions(), e.checkGates()); err != nil {
-		return err
+	// These checks do not depend on each other, so together they cost about one round trip.
+	var ofPermissions, ofGates, ofDryRun, ofServices error
+	checks := []func(){func() { ofPermissions = e.checkPermissions() }, func() { ofGates = e.checkGates() }}
+	known := cmp.Or(e.unwatched, e.stopped(e.denied), e.stopped(e.plan.Misordered()))
+	if known == nil {
+		checks = append(checks, func() { ofDryRun = e.preflight() })
 	}
-	if err := cmp.Or(e.unwatched, e.stopped(e.denied), e.stopped(e.plan.Misordered())); err != nil {
-		return err
+	if known == nil && !e.windingDown() {
+		checks = append(checks, func() { e.services, ofServices = serving.NewGuard(e.run, e.writer, e.plan.ServiceChanges()) })
 	}
-	if err := e.preflight(); err != nil {
+	crash.Together(checks...)
+	if err := cmp.Or(errors.Join(ofPermissions, ofGates), known, ofDryRun, ofServices); err != nil {
 		return err
 	}
 	if e.Strict {
@@ -56,10 +62,7 @@ func (e *Executor) check() (err error) {
 			return err
 		}
 	}
-	if !e.windingDown() {
-		e.services, err = serving.NewGuard(e.run, e.writer, e.plan.ServiceChanges())
-	}
-	return err
+	return nil
 }
 
 // checkGates refuses a gate that could not be asked once the plan has been written.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -16,22 +17,29 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Read starts the watches that the plan needs, and then reads its objects, so that a Job cannot vanish unseen in
-// between. [Executor.Run] does this too; call it first to decide on the live objects whether to run the plan at all.
+// Read starts the watches that the plan needs, and reads its objects. [Executor.Run] does this too; call it first to
+// decide on the live objects whether to run the plan at all.
 func (e *Executor) Read() error {
-	if !e.dryRun() {
-		var awaited []*unstructured.Unstructured
-		for _, stage := range e.plan.Stages {
-			for _, step := range plan.Filter(stage.Awaits, func(step *plan.Step) bool { return step.Hook == nil && step.Keep == nil }) {
-				awaited = append(awaited, step.Unstructured)
-			}
-		}
-		e.unwatched = e.run.Prepare(awaited)
-		if e.unwatched != nil && !forbidden(e.unwatched) {
-			return e.unwatched
+	var awaited []*unstructured.Unstructured
+	for _, stage := range e.plan.Stages {
+		for _, step := range plan.Filter(stage.Awaits, func(step *plan.Step) bool { return step.Hook == nil && step.Keep == nil }) {
+			awaited = append(awaited, step.Unstructured)
 		}
 	}
-	failures := e.read(e.plan.Steps())
+	// A Job is read only once it is watched, so that it cannot vanish unseen in between.
+	runsOnce := func(step *plan.Step) bool { return kinds.Of(step.Kind()).RunsOnce }
+	var failures []plan.Failure
+	crash.Together(func() {
+		if !e.dryRun() {
+			e.unwatched = e.run.Prepare(awaited)
+		}
+	}, func() {
+		failures = e.read(slices.DeleteFunc(e.plan.Steps(), runsOnce))
+	})
+	if e.unwatched != nil && !forbidden(e.unwatched) {
+		return e.unwatched
+	}
+	failures = append(failures, e.read(plan.Filter(e.plan.Steps(), runsOnce))...)
 	if slices.ContainsFunc(failures, func(f plan.Failure) bool { return !apply.Denied(f.Err) }) {
 		return e.stopped(failures)
 	}

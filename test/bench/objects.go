@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/test/scenario"
 )
 
 // maxGrowth is what ten times the objects may cost, with some room for noise.
@@ -13,7 +16,10 @@ const maxGrowth = 12
 type invocation struct{ name, script string }
 
 // lifeOfAManifest must be run in order.
-var lifeOfAManifest = []invocation{{"apply", ours.Deploy}, {"unchanged", ours.Deploy}, {"diff", ourDiff}}
+var lifeOfAManifest = []invocation{
+	{"--cleanup-on-fail", ours.Deploy + " -f failing.yaml --cleanup-on-fail; test $? = 1"},
+	{"apply", ours.Deploy}, {"unchanged", ours.Deploy}, {"diff", ourDiff},
+}
 
 // objects compares runs on ten and on a hundred times as many ConfigMaps as there are Deployments in a deploy.
 func (b *bench) objects(ctx context.Context) error {
@@ -59,7 +65,11 @@ func (t *trial) writeConfigMaps(count int) error {
 	for i := range count {
 		text = fmt.Appendf(text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c-%d}\ndata:\n  key: value\n", i)
 	}
-	return os.WriteFile(t.space.Path("app.yaml"), text, 0o600)
+	failing, err := scenario.NewObject("Job", "failing", scenario.Fields{"container": scenario.Fields{"command": []any{"false"}}})
+	if err != nil {
+		return err
+	}
+	return errors.Join(t.space.Write("failing.yaml", scenario.Manifest{failing}), os.WriteFile(t.space.Path("app.yaml"), text, 0o600))
 }
 
 func (r reading) String() string {

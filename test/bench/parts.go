@@ -17,6 +17,7 @@ type part struct {
 
 var parts = []part{
 	{"peers", (*bench).againstPeers},
+	{"distant", (*bench).distant},
 	{"reaction", (*bench).reaction},
 	{"logs", (*bench).logs},
 	{"owners", (*bench).owners},

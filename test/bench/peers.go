@@ -9,7 +9,7 @@ import (
 )
 
 // nearFloor is how much longer than the cluster itself a deploy may take.
-const nearFloor = 1.15
+const nearFloor = 1.05
 
 // againstPeers measures both forms beside the other tools and the floor.
 func (b *bench) againstPeers(ctx context.Context) error {
@@ -42,6 +42,9 @@ func (b *bench) againstPeers(ctx context.Context) error {
 		b.targets.add(form.Name+": Deployments left unfinished", our[install].left+our[update].left+our[unchanged].left, atMost, 0)
 	}
 
+	for _, step := range stepOrder {
+		b.targets.add(fmt.Sprintf("%s, %s: requests beyond the kubectl form's", oursForHelm.Name, step), of(oursForHelm)[step].requests-of(ours)[step].requests, atMost, 30)
+	}
 	count := float64(b.deployments)
 	b.targets.add(ours.Name+", install or update: requests", max(of(ours)[install].requests, of(ours)[update].requests), atMost, 2*count+30)
 	b.targets.add(ours.Name+", unchanged: requests", of(ours)[unchanged].requests, atMost, count+30)
