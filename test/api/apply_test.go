@@ -21,7 +21,7 @@ func TestApplyOrdersNamespaceCRDAndInstance(t *testing.T) {
 			ns.WidgetCRD("{type: object, properties: {"+field+": {type: integer}}}"),
 			lab.Object("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}"))
 	}
-	ns.Run("-f", manifest("size"), "--dry-run=server").WantExit(0).WantCount(3, `created \(server dry run\)$`)
+	ns.Run("-f", manifest("size"), "--dry-run=server").WantExit(0).WantCount(3, `created \(server dry run\)( \(namespace .*)?$`)
 	ns.WantField("namespace/"+ns.Name+"-new", "{.metadata.name}", "")
 
 	ns.Run("-f", manifest("size"), "--preflight").WantExit(0).WantStdout(`^namespace/\S+ created\ncustomresourcedefinition\S+ created\nwidget\S+ created`)
