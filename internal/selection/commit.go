@@ -37,13 +37,16 @@ func (f Finder) AtCommit(app Object, commit string, wait bool) (Object, error) {
 		}
 		return awaited
 	})
+	if err = cmp.Or(err, ending); err != nil {
+		return app, err
+	}
 	if w.followed != "" {
 		f.Run.Notef("%s is at %.7s, which contains %.7s; following that", ref.Title(), w.followed, commit)
 	}
 	for _, leftover := range gitops.Read(app.Live).Leftovers {
 		f.Run.Warnf("Argo CD finds no %s in the repository, and leaves it in the cluster since %s does not prune", leftover.Title(), ref.Title())
 	}
-	return app, cmp.Or(err, ending)
+	return app, nil
 }
 
 // StillAtCommit fails if an app that [Finder.AtCommit] returned has gone on to a commit that may lack the wanted one.

@@ -173,6 +173,12 @@ func (t *tracker) mayBeAwaited() bool {
 	if t.parent == nil {
 		return !slices.ContainsFunc(t.children, func(child *tracker) bool { return child.blocksParent() && child.isSick() })
 	}
+	isSickBelow := func(other *tracker) bool {
+		return other.blocksParent() && other.isSick() && slices.Contains(slices.Collect(t.Snapshot.Lineage(other.Object.Owner)), t.Object.UID)
+	}
+	if t.Object.Health != nil && slices.ContainsFunc(t.parent.children, isSickBelow) {
+		return false
+	}
 	isSetUpTask := t.Object.Found == nil && !t.parent.Up && !t.retired
 	return t.blocksParent() || isSetUpTask
 }
