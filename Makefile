@@ -80,6 +80,7 @@ recordings: build bin/scoreboard ## Record the scenarios anew for the golden tes
 operators: build bin/scoreboard ## Score both forms against real operators, and record the runs anew (ARGS='--only argo')
 	@test/tools install operators
 	@$(ON_CLUSTER) test/operators bin/scoreboard --suites operators --tools rollout-watch,rollout-watch-helm --save test/replay/testdata $(ARGS)
+	@$(ON_CLUSTER) test/operators env ROLLOUT_WATCH_SAVE=test/replay/testdata CGO_ENABLED=0 go test -trimpath -tags e2e -count=1 -timeout=40m -v ./test/e2e -run TestRealGitOps
 	CGO_ENABLED=0 go test -trimpath ./test/replay -update
 
 .PHONY: bench
