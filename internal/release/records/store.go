@@ -189,7 +189,7 @@ func (d helmDriver) remove(revision *history.Revision) error {
 	if err := d.unchanged(revision); err != nil {
 		return err
 	}
-	_, err := d.Storage.Delete(revision.Name, revision.Version)
+	_, err := d.Delete(revision.Name, revision.Version)
 	return err
 }
 
