@@ -79,6 +79,8 @@ func (t *tracker) evaluate() evaluation {
 	case stallsAt.IsZero():
 	case t.Now.Before(stallsAt):
 		e.RecheckAt = clock.Sooner(e.RecheckAt, stallsAt)
+	case e.Hold == nil && slices.ContainsFunc(e.Lookups, func(l fact.Lookup) bool { return !l.ServiceFor.IsZero() }):
+		// The answer is due within seconds, and may turn this stall into the failure that it is.
 	default:
 		reason := fmt.Sprintf("no progress for %s", progress.Duration(t.StallLimit()))
 		e.verdict = t.blame(kinds.Result{Outcome: progress.Stalled, Reason: reason, ConfirmAfter: stallsAt}, e.Hold)

@@ -220,7 +220,7 @@ func TestWiringNeedsNoPermissionAndNoRequestIfUnchanged(t *testing.T) {
 	ns := lab.New(t)
 	app := ns.Manifest(serviceFor("app: web"), lab.Deployment("web", lab.Idle()))
 	earlierRole := append(lab.ExampleRules("watch"), lab.Allow("get create patch", "apps", "deployments"), lab.Allow("get create patch", "", "services"))
-	ns.As(earlierRole...).Run("-f", app).WantExit(0).WantCount(1, "^Warning: may not list services")
+	ns.As(earlierRole...).Run("-f", app).WantExit(0).WantCount(1, "^Warning: may not list endpointslices")
 
 	through, proxy := ns.Proxied()
 	var lists atomic.Int32

@@ -106,6 +106,10 @@ func TestRecordingsHaveTheirScenarios(t *testing.T) {
 	}
 	for _, recording := range recordings {
 		path := strings.TrimSuffix(recording, ".jsonl.gz")
+		// These come from the tests against real GitOps controllers, which check their exit codes as they record them.
+		if strings.HasPrefix(filepath.Base(path), "gitops-") {
+			continue
+		}
 		answer, exists := answers[filepath.Base(path)]
 		if !exists {
 			t.Errorf("%s has no scenario", recording)
