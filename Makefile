@@ -33,12 +33,14 @@ test-api: ## Run the tests that need no node, on a control plane started for the
 .PHONY: test-race
 test-race: ## Run the unit and end-to-end tests with the race detector, on a cluster started for them
 	CGO_ENABLED=1 go test -trimpath -race -vet off -tags e2e -count 1 -timeout 30m -p 2 -parallel 5 \
-		./test/e2e $$(go list ./... | grep -v '/test/api$$') $(ARGS)
+		./test/e2e $$(go list ./... | grep -v -e '/test/api$$' -e '/internal/manifest$$') $(ARGS)
 
-# The API tests start the plugin thousands of times, which the race detector makes several times slower.
+# The API tests start the plugin thousands of times, and those of the input limits parse huge files. The race detector
+# would make both several times slower.
 .PHONY: test
 test: ## Run all tests
 	@test/tools install api
+	CGO_ENABLED=0 go test -trimpath -vet off ./internal/manifest
 	$(MAKE) --no-print-directory --keep-going test-race test-api
 
 # golangci-lint caches findings by content but with their paths, which another checkout's exclusions would not match.

@@ -105,7 +105,7 @@ func (o options) run(ctx context.Context) error {
 	}
 	fmt.Printf("%d cores; median of %d; output in %s\n\n", runtime.NumCPU(), o.repeats, b.out)
 	printSampleHeader()
-	err = b.withFakeNodes(ctx, func() error {
+	runParts := func() error {
 		for _, name := range o.only {
 			began := time.Now()
 			if err := parts[slices.Index(partNames(), name)].run(b, ctx); err != nil {
@@ -114,7 +114,12 @@ func (o options) run(ctx context.Context) error {
 			fmt.Fprintf(os.Stderr, "bench: %s took %s\n", name, time.Since(began).Round(time.Second))
 		}
 		return nil
-	})
+	}
+	if slices.ContainsFunc(o.only, func(name string) bool { return name != "distant" && name != "objects" }) {
+		err = b.withFakeNodes(ctx, runParts)
+	} else {
+		err = runParts()
+	}
 	// What was measured before an error is still worth having.
 	b.targets.print()
 	if err == nil && b.targets.missed() {
