@@ -164,7 +164,8 @@ func unfinished(step *plan.Step) bool { return !step.Done && !step.Kept && step.
 // checkStillOurs reads the present state, and makes sure that the rollout is still ours to undo.
 func (e *Executor) checkStillOurs() error {
 	rolling := func(step *plan.Step) bool { return kinds.Restartable(step.Kind()) && step.Result.After != nil }
-	steps := plan.Filter(e.plan.Writes(), func(step *plan.Step) bool { return isOwn(step) && (rolling(step) || step.Result.Changed()) })
+	affected := func(step *plan.Step) bool { return rolling(step) || step.Result.Changed() }
+	steps := plan.Filter(plan.Filter(e.plan.Writes(), isOwn), affected)
 	failures := e.each(steps, func(step *plan.Step) (err error) {
 		step.Live, err = e.writer.Get(step.Object)
 		return err
@@ -206,14 +207,16 @@ func (e *Executor) leftBehind(interrupted bool) string {
 		return missing + ": once the old one is gone, run the same command again to create it"
 	}
 	writes := e.plan.Writes()
+	mayHaveWritten := slices.ContainsFunc(writes, func(step *plan.Step) bool { return step.Done || step.InDoubt })
+	hasWritesLeft := slices.ContainsFunc(writes, func(step *plan.Step) bool { return isOwn(step) && unfinished(step) })
 	switch {
 	case !interrupted:
 		return ""
 	case e.pastReturn:
 		return "run the same command again to prune the rest"
-	case !e.touched && len(writes) > 0 && !slices.ContainsFunc(writes, func(step *plan.Step) bool { return step.Done || step.InDoubt }):
+	case !e.touched && len(writes) > 0 && !mayHaveWritten:
 		return "no object was changed"
-	case slices.ContainsFunc(writes, func(step *plan.Step) bool { return isOwn(step) && unfinished(step) }) || e.plan.Uninstalls:
+	case hasWritesLeft || e.plan.Uninstalls:
 		return "the change is incomplete; run the same command again to finish it"
 	}
 	return ""

@@ -44,7 +44,9 @@ func (e *Executor) canariesOf(workloads []*plan.Step) (canaries []*plan.Canary, 
 		}
 		config, changed := e.newConfigOf(result.After)
 		replicas, scales := apply.Replicas(result.After)
-		if stops := scales && replicas == 0; stops || !changed && !result.ChangedAt("spec", "template") {
+		stops := scales && replicas == 0
+		isNewVersion := changed || result.ChangedAt("spec", "template")
+		if stops || !isNewVersion {
 			continue
 		}
 		err := cmp.Or(plan.MustBeAlone(result.After), plan.MustBeAlone(step.Live))
@@ -243,7 +245,7 @@ func (e *Executor) judgeCanaries(running []*runningCanary) error {
 }
 
 // removeCanaries works after a signal too. If the rollout is to follow, it waits until the pods have made room.
-func (e *Executor) removeCanaries(running []*runningCanary, wait bool) (err error) {
+func (e *Executor) removeCanaries(running []*runningCanary, wait bool) error {
 	w := e.writer.Lingering()
 	remove := func(object manifest.Object, live *unstructured.Unstructured, cascade metav1.DeletionPropagation) bool {
 		_, err := w.Delete(object, live, cascade)
