@@ -42,7 +42,9 @@ func (ns *Namespace) ListenForNode(server *httptest.Server) string {
 func (ns *Namespace) RestartAPIServer() {
 	ns.t.Helper()
 	ns.NeedDisposableCluster()
-	ns.clusterCommand("restart-api").output()
+	// A server that starts again at once accepts connections while it loads, and a client may see no more than a pause.
+	const secondsDown = "4"
+	ns.clusterCommand("restart-api", secondsDown).output()
 }
 
 // NeedDisposableCluster skips the test on a cluster that was already running, which others may be using.
