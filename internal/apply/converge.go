@@ -37,7 +37,7 @@ type planner func(live *unstructured.Unstructured) (write, error)
 
 // converge makes the planned write. After a race or a fault it reads the object again, and plans anew.
 func (w Writer) converge(object manifest.Object, live *unstructured.Unstructured, plan planner) (Result, error) {
-	hide := w.Redactor.With(object.Unstructured, live)
+	hide := w.run.Redactor().With(object.Unstructured, live)
 	client := w.client(object, hide)
 	var result Result
 	// unanswered is the first write that failed in such a way that the server may yet have carried it out.

@@ -126,7 +126,7 @@ func mayBeOurs(live, desired *unstructured.Unstructured, start time.Time) bool {
 
 // DryRunCreate asks the server whether it would create the object if its name were free.
 func (w Writer) DryRunCreate(object manifest.Object) error {
-	hide := w.Redactor.With(object.Unstructured)
+	hide := w.run.Redactor().With(object.Unstructured)
 	err := w.retry(hide, func(ctx context.Context) error {
 		creation := w.WithDryRun().creation(object.Unstructured)
 		_, err := creation.send(ctx, w.client(object, hide))

@@ -20,11 +20,12 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 )
 
-// DeleteByName deletes whichever object has the name, without reading it, and reports whether there was one.
-func (w Writer) DeleteByName(object manifest.Object) (found bool, err error) {
-	client := w.client(object, w.Redactor)
+// DeleteByName deletes an object in the background without reading it, and reports whether there was one. It must
+// meet the preconditions, unless those are nil.
+func (w Writer) DeleteByName(object manifest.Object, preconditions *metav1.Preconditions) (found bool, err error) {
+	options := metav1.DeleteOptions{DryRun: w.dryRunOption(), PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: preconditions}
 	err = w.Do(func(ctx context.Context) error {
-		return client.Delete(ctx, object.GetName(), w.deleteOptions(metav1.DeletePropagationBackground))
+		return w.client(object, w.run.Redactor()).Delete(ctx, object.GetName(), options)
 	})
 	if apierrors.IsNotFound(err) {
 		return false, nil
@@ -32,22 +33,18 @@ func (w Writer) DeleteByName(object manifest.Object) (found bool, err error) {
 	return err == nil, err
 }
 
-func (w Writer) deleteOptions(propagation metav1.DeletionPropagation) metav1.DeleteOptions {
-	return metav1.DeleteOptions{DryRun: w.dryRunOption(), PropagationPolicy: &propagation}
-}
-
 // Delete deletes this very object, and never another that has taken its name. It does not wait. An empty cascade
 // deletes its dependents in the background.
 func (w Writer) Delete(object manifest.Object, toDelete *unstructured.Unstructured, cascade metav1.DeletionPropagation) (Result, error) {
-	options := w.deleteOptions(cmp.Or(cascade, metav1.DeletePropagationBackground))
-	options.Preconditions = metav1.NewUIDPreconditions(string(toDelete.GetUID()))
+	options := metav1.NewPreconditionDeleteOptions(string(toDelete.GetUID()))
+	options.DryRun, options.PropagationPolicy = w.dryRunOption(), new(cmp.Or(cascade, metav1.DeletePropagationBackground))
 	_, err := w.converge(object, toDelete, func(live *unstructured.Unstructured) (write, error) {
 		if live == nil || live.GetUID() != toDelete.GetUID() || live.GetDeletionTimestamp() != nil {
 			return write{}, nil
 		}
 		return write{
 			send: func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-				return nil, client.Delete(ctx, toDelete.GetName(), options)
+				return nil, client.Delete(ctx, toDelete.GetName(), *options)
 			},
 			predict: func() *unstructured.Unstructured { return nil },
 		}, nil

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/openapi3"
-	"k8s.io/kube-openapi/pkg/spec3"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -73,11 +72,12 @@ func newPatch(original []byte, desired, live *unstructured.Unstructured, rules s
 
 // patchWrite sends a patch, unless it is empty.
 func (w Writer) patchWrite(object manifest.Object, live *unstructured.Unstructured, p patch) (write, error) {
-	if p.empty() {
+	if string(p.data) == "{}" {
 		return write{action: Unchanged}, nil
 	}
 	if w.Exact {
-		if err := p.require(live.GetResourceVersion()); err != nil {
+		var err error
+		if p.data, err = onlyAt(live, p.data); err != nil {
 			return write{}, err
 		}
 	}
@@ -90,7 +90,7 @@ func (w Writer) patchWrite(object manifest.Object, live *unstructured.Unstructur
 }
 
 func (w Writer) patching(object manifest.Object, kind types.PatchType, patch []byte) request {
-	options := w.patchOptions()
+	options := metav1.PatchOptions{DryRun: w.dryRunOption(), FieldManager: w.FieldManager, FieldValidation: w.FieldValidation}
 	if kind == types.ApplyPatchType {
 		options.Force = &w.ForceConflicts
 	}
@@ -117,17 +117,14 @@ func withoutManagedFields(object *unstructured.Unstructured) map[string]any {
 	return fields
 }
 
-func (p patch) empty() bool { return string(p.data) == "{}" }
-
-// require makes the server refuse the patch unless the object is still at this version.
-func (p *patch) require(resourceVersion string) (err error) {
+// onlyAt makes the server refuse a patch unless the object is still at the version of live.
+func onlyAt(live *unstructured.Unstructured, patch []byte) ([]byte, error) {
 	var fields unstructured.Unstructured
-	if err := json.Unmarshal(p.data, &fields.Object); err != nil {
-		return err
+	if err := json.Unmarshal(patch, &fields.Object); err != nil {
+		return nil, err
 	}
-	fields.SetResourceVersion(resourceVersion)
-	p.data, err = json.Marshal(fields.Object)
-	return err
+	fields.SetResourceVersion(live.GetResourceVersion())
+	return json.Marshal(fields.Object)
 }
 
 // predict is the patched object, as far as a client dry run needs it: to see whether a pod template changes.
@@ -151,22 +148,16 @@ func compiledRules(kind schema.GroupVersionKind) (strategicpatch.LookupPatchMeta
 	return strategicpatch.NewPatchMetaFromStruct(typed)
 }
 
-// schemas keeps the OpenAPI documents that have been parsed.
-type schemas struct {
-	sync.Mutex
-	parsed map[schema.GroupVersion]*spec3.OpenAPI
-}
-
 func (w Writer) servedRules(kind schema.GroupVersionKind) (strategicpatch.LookupPatchMeta, error) {
-	w.schemas.Lock()
-	defer w.schemas.Unlock()
-	document := w.schemas.parsed[kind.GroupVersion()]
+	w.parsing.Lock()
+	defer w.parsing.Unlock()
+	document := w.schemas[kind.GroupVersion()]
 	if document == nil {
 		var err error
 		if document, err = openapi3.NewRoot(w.cluster.Discovery.OpenAPIV3()).GVSpec(kind.GroupVersion()); err != nil {
 			return nil, err
 		}
-		w.schemas.parsed[kind.GroupVersion()] = document
+		w.schemas[kind.GroupVersion()] = document
 	}
 	if document.Components != nil {
 		for _, candidate := range document.Components.Schemas {

@@ -35,15 +35,17 @@ import (
 
 // Get reads the live state of an object. It is nil if the object does not exist.
 func (w Writer) Get(object manifest.Object) (live *unstructured.Unstructured, err error) {
-	if live, known := w.ahead.take(object); known {
-		return live, nil
+	if list := w.ahead[placeOf(object)]; list != nil {
+		if live, known := list()[object.GetName()]; known {
+			return live, nil
+		}
 	}
 	client := w.cluster.Dynamic.Resource(object.Mapping.Resource).Namespace(object.GetNamespace())
 	err = w.read(object.Mapping.Resource, func(ctx context.Context) (err error) {
 		live, err = get(ctx, client, object.GetName())
 		return err
 	})
-	w.Redactor.AddObject(live)
+	w.run.Redactor().AddObject(live)
 	return live, err
 }
 
@@ -247,7 +249,7 @@ func (w Writer) read(resource schema.GroupVersionResource, request func(context.
 	if unreadable == nil {
 		return err
 	}
-	why := fmt.Errorf("%w: %s", ErrUnreadable, kube.Reason(tidy(unreadable, w.Redactor)))
+	why := fmt.Errorf("%w: %s", ErrUnreadable, kube.Reason(tidy(unreadable, w.run.Redactor())))
 	return &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: why}
 }
 
@@ -292,75 +294,53 @@ type place struct {
 	namespace string
 }
 
-type address struct {
-	place
-	name string
+func placeOf(object manifest.Object) place {
+	return place{object.Mapping.Resource, object.GetNamespace()}
 }
 
-func addressOf(object manifest.Object) address {
-	return address{place{object.Mapping.Resource, object.GetNamespace()}, object.GetName()}
-}
+// listed holds live objects by name. One that is known not to exist is nil.
+type listed map[string]*unstructured.Unstructured
 
-// readAhead holds live objects that a list has brought. One that is known not to exist is nil.
-type readAhead struct {
-	mu   sync.Mutex
-	live map[address]*unstructured.Unstructured
-}
-
-// ReadingAhead lists the resources of which there are many objects, and returns a writer whose first [Writer.Get]
-// of each of them is answered from that list. Whatever goes wrong here is left for the single reads to report.
+// ReadingAhead returns a writer for reading each of the objects once. Where there are many of a resource, it lists
+// them. Whatever goes wrong with that is left for the single reads to report.
 func (w Writer) ReadingAhead(objects []manifest.Object) Writer {
-	places := map[place][]manifest.Object{}
+	names := map[place][]string{}
 	for _, object := range objects {
 		// Other people's configuration is large, and their Secrets are none of our business.
-		if at := addressOf(object); !kinds.IsConfig(object.GroupVersionKind().GroupKind()) {
-			places[at.place] = append(places[at.place], object)
+		if !kinds.IsConfig(kindOf(object.Unstructured)) {
+			names[placeOf(object)] = append(names[placeOf(object)], object.GetName())
 		}
 	}
-	w.ahead = &readAhead{live: map[address]*unstructured.Unstructured{}}
-	for at, wanted := range places {
+	w.ahead = map[place]func() listed{}
+	for at, wanted := range names {
 		if len(wanted) >= worthListing {
-			w.ahead.list(w.ReportingUnreadable(), at, wanted)
+			w.ahead[at] = sync.OnceValue(func() listed { return w.ReportingUnreadable().listNamed(at, wanted) })
 		}
 	}
 	return w
 }
 
-func (r *readAhead) list(w Writer, at place, wanted []manifest.Object) {
-	unseen := sets.New[string]()
-	for _, object := range wanted {
-		unseen.Insert(object.GetName())
-	}
+func (w Writer) listNamed(at place, wanted []string) listed {
+	found, unseen := listed{}, sets.New(wanted...)
 	var options metav1.ListOptions
 	for left := listSlack * len(wanted); left > 0 && len(unseen) > 0; left -= pageSize {
 		options.Limit = int64(min(left, pageSize))
 		page, err := w.List(at.resource, at.namespace, options)
 		if err != nil {
-			return
+			break
 		}
 		for _, live := range page.Items {
 			if name := live.GetName(); unseen.Has(name) {
-				r.live[address{at, name}] = &live
+				found[name] = &live
 				unseen.Delete(name)
 			}
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			for absent := range unseen {
-				r.live[address{at, absent}] = nil
+				found[absent] = nil
 			}
-			return
+			break
 		}
 	}
-}
-
-// take gives each answer once, so that whoever reads an object again gets its present state.
-func (r *readAhead) take(object manifest.Object) (live *unstructured.Unstructured, known bool) {
-	if r == nil {
-		return nil, false
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	live, known = r.live[addressOf(object)]
-	delete(r.live, addressOf(object))
-	return live, known
+	return found
 }

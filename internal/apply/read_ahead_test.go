@@ -75,7 +75,7 @@ func TestReadingAheadInPages(t *testing.T) {
 			reader := NewWriter(patientRun{}, &kube.Cluster{Dynamic: server}, Options{}).ReadingAhead(objects)
 			present, absent := 0, 0
 			for _, object := range objects {
-				switch live, known := reader.ahead.take(object); {
+				switch live, known := reader.ahead[placeOf(object)]()[object.GetName()]; {
 				case live != nil && live.GetName() == object.GetName():
 					present++
 				case known:

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -85,7 +84,8 @@ func (w Writer) createSuccessor(object manifest.Object, deleted *unstructured.Un
 	late, stop := w.inOvertime(recreateOvertime)
 	defer stop()
 	if mayOverlap(deleted) {
-		late.stopAwaitingPods(object, deleted)
+		// Deleting it again, in the background, frees the name at once. The wait that follows shows whether that worked.
+		_, _ = late.DeleteByName(object, metav1.NewUIDPreconditions(string(deleted.GetUID())))
 	}
 	created, lateErr := late.createOnceGone(object, create)
 	if lateErr == nil || errors.Is(lateErr, ErrInDoubt) {
@@ -106,16 +106,6 @@ func mayOverlap(workload *unstructured.Unstructured) bool {
 	strategy := diff.Path{"spec", "strategy", "type"}.In(workload)
 	kind := kindOf(workload)
 	return kind != kinds.Job && kind != kinds.Pod && strategy != string(appsv1.RecreateDeploymentStrategyType)
-}
-
-// stopAwaitingPods turns a deletion in the foreground into one in the background, which frees the name at once.
-func (w Writer) stopAwaitingPods(object manifest.Object, deleted *unstructured.Unstructured) {
-	options := w.deleteOptions(metav1.DeletePropagationBackground)
-	options.Preconditions = metav1.NewUIDPreconditions(string(deleted.GetUID()))
-	// It may be gone already, and the wait that follows shows whether it is.
-	_ = w.Do(func(ctx context.Context) error {
-		return w.client(object, w.Redactor).Delete(ctx, deleted.GetName(), options)
-	})
 }
 
 // changesClaims reports whether a StatefulSet asks for another size, class or access mode under a template's name.

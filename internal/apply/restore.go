@@ -57,7 +57,7 @@ func (w Writer) Restore(object manifest.Object, written Result, now *unstructure
 	if written.After == nil || written.Before.GetUID() != written.After.GetUID() {
 		return w.restoreReplaced(object, written, now)
 	}
-	w.Redactor = w.Redactor.With(written.Before)
+	w.run.Redactor().AddObject(written.Before)
 	editor := w
 	if w.ServerSide {
 		editor.FieldManager = restoreManager

@@ -22,7 +22,9 @@ const grace = 15 * time.Second
 
 // Do makes a request of the caller's own as the writer makes its requests: it is repeated until it has a lasting
 // answer or the run ends, and its error is cleaned and has an outcome.
-func (w Writer) Do(request func(context.Context) error) error { return w.retry(w.Redactor, request) }
+func (w Writer) Do(request func(context.Context) error) error {
+	return w.retry(w.run.Redactor(), request)
+}
 
 // Lingering returns a writer whose requests may outlast the run for a little while, to tidy up after it.
 func (w Writer) Lingering() Writer {
@@ -102,7 +104,7 @@ func (w Writer) showingInternalErrors(request func(context.Context) error) func(
 			return err
 		}
 		count++
-		if count == shownAt && w.said.first("internal error") {
+		if count == shownAt && w.isNews("internal error") {
 			w.run.Warnf("the server keeps answering: %v", err)
 		}
 		return err
@@ -118,7 +120,7 @@ func webhookDown(err error) bool {
 func (w Writer) announceWebhook(failure error) {
 	if w.OnWebhookDown != nil {
 		w.OnWebhookDown(failedWebhook.FindStringSubmatch(originalText(failure))[1])
-	} else if w.said.first("webhook") {
+	} else if w.isNews("webhook") {
 		w.run.Notef("Waiting for an admission webhook to answer: %v", failure)
 	}
 }

@@ -61,8 +61,6 @@ type Options struct {
 	OnWebhookDown func(name string)
 	// WebhookPatience is how long an admission webhook may be down. Zero is until the run ends.
 	WebhookPatience time.Duration
-	// Redactor cleans errors and warnings, with the data of the Secret being written added. Nil is the run's.
-	Redactor *redact.Redactor
 }
 
 // Writer writes to one cluster. It is safe for concurrent use, and a copy may be given other options.
@@ -77,24 +75,24 @@ type Writer struct {
 	reportsUnreadable bool
 	// impatient gives up on a request that the server answers with an internal error.
 	impatient bool
-	// ahead is nil unless the writer has read ahead.
-	ahead *readAhead
+	// ahead holds the lists that answer reads of single objects.
+	ahead map[place]func() listed
 }
 
 type shared struct {
 	run     Run
 	cluster *kube.Cluster
-	schemas schemas
-	said    said
-	grace   gracePeriod
+	// said holds what the run has been told, so that parallel and repeated writes say it once.
+	said  sync.Map
+	grace gracePeriod
+	// schemas holds the OpenAPI documents that have been parsed.
+	schemas map[schema.GroupVersion]*spec3.OpenAPI
+	parsing sync.Mutex
 }
 
 // NewWriter returns a writer whose requests last no longer than the run.
 func NewWriter(run Run, c *kube.Cluster, options Options) Writer {
-	if options.Redactor == nil {
-		options.Redactor = run.Redactor()
-	}
-	return Writer{Options: options, shared: &shared{run: run, cluster: c, schemas: schemas{parsed: map[schema.GroupVersion]*spec3.OpenAPI{}}}}
+	return Writer{Options: options, shared: &shared{run: run, cluster: c, schemas: map[schema.GroupVersion]*spec3.OpenAPI{}}}
 }
 
 // WithDryRun returns a writer that has the server check each write without storing it.
@@ -120,10 +118,6 @@ func (w Writer) dryRunOption() []string {
 		return []string{metav1.DryRunAll}
 	}
 	return nil
-}
-
-func (w Writer) patchOptions() metav1.PatchOptions {
-	return metav1.PatchOptions{DryRun: w.dryRunOption(), FieldManager: w.FieldManager, FieldValidation: w.FieldValidation}
 }
 
 // The actions that more than one kind of write reports.
@@ -172,7 +166,7 @@ func (w Writer) poll(awaited string, done func() (bool, error)) error {
 	start := time.Now()
 	err := kube.Poll(w.run.Context(), func(context.Context) (bool, error) {
 		finished, err := done()
-		if !finished && err == nil && time.Since(start) > quietFor && w.said.first(awaited) {
+		if !finished && err == nil && time.Since(start) > quietFor && w.isNews(awaited) {
 			w.run.Notef("Waiting for %s...", awaited)
 		}
 		return finished, err
@@ -183,24 +177,21 @@ func (w Writer) poll(awaited string, done func() (bool, error)) error {
 	return err
 }
 
-// said remembers what a run has been told, so that parallel and repeated writes say it once.
-type said struct{ topics sync.Map }
-
-// first reports whether a topic is new, and marks it as said.
-func (s *said) first(topic string) bool {
-	_, repeated := s.topics.LoadOrStore(topic, true)
+// isNews reports whether the run has yet to be told of a topic, and marks it as told.
+func (w Writer) isNews(topic string) bool {
+	_, repeated := w.said.LoadOrStore(topic, true)
 	return !repeated
 }
 
 func (w Writer) warnOnce(object manifest.Object, predicate string) {
 	ref := kube.RefOf(object.Unstructured)
-	if w.said.first(ref.Namespace + "/" + ref.String() + predicate) {
+	if w.isNews(ref.Namespace + "/" + ref.String() + predicate) {
 		w.run.Warnf("%s %s", ref, predicate)
 	}
 }
 
 // Concurrency is how many requests are in flight at most, unless the user says otherwise.
-const Concurrency = 16
+const Concurrency = 64
 
 // SideBySide calls do with each index below count, several at a time. A panic in one of them is passed on to the caller.
 func (w Writer) SideBySide(count int, do func(i int)) { crash.Parallel(Concurrency, count, do) }

@@ -122,7 +122,7 @@ func (e *Executor) create(w apply.Writer, step *plan.Step) (result apply.Result,
 	}
 	nameIsFree := step.Hook.DeleteBefore && step.Kind() != kinds.CRD
 	if nameIsFree {
-		found, err := w.DeleteByName(step.Object)
+		found, err := w.DeleteByName(step.Object, nil)
 		if found {
 			e.run.Changed(progress.Change{Object: step.Ref(), Action: apply.Deleted})
 			err = w.AwaitGone(step.Object)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -40,7 +41,7 @@ func newCatalog(client discovery.DiscoveryInterface, objects []Object) catalog {
 // definitionOf is nil for an object that is no CRD, and for a malformed one, which its own check reports.
 func definitionOf(object *unstructured.Unstructured) *apiextensionsv1.CustomResourceDefinitionSpec {
 	var crd apiextensionsv1.CustomResourceDefinition
-	if object.GroupVersionKind().GroupKind() != crdKind || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd) != nil {
+	if object.GroupVersionKind().GroupKind() != kinds.CRD || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd) != nil {
 		return nil
 	}
 	return &crd.Spec
@@ -153,7 +154,7 @@ func (c catalog) explain(kind schema.GroupVersionKind) mistake {
 
 // isBuiltIn counts every group without a dot, which a CRD cannot have.
 func isBuiltIn(group string) bool {
-	return scheme.Scheme.IsGroupRegistered(group) || group == crdKind.Group || !strings.Contains(group, ".")
+	return scheme.Scheme.IsGroupRegistered(group) || group == kinds.CRD.Group || !strings.Contains(group, ".")
 }
 
 func notServed(kind schema.GroupVersionKind) string {

@@ -21,7 +21,7 @@ import (
 func futureCluster(t *testing.T) (c *kube.Cluster, otherRequests *atomic.Int32) {
 	group := func(name, freshness string, kinds ...string) string {
 		for i, kind := range kinds {
-			scope := map[bool]string{true: "Cluster", false: "Namespaced"}[kind == "Namespace" || kind == crdKind.Kind]
+			scope := map[bool]string{true: "Cluster", false: "Namespaced"}[kind == "Namespace" || kind == "CustomResourceDefinition"]
 			kinds[i] = fmt.Sprintf(`{"resource": "%ss", "scope": %q, "responseKind": {"kind": %q}}`, strings.ToLower(kind), scope, kind)
 		}
 		return fmt.Sprintf(`{"metadata": {"name": %q}, "versions": [{"version": "v1", "freshness": %q, "resources": [%s]}]}`,
@@ -31,7 +31,7 @@ func futureCluster(t *testing.T) (c *kube.Cluster, otherRequests *atomic.Int32) 
 		"/api": group("", "Current", "Namespace", "ConfigMap", "Service"),
 		"/apis": strings.Join([]string{
 			group("apps", "Current", "Deployment"), group("batch", "Current", "Job"),
-			group(crdKind.Group, "Current", crdKind.Kind), group("down.example.com", "Stale"),
+			group("apiextensions.k8s.io", "Current", "CustomResourceDefinition"), group("down.example.com", "Stale"),
 		}, ","),
 	}
 	otherRequests = new(atomic.Int32)

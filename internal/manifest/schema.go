@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 	kubejson "sigs.k8s.io/json"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
@@ -35,7 +36,7 @@ type fieldError struct {
 // builtInChecker is nil for a kind that is not compiled in.
 func builtInChecker(kind schema.GroupVersionKind) checker {
 	goType := scheme.Scheme.AllKnownTypes()[kind]
-	if kind == apiextensionsv1.SchemeGroupVersion.WithKind(crdKind.Kind) {
+	if kind == apiextensionsv1.SchemeGroupVersion.WithKind(kinds.CRD.Kind) {
 		goType = reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()
 	}
 	if goType == nil {

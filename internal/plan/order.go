@@ -20,7 +20,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -42,37 +41,6 @@ func waveStages(steps []*Step, sequential bool) (stages []*Stage) {
 	return stages
 }
 
-// Batches splits a stage's writes into groups that are written one after another, each of them side by side. Objects
-// come after what they depend on, and the deletions come last and in reverse.
-func Batches(steps []*Step) [][]*Step {
-	deletions := byKind(Filter(steps, (*Step).Deletes))
-	slices.Reverse(deletions)
-	return append(byKind(Filter(steps, func(step *Step) bool { return !step.Deletes() })), deletions...)
-}
-
-func byKind(steps []*Step) (batches [][]*Step) {
-	objects := make([]manifest.Object, len(steps))
-	stepOf := make(map[*unstructured.Unstructured]*Step, len(steps))
-	for i, step := range steps {
-		objects[i], stepOf[step.Unstructured] = step.Object, step
-	}
-	for _, objects := range manifest.Steps(objects) {
-		var batch []*Step
-		seen := sets.New[progress.Ref]()
-		for _, object := range objects {
-			step := stepOf[object.Unstructured]
-			if seen.Has(step.Ref()) {
-				// A chart may render an object twice. Helm then writes it twice, in order.
-				batches, batch, seen = append(batches, batch), nil, sets.New[progress.Ref]()
-			}
-			seen.Insert(step.Ref())
-			batch = append(batch, step)
-		}
-		batches = append(batches, batch)
-	}
-	return batches
-}
-
 // oneAtATime gives each workload a turn, in the order of the input. The other objects go with the first one, except
 // those that have to follow all workloads, as webhooks do.
 func oneAtATime(wave []*Step) [][]*Step {
@@ -80,7 +48,7 @@ func oneAtATime(wave []*Step) [][]*Step {
 	if len(workloads) < 2 {
 		return [][]*Step{wave}
 	}
-	batches := byKind(wave)
+	batches := byRank(wave)
 	end := len(batches)
 	for !slices.ContainsFunc(batches[end-1], (*Step).Judged) {
 		end--

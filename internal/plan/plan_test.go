@@ -212,3 +212,20 @@ func TestUndoingTheJournal(t *testing.T) {
 		}
 	}
 }
+
+func TestBatches(t *testing.T) {
+	var steps []*Step
+	for _, kind := range strings.Fields(`admissionregistration.k8s.io/v1:ValidatingWebhookConfiguration example.com/v1:Deployment
+		autoscaling/v2:HorizontalPodAutoscaler batch/v1:Job apps/v1:Deployment v1:Service v1:Secret v1:Secret networking.k8s.io/v1:Ingress
+		rbac.authorization.k8s.io/v1:RoleBinding rbac.authorization.k8s.io/v1:Role v1:ServiceAccount v1:ResourceQuota
+		apiextensions.k8s.io/v1:CustomResourceDefinition v1:Namespace`) {
+		version, kind, _ := strings.Cut(kind, ":")
+		steps = append(steps, &Step{Object: manifest.Object{Unstructured: parsed(t, "{apiVersion: "+version+", kind: "+kind+"}")}})
+	}
+	got := join(Batches(steps), " | ", func(batch []*Step) string { return join(batch, " ", (*Step).GetKind) })
+	want := "Namespace | CustomResourceDefinition | Role ServiceAccount ResourceQuota | RoleBinding | Service Secret Ingress | Secret | " +
+		"Job Deployment | Deployment HorizontalPodAutoscaler | ValidatingWebhookConfiguration"
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -38,14 +38,13 @@ const (
 type applySet struct {
 	parent manifest.Object
 	id     string
-	// claim is the parent's tooling from Begin to End. Any other run on the set replaces it, kubectl's too.
+	// claim is the parent's tooling from begin to end. Any other run on the set replaces it, kubectl's too.
 	claim   string
 	present extent
-	places  []Place
 }
 
 // ByApplySet is the scope of the ApplySet whose parent is [RESOURCE[.GROUP]/]NAME. It labels the objects as members.
-func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Object, parent, namespace string) (Scope, error) {
+func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Object, parent, namespace string) (*Scope, error) {
 	s := &applySet{claim: tooling + "+" + rand.Text(), present: extent{sets.New[string](), namespacesOf(objects)}}
 	var err error
 	if s.parent, err = parseParent(mapper, parent, namespace); err != nil {
@@ -58,7 +57,8 @@ func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Objec
 	if err != nil {
 		return nil, err
 	}
-	if err := s.readParent(mapper, live); err != nil {
+	earlier, err := s.readParent(mapper, live)
+	if err != nil {
 		return nil, progress.Errorf(progress.Invalid, "--applyset %s: %w", parent, err)
 	}
 	for _, object := range objects {
@@ -68,7 +68,7 @@ func ByApplySet(w apply.Writer, mapper meta.RESTMapper, objects []manifest.Objec
 		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{memberLabel: s.id}))
 		s.present.kinds.Insert(object.GroupVersionKind().GroupKind().String())
 	}
-	return s, nil
+	return &Scope{places: earlier, selector: memberLabel + "=" + s.id, set: s}, nil
 }
 
 func parseParent(mapper meta.RESTMapper, parent, namespace string) (manifest.Object, error) {
@@ -97,22 +97,22 @@ func parseParent(mapper meta.RESTMapper, parent, namespace string) (manifest.Obj
 }
 
 // readParent makes sure that the parent is ours to use, and learns from it where earlier members are.
-func (s *applySet) readParent(mapper meta.RESTMapper, live *unstructured.Unstructured) error {
+func (s *applySet) readParent(mapper meta.RESTMapper, live *unstructured.Unstructured) ([]place, error) {
 	if live == nil {
-		if kind := s.parent.GroupVersionKind().GroupKind(); kind != kinds.Secret && kind != kinds.ConfigMap {
-			return errors.New("it does not exist, and only a Secret or a ConfigMap is created")
+		if !kinds.IsConfig(s.parent.GroupVersionKind().GroupKind()) {
+			return nil, errors.New("it does not exist, and only a Secret or a ConfigMap is created")
 		}
-		return nil
+		return nil, nil
 	}
 	annotations := live.GetAnnotations()
 	owner, _, _ := strings.Cut(annotations[toolingAnnotation], "/")
 	switch _, listsKinds := annotations[kindsAnnotation]; {
 	case live.GetLabels()[idLabel] != s.id:
-		return fmt.Errorf("it exists, but is no ApplySet: it lacks the label %s=%s", idLabel, s.id)
+		return nil, fmt.Errorf("it exists, but is no ApplySet: it lacks the label %s=%s", idLabel, s.id)
 	case owner != tool:
-		return fmt.Errorf("it is managed by %q", owner)
+		return nil, fmt.Errorf("it is managed by %q", owner)
 	case !listsKinds:
-		return fmt.Errorf("it lacks the annotation %s", kindsAnnotation)
+		return nil, fmt.Errorf("it lacks the annotation %s", kindsAnnotation)
 	}
 	earlier := recordOf(live)
 	var mappings []*meta.RESTMapping
@@ -121,31 +121,25 @@ func (s *applySet) readParent(mapper meta.RESTMapper, live *unstructured.Unstruc
 		if mapping, err := mapper.RESTMapping(schema.ParseGroupKind(kind)); err == nil {
 			mappings = append(mappings, mapping)
 		} else if !meta.IsNoMatchError(err) {
-			return err
+			return nil, err
 		}
 	}
-	s.places = places(mappings, earlier.namespaces, false)
-	return nil
+	return places(mappings, earlier.namespaces), nil
 }
 
-// Begin widens the set first, so that a run which ends early leaves no object that a later one would not find.
-func (s *applySet) Begin(w apply.Writer) (bool, error) {
+// begin widens the set first, so that a run which ends early leaves no object that a later one would not find.
+func (s *applySet) begin(w apply.Writer) (bool, error) {
 	return s.update(w, func(now record) record { return record{now.union(s.present), s.claim} })
 }
 
-func (s *applySet) Places() []Place { return s.places }
-
-func (s *applySet) Members(w apply.Writer, at Place) ([]*unstructured.Unstructured, error) {
-	return w.Labelled(at.Mapping.Resource, at.Namespace, memberLabel+"="+s.id)
-}
-
-func (s *applySet) Overtaken(w apply.Writer) (bool, error) {
+// overtaken reports whether another run has begun on the set since this one did.
+func (s *applySet) overtaken(w apply.Writer) (bool, error) {
 	live, err := w.Get(s.parent)
 	return err == nil && recordOf(live).tooling != s.claim, err
 }
 
-// End narrows the set only if no other run may have put objects elsewhere, or be about to.
-func (s *applySet) End(w apply.Writer, pruned bool) error {
+// end narrows the set only if no other run may have put objects elsewhere, or be about to.
+func (s *applySet) end(w apply.Writer, pruned bool) error {
 	_, err := s.update(w, func(now record) record {
 		switch {
 		case now.tooling != s.claim:
@@ -157,9 +151,6 @@ func (s *applySet) End(w apply.Writer, pruned bool) error {
 	})
 	return err
 }
-
-// maxUpdates bounds how often an update of the parent starts over because someone else wrote first.
-const maxUpdates = 5
 
 // extent says where a set's members are.
 type extent struct{ kinds, namespaces sets.Set[string] }
@@ -189,21 +180,11 @@ func recordOf(parent *unstructured.Unstructured) record {
 
 // update replaces the parent's record with one that is worked out from it, and reports whether the extent changed.
 func (s *applySet) update(w apply.Writer, next func(now record) record) (changed bool, err error) {
-	if w.DryRun != "" {
-		return false, nil
-	}
-	w.Options = apply.Options{
-		ServerSide:      true,
-		ForceConflicts:  true,
-		FieldManager:    tool + "-applyset",
-		WebhookPatience: w.WebhookPatience,
-		Redactor:        w.Redactor,
-	}
-	for range maxUpdates {
-		if changed, err = s.tryUpdate(w, next); !apierrors.IsConflict(err) {
-			break
-		}
-	}
+	w.Options = apply.Options{ServerSide: true, ForceConflicts: true, FieldManager: tool + "-applyset", WebhookPatience: w.WebhookPatience}
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		changed, err = s.tryUpdate(w, next)
+		return err
+	})
 	if err != nil {
 		return false, fmt.Errorf("cannot update the ApplySet %q: %w", s.parent.GetName(), err)
 	}

@@ -19,7 +19,7 @@ import (
 
 // AddTo reads what the scope holds, and ends a plan with a stage that deletes those members that the plan does not
 // apply. Whatever joins the scope after this is someone else's.
-func AddTo(p *plan.Plan, scope Scope, w apply.Writer, warnf func(format string, args ...any)) error {
+func AddTo(p *plan.Plan, scope *Scope, w apply.Writer, warnf func(format string, args ...any)) error {
 	first, err := members(scope, w, warnf)
 	if err != nil {
 		return fmt.Errorf("cannot find out what to prune: %w", err)
@@ -32,8 +32,10 @@ func AddTo(p *plan.Plan, scope Scope, w apply.Writer, warnf func(format string, 
 		if err != nil {
 			return nil, err
 		}
-		if overtaken, err = scope.Overtaken(w); err != nil {
-			return nil, err
+		if scope.set != nil {
+			if overtaken, err = scope.set.overtaken(w); err != nil {
+				return nil, err
+			}
 		}
 		if overtaken = overtaken || appliedByOthers(first, now, applied); !overtaken {
 			return leftovers(now, applied), nil
@@ -44,30 +46,38 @@ func AddTo(p *plan.Plan, scope Scope, w apply.Writer, warnf func(format string, 
 		}
 		return nil, nil
 	}
-	p.Stages[0].Record = func() (bool, error) { return scope.Begin(w) }
-	p.Stages = append(p.Stages, pruning, plan.Recording("pruned", func() error {
+	p.Stages = append(p.Stages, pruning)
+	if scope.set == nil {
+		return nil
+	}
+	p.Stages[0].Record = func() (bool, error) { return scope.set.begin(w) }
+	p.Stages = append(p.Stages, plan.Recording("pruned", func() error {
 		// What is kept stays in the scope, so that a later run prunes it once the reason is gone.
 		keeps := slices.ContainsFunc(pruning.Writes, func(step *plan.Step) bool { return step.Kept })
-		return scope.End(w, !overtaken && !keeps)
+		return scope.set.end(w, !overtaken && !keeps)
 	}))
 	return nil
 }
 
 // members reads the scope's objects, but for those that a controller owns or that are on their way out.
-func members(scope Scope, w apply.Writer, warnf func(format string, args ...any)) (all []manifest.Object, err error) {
-	places := scope.Places()
+func members(scope *Scope, w apply.Writer, warnf func(format string, args ...any)) (all []manifest.Object, err error) {
+	places := scope.places
 	found, errs := make([][]*unstructured.Unstructured, len(places)), make([]error, len(places))
-	w.SideBySide(len(places), func(i int) { found[i], errs[i] = scope.Members(w, places[i]) })
+	w.SideBySide(len(places), func(i int) {
+		found[i], errs[i] = w.Labelled(places[i].mapping.Resource, places[i].namespace, scope.selector)
+	})
 	for i, at := range places {
-		if excused := at.Guessed && apply.Denied(errs[i]); errs[i] != nil && !excused {
+		if excused := scope.guessed && apply.Denied(errs[i]); errs[i] != nil && !excused {
 			return nil, errs[i]
 		}
-		if errs[i] != nil && at.Mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-			warnf("may not list %s in namespace %q, so none are pruned", at.Mapping.Resource.GroupResource(), at.Namespace)
+		if errs[i] != nil && at.mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+			warnf("may not list %s in namespace %q, so none are pruned", at.mapping.Resource.GroupResource(), at.namespace)
 		}
 		for _, live := range found[i] {
-			if metav1.GetControllerOf(live) == nil && live.GetDeletionTimestamp() == nil {
-				all = append(all, manifest.Object{Unstructured: live, Mapping: at.Mapping})
+			// A label alone may have been copied, so it takes the mark of an apply too.
+			isMember := scope.set != nil || lastApplied(live) != ""
+			if isMember && metav1.GetControllerOf(live) == nil && live.GetDeletionTimestamp() == nil {
+				all = append(all, manifest.Object{Unstructured: live, Mapping: at.mapping})
 			}
 		}
 	}

@@ -6,52 +6,43 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	kubectlprune "k8s.io/kubectl/pkg/util/prune"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Scope is what belongs to a manifest, now or from an earlier apply.
-type Scope interface {
-	// Begin comes before the first write, and reports whether it wrote anything itself.
-	Begin(apply.Writer) (wrote bool, err error)
-	// Places lists where members can be.
-	Places() []Place
-	// Members reads the objects in one place that belong to the scope.
-	Members(apply.Writer, Place) ([]*unstructured.Unstructured, error)
-	// Overtaken reports whether another run has begun on the scope since Begin, if the scope keeps a record of that.
-	Overtaken(apply.Writer) (bool, error)
-	// End comes last. Unless pruned is set, the scope may hold more than the manifest's objects.
-	End(w apply.Writer, pruned bool) error
+type Scope struct {
+	// places are where members can be, and selector is what their labels match.
+	places   []place
+	selector string
+	// guessed says that nobody named the places' resources, so there may be no permission to list them.
+	guessed bool
+	// set keeps the record of an ApplySet. It is nil for a scope that only has a selector.
+	set *applySet
 }
 
-// Place is one resource in one namespace.
-type Place struct {
-	Mapping   *meta.RESTMapping
-	Namespace string
-	// Guessed says that nobody named this resource, so there may be no permission to list it.
-	Guessed bool
+// place is one resource in one namespace.
+type place struct {
+	mapping   *meta.RESTMapping
+	namespace string
 }
 
-func places(mappings []*meta.RESTMapping, namespaces sets.Set[string], guessed bool) []Place {
-	var all []Place
+func places(mappings []*meta.RESTMapping, namespaces sets.Set[string]) (all []place) {
 	for _, mapping := range mappings {
 		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			all = append(all, Place{mapping, "", guessed})
+			all = append(all, place{mapping, ""})
 			continue
 		}
 		for namespace := range namespaces {
-			all = append(all, Place{mapping, namespace, guessed})
+			all = append(all, place{mapping, namespace})
 		}
 	}
-	slices.SortFunc(all, func(a, b Place) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Mapping.Resource.String(), b.Mapping.Resource.String()))
+	slices.SortFunc(all, func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.mapping.Resource.String(), b.mapping.Resource.String()))
 	})
 	return all
 }
@@ -64,15 +55,10 @@ func namespacesOf(objects []manifest.Object) sets.Set[string] {
 	return namespaces.Delete("")
 }
 
-type bySelector struct {
-	selector string
-	places   []Place
-}
-
 // BySelector is the scope of the applied objects with these labels, in the namespaces of the manifest's objects.
 // The allowlist replaces kubectl's default kinds. If the user named a namespace, that is looked at too, and the
 // default kinds are only those that live in one.
-func BySelector(mapper meta.RESTMapper, objects []manifest.Object, selector string, allowlist []string, namedNamespace string) (Scope, error) {
+func BySelector(mapper meta.RESTMapper, objects []manifest.Object, selector string, allowlist []string, namedNamespace string) (*Scope, error) {
 	kinds, err := kubectlprune.ParseResources(mapper, allowlist)
 	if err != nil {
 		return nil, progress.Errorf(progress.Invalid, "--prune-allowlist: %w", err)
@@ -88,21 +74,5 @@ func BySelector(mapper meta.RESTMapper, objects []manifest.Object, selector stri
 			clusterWide = nil
 		}
 	}
-	return bySelector{selector, places(append(namespaced, clusterWide...), namespaces, len(allowlist) == 0)}, nil
+	return &Scope{places: places(append(namespaced, clusterWide...), namespaces), selector: selector, guessed: len(allowlist) == 0}, nil
 }
-
-func (s bySelector) Begin(apply.Writer) (bool, error) { return false, nil }
-
-func (s bySelector) Places() []Place { return s.places }
-
-func (s bySelector) Members(w apply.Writer, at Place) ([]*unstructured.Unstructured, error) {
-	objects, err := w.Labelled(at.Mapping.Resource, at.Namespace, s.selector)
-	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
-		_, applied := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-		return !applied
-	}), err
-}
-
-func (s bySelector) Overtaken(apply.Writer) (bool, error) { return false, nil }
-
-func (s bySelector) End(apply.Writer, bool) error { return nil }

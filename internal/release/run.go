@@ -82,7 +82,7 @@ func (r *run) connect() error {
 		return err
 	}
 	r.writer = apply.NewWriter(r.session, r.cluster, apply.Options{
-		FieldManager: apply.HelmManager, KeepNulls: true, OnWebhookDown: r.warnOfWebhook, Redactor: r.redactor,
+		FieldManager: apply.HelmManager, KeepNulls: true, OnWebhookDown: r.warnOfWebhook,
 	})
 	return r.openRecords()
 }

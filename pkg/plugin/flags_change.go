@@ -19,7 +19,7 @@ func addWriteFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 			"Store nothing and watch nothing. `MODE` is none, client, or server, which has the server check each write.")
 		flags.Lookup("dry-run").NoOptDefVal = "client"
 		flags.StringVar(&options.FieldManager, "field-manager", "", "The `NAME` that owns the fields written. Default: the one that kubectl uses.")
-		flags.IntVar(&options.Concurrency, "concurrency", 0, "How many objects are written at once. Default: 16.")
+		flags.IntVar(&options.Concurrency, "concurrency", 0, "How many objects are written at once. Default: 64.")
 	})
 }
 

@@ -119,7 +119,7 @@ func (o ApplyOptions) validate(m Manifest) error {
 	return nil
 }
 
-func (o ApplyOptions) pruneScope(writer apply.Writer, c *kube.Cluster, m Manifest, objects []manifest.Object) (prune.Scope, error) {
+func (o ApplyOptions) pruneScope(writer apply.Writer, c *kube.Cluster, m Manifest, objects []manifest.Object) (*prune.Scope, error) {
 	switch {
 	case !o.Prune:
 		return nil, nil

@@ -79,7 +79,7 @@ type ChangeOptions struct {
 	DryRun DryRun
 	// FieldManager names the owner of the fields written. Empty is the name that kubectl uses for the same change.
 	FieldManager string
-	// Concurrency is how many objects are written at a time. Zero is 16.
+	// Concurrency is how many objects are written at a time. Zero is 64.
 	Concurrency int
 	// Preflight tries every write as a server dry run before the first real one. Nil is on with
 	// RollbackOnFailure, Sequential or waves. Without those, nil still tries the writes if there are several, but

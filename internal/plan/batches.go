@@ -1,4 +1,4 @@
-package manifest
+package plan
 
 import (
 	"slices"
@@ -7,12 +7,14 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-type step int
+// A rank orders the kinds within a stage.
+type rank int
 
 const (
-	namespaces step = iota
+	namespaces rank = iota
 	definitions
 	// Limits and classes act on an object only as it is created, so they precede whatever they could act on.
 	limitsAndAccounts
@@ -26,12 +28,12 @@ const (
 	dependents
 	// A webhook that is registered before its server runs refuses everything, that server's Deployment included.
 	interceptors
-	stepCount
+	rankCount
 )
 
-var stepOfKind = map[schema.GroupKind]step{
+var rankOfKind = map[schema.GroupKind]rank{
 	{Kind: "Namespace"}: namespaces,
-	crdKind:             definitions,
+	kinds.CRD:           definitions,
 
 	{Kind: "ResourceQuota"}:                                   limitsAndAccounts,
 	{Kind: "LimitRange"}:                                      limitsAndAccounts,
@@ -56,21 +58,31 @@ var stepOfKind = map[schema.GroupKind]step{
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}:   interceptors,
 }
 
-var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-
-// Steps groups the objects into steps that must be applied one after another. The objects of a step keep
-// their order, and may be applied in parallel.
-func Steps(objects []Object) [][]Object {
-	steps := make([][]Object, stepCount)
-	for _, object := range objects {
-		at := stepOf(object.GroupVersionKind().GroupKind())
-		steps[at] = append(steps[at], object)
-	}
-	return slices.DeleteFunc(steps, func(objects []Object) bool { return len(objects) == 0 })
+// Batches splits a stage's writes into groups that are written one after another, each of them side by side. Objects
+// come after what they depend on, and the deletions come last and in reverse.
+func Batches(steps []*Step) [][]*Step {
+	deletions := byRank(Filter(steps, (*Step).Deletes))
+	slices.Reverse(deletions)
+	return append(byRank(Filter(steps, func(step *Step) bool { return !step.Deletes() })), deletions...)
 }
 
-func stepOf(kind schema.GroupKind) step {
-	if at, listed := stepOfKind[kind]; listed {
+func byRank(steps []*Step) (batches [][]*Step) {
+	var ranks [rankCount][][]*Step
+	// A chart may render an object twice. Helm then writes it twice, in order, so each copy has a batch of its own.
+	copies := map[progress.Ref]int{}
+	for _, step := range steps {
+		rank, nth := rankOf(step.Kind()), copies[step.Ref()]
+		if nth == len(ranks[rank]) {
+			ranks[rank] = append(ranks[rank], nil)
+		}
+		ranks[rank][nth] = append(ranks[rank][nth], step)
+		copies[step.Ref()]++
+	}
+	return slices.Concat(ranks[:]...)
+}
+
+func rankOf(kind schema.GroupKind) rank {
+	if at, listed := rankOfKind[kind]; listed {
 		return at
 	}
 	switch {
