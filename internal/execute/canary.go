@@ -85,13 +85,12 @@ func (e *Executor) newConfigOf(workload *unstructured.Unstructured) (unwritten [
 
 // neighboursIn lists what selects pods in a namespace, now and after the run.
 func (e *Executor) neighboursIn(namespace string) (objects []*unstructured.Unstructured, err error) {
-	for _, kind := range selectsPods {
-		live, err := e.writer.OfKind(kind, namespace)
-		if err != nil {
-			return nil, fmt.Errorf("nothing shows what would select its pod: %w", err)
-		}
-		objects = append(objects, live...)
+	live, errs := make([][]*unstructured.Unstructured, len(selectsPods)), make([]error, len(selectsPods))
+	e.writer.SideBySide(len(selectsPods), func(i int) { live[i], errs[i] = e.writer.OfKind(selectsPods[i], namespace) })
+	if err := cmp.Or(errs...); err != nil {
+		return nil, fmt.Errorf("nothing shows what would select its pod: %w", err)
 	}
+	objects = slices.Concat(live...)
 	for _, step := range e.plan.Writes() {
 		if step.Declared() && step.GetNamespace() == namespace && slices.Contains(selectsPods, step.Kind()) {
 			objects = append(objects, step.Unstructured)

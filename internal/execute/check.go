@@ -40,6 +40,9 @@ func (e *Executor) check() error {
 	if known == nil {
 		checks = append(checks, func() { ofDryRun = e.preflight() })
 	}
+	if config := e.unnotedConfig(e.plan.Writes()); known == nil && !e.goingBack {
+		checks = append(checks, func() { e.readers = e.readersOf(config) })
+	}
 	if known == nil && !e.windingDown() {
 		checks = append(checks, func() { e.services, ofServices = serving.NewGuard(e.run, e.writer, e.plan.ServiceChanges()) })
 	}

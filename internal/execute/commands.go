@@ -33,7 +33,7 @@ func (e *Executor) clearToWrite(steps []*plan.Step) error {
 		if err != nil || !checked {
 			return err
 		}
-		if err := e.readAgain(steps); err != nil || e.IfInProgress < Wait {
+		if err := e.readAgain(steps); err != nil || e.IfInProgress == Proceed {
 			return err
 		}
 		if waited, err := e.awaitTurn(steps); err != nil || !waited {

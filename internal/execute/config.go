@@ -64,15 +64,15 @@ func changedConfig(step *plan.Step) bool {
 	return step.IsConfig() && step.Result.After != nil && step.Result.ChangedContent()
 }
 
-// noteReaders notes which pods run with the configuration that a batch is about to change.
-func (e *Executor) noteReaders(batch []*plan.Step) {
-	if e.dryRun() {
-		return
-	}
-	maps.Copy(e.readers, e.readersOf(plan.Filter(batch, func(step *plan.Step) bool {
+// unnotedConfig picks the steps that may be about to change a ConfigMap or Secret whose readers are not known yet.
+func (e *Executor) unnotedConfig(steps []*plan.Step) []*plan.Step {
+	return plan.Filter(steps, func(step *plan.Step) bool {
+		if e.dryRun() || !step.IsConfig() || e.readers[step.Ref()] != nil {
+			return false
+		}
 		mayChange := step.DryRun == nil || step.DryRun.ChangedContent()
-		return step.IsConfig() && step.Live != nil && !step.Deletes() && !step.UpToDate && mayChange
-	})))
+		return step.Live != nil && !step.Deletes() && !step.UpToDate && mayChange
+	})
 }
 
 // reportStaleConfig puts into the result which pods, in the deploy or not, still run with content that the run has

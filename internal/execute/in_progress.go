@@ -20,14 +20,14 @@ import (
 )
 
 // IfInProgress says what to do about a workload that is still rolling out an earlier change.
-type IfInProgress int
+type IfInProgress string
 
 // The choices. The last three are those of --if-in-progress.
 const (
-	Ignore IfInProgress = iota
-	Proceed
-	Wait
-	Fail
+	Ignore  IfInProgress = ""
+	Proceed IfInProgress = "proceed"
+	Wait    IfInProgress = "wait"
+	Fail    IfInProgress = "fail"
 )
 
 // A glance costs several requests, so it is not taken often.
@@ -85,8 +85,7 @@ type otherRollout struct {
 	replicas progress.Replicas
 }
 
-func (e *Executor) inProgress(steps []*plan.Step) ([]otherRollout, error) {
-	var busy []otherRollout
+func (e *Executor) inProgress(steps []*plan.Step) (busy []otherRollout, err error) {
 	for _, step := range steps {
 		workloads, err := e.run.Glance([]session.Target{{Object: step.Live, Manifest: step.Live, Source: step.Source, Goal: session.Observe}})
 		// A live annotation that is invalid must not block the manifest that mends it.

@@ -111,6 +111,9 @@ func (e *Executor) readAgain(steps []*plan.Step) error {
 func (e *Executor) timeHasPassed() {
 	for _, step := range e.plan.Writes() {
 		step.Fresh = false
+		if isOwn(step) && !step.Done {
+			delete(e.readers, step.Ref())
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -53,7 +54,7 @@ func (e *Executor) writeBatch(batch []*plan.Step) []plan.Failure {
 	}
 	batch = plan.Filter(batch, func(step *plan.Step) bool { return step.Unreadable == nil && !step.Kept })
 	e.findManualJobs(batch)
-	e.noteReaders(batch)
+	maps.Copy(e.readers, e.readersOf(e.unnotedConfig(batch)))
 	outlived := slices.ContainsFunc(batch, terminating)
 	failures := e.each(batch, func(step *plan.Step) (err error) {
 		if e.dryRun() {

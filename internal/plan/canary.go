@@ -57,7 +57,10 @@ func (p *Plan) AddCanaries() {
 
 // Behind lists the steps that write what a workload's pods need, directly or not.
 func (p *Plan) Behind(workload *unstructured.Unstructured) (steps []*Step) {
-	for ref := range newSupport(objectsOf(p.Writes())).behind(workload) {
+	if p.support == nil {
+		p.support = newSupport(objectsOf(p.Writes()))
+	}
+	for ref := range p.support.behind(workload) {
 		if step := p.Find(ref); step != nil {
 			steps = append(steps, step)
 		}

@@ -49,6 +49,8 @@ type Plan struct {
 	// byName finds steps. Most runs never ask, so it is built when the first one does.
 	byName  map[string][]*Step
 	indexed sync.Once
+	// support is built by the first call of Behind.
+	support support
 }
 
 // WriteOptions apply to the Apply and Upgrade steps of a plan.

@@ -26,7 +26,7 @@ func (o ChangeOptions) validate() error {
 	switch {
 	case !slices.Contains([]DryRun{DryRunNone, DryRunClient, DryRunServer}, o.DryRun):
 		return invalidf("--dry-run must be client or server, but is %q", o.DryRun)
-	case inProgressChoices[o.IfInProgress] == execute.Ignore:
+	case !slices.Contains([]IfInProgress{"", InProgressProceed, InProgressWait, InProgressFail}, o.IfInProgress):
 		return invalidf("--if-in-progress must be proceed, wait or fail, but is %q", o.IfInProgress)
 	case o.Concurrency < 0:
 		return invalidf("--concurrency must not be negative, but is %d", o.Concurrency)
@@ -46,15 +46,11 @@ func (o ChangeOptions) writer(run *session.Session, c *kube.Cluster, defaultMana
 	})
 }
 
-var inProgressChoices = map[IfInProgress]execute.IfInProgress{
-	"": execute.Proceed, InProgressProceed: execute.Proceed, InProgressWait: execute.Wait, InProgressFail: execute.Fail,
-}
-
 func (o ChangeOptions) executeOptions() execute.Options {
 	return execute.Options{
 		Concurrency:  o.Concurrency,
 		Preflight:    o.Preflight,
-		IfInProgress: inProgressChoices[o.IfInProgress],
+		IfInProgress: execute.IfInProgress(cmp.Or(o.IfInProgress, InProgressProceed)),
 		StallTimeout: o.StallTimeout,
 		Checks: execute.Checks{
 			Pre:      o.Checks.Pre,
