@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 )
 
@@ -31,6 +33,12 @@ type Policy struct {
 	ReadyWhen, FailedWhen *Expression
 	// Warnings are about names that are not known.
 	Warnings []string
+}
+
+// Of is an object's policy, without the bad values. The input's check reports those.
+func Of(object metav1.Object) Policy {
+	policy, _ := Parse(object.GetAnnotations())
+	return policy
 }
 
 // Parse reads the annotations. It reports each bad value, and returns what the good ones say all the same.

@@ -3,12 +3,12 @@ package annotation
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/jsonpath"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
 // Expression is a test of an object, written like the --for of `kubectl wait`.
@@ -117,77 +117,10 @@ func (e *Expression) evaluate(object *unstructured.Unstructured) (values []strin
 }
 
 func (e *Expression) testCondition(object *unstructured.Unstructured) (passes bool, found string) {
-	status, _ := object.Object["status"].(map[string]any)
-	for _, c := range ConditionsIn(status, object) {
+	for _, c := range kube.ConditionsOf(object) {
 		if strings.EqualFold(c.Type, e.condition) {
 			return !c.Stale && strings.EqualFold(c.Status, e.want), c.String()
 		}
 	}
 	return false, "it has no condition " + e.condition
-}
-
-// Condition is a status condition of any kind of object.
-type Condition struct {
-	Type, Status, Reason, Message string
-	// Severity is Cluster API's and Knative's addition: Error, Warning or Info.
-	Severity string
-	// Changed is its lastTransitionTime, or zero.
-	Changed time.Time
-	// Dated says that it names the generation that it describes, and Stale that this is an earlier one.
-	Dated, Stale bool
-}
-
-// ConditionsIn lists the conditions in an object's status, or in a part of it. It skips items of another shape.
-func ConditionsIn(status map[string]any, object *unstructured.Unstructured) []Condition {
-	items, _ := status["conditions"].([]any)
-	var conditions []Condition
-	for _, item := range items {
-		fields, _ := item.(map[string]any)
-		text := func(name string) string {
-			switch value := fields[name]; value {
-			case true, "true":
-				return "True"
-			case false, "false":
-				return "False"
-			default:
-				text, _ := value.(string)
-				return text
-			}
-		}
-		generation, dated := ObservedGeneration(fields, object)
-		changed, _ := time.Parse(time.RFC3339, text("lastTransitionTime"))
-		if text("type") != "" {
-			conditions = append(conditions, Condition{
-				Type: text("type"), Status: text("status"), Reason: text("reason"), Message: text("message"),
-				Severity: text("severity"), Changed: changed.UTC(),
-				Dated: dated, Stale: dated && generation < object.GetGeneration(),
-			})
-		}
-	}
-	return conditions
-}
-
-// ObservedGeneration reads that field of an object's status, or of one of its conditions.
-func ObservedGeneration(fields map[string]any, object *unstructured.Unstructured) (generation int64, ok bool) {
-	// Some controllers write it as text, which may also be a hash.
-	if text, isText := fields["observedGeneration"].(string); isText {
-		generation, err := strconv.ParseInt(text, 10, 64)
-		return generation, err == nil && generation <= object.GetGeneration()
-	}
-	generation, ok = fields["observedGeneration"].(int64)
-	return generation, ok
-}
-
-func (c Condition) String() string {
-	if c.Stale {
-		return fmt.Sprintf("its condition %s describes an earlier generation", c.Type)
-	}
-	text := c.Type + "=" + c.Status
-	if c.Reason != "" {
-		text += " (" + c.Reason + ")"
-	}
-	if c.Message != "" {
-		text += ": " + c.Message
-	}
-	return text
 }

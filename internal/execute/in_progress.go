@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -112,12 +110,9 @@ func broken(cause progress.Cause) bool {
 // stallLimit is how long an earlier rollout may stand still, with 0 for no limit. The manifest's annotation counts
 // before the live object's.
 func (e *Executor) stallLimit(step *plan.Step) time.Duration {
-	overrides := func(object *unstructured.Unstructured) tolerance.Settings {
-		policy, _ := annotation.Parse(object.GetAnnotations())
-		return policy.Overrides
-	}
 	limits := tolerance.Limits{Default: tolerance.Current()}
-	limits.Set = tolerance.Settings{StallTimeout: e.StallTimeout}.OverriddenBy(overrides(step.Live)).OverriddenBy(overrides(step.Unstructured))
+	limits.Set = tolerance.Settings{StallTimeout: e.StallTimeout}.OverriddenBy(annotation.Of(step.Live).Overrides)
+	limits.Set = limits.Set.OverriddenBy(annotation.Of(step.Unstructured).Overrides)
 	return limits.StallLimit(e.run.Facts(step.Live).OwnStallLimit(limits.Default.StallLimit))
 }
 

@@ -39,7 +39,6 @@ type Extractor struct {
 
 	mu        sync.Mutex
 	templates map[[sha256.Size]byte]*fact.Template
-	manifests map[[sha256.Size]byte]string
 }
 
 // New makes an extractor whose digests are comparable with each other only.
@@ -47,7 +46,6 @@ func New() *Extractor {
 	return &Extractor{
 		key:       []byte(rand.Text()),
 		templates: map[[sha256.Size]byte]*fact.Template{},
-		manifests: map[[sha256.Size]byte]string{},
 	}
 }
 

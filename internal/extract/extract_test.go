@@ -38,7 +38,7 @@ func TestFactsHoldNothingConfidential(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		o := fact.Observation{Workload: New().Workload(object, nil)}
+		o := fact.Observation{Workload: New().Workload(object)}
 		if pod, ok := object.(*corev1.Pod); ok {
 			o.Pod = Pod(pod)
 		}

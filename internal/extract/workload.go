@@ -2,7 +2,6 @@ package extract
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -20,11 +19,11 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
-// Workload makes the fact of any object. If earlier is a fact of the same object and generation, its template is
-// shared instead of made again.
-func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fact.Workload {
+// Workload makes the fact of any object.
+func (x *Extractor) Workload(object runtime.Object) *fact.Workload {
 	metadata, err := meta.Accessor(object)
 	if err != nil {
 		return nil
@@ -49,28 +48,18 @@ func (x *Extractor) Workload(object runtime.Object, earlier *fact.Workload) *fac
 	for i := range w.Status.Conditions {
 		w.Status.Conditions[i].Message = message(w.Status.Conditions[i].Message)
 	}
-	if template == nil {
-		return w
-	}
-	// A Pod has no generation before Kubernetes 1.33.
-	if earlier != nil && w.Generation != 0 && earlier.Generation == w.Generation {
-		w.Template = earlier.Template
-	} else {
+	if template != nil {
 		w.Template = x.template(template)
+		w.Declared = x.declared(metadata)
 	}
-	w.Declared = x.declared(metadata)
 	return w
 }
 
 // conditions copies the conditions that have a message, so that an explanation can quote them.
 func conditions(object *unstructured.Unstructured) (found []fact.Condition) {
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
-	list, _ := field.([]any)
-	for _, item := range list {
-		fields, _ := item.(map[string]any)
-		conditionType, _ := fields["type"].(string)
-		if text, _ := fields["message"].(string); text != "" {
-			found = append(found, fact.Condition{Type: conditionType, True: fields["status"] == "True", Message: message(text)})
+	for _, c := range kube.ConditionsOf(object) {
+		if c.Message != "" {
+			found = append(found, fact.Condition{Type: c.Type, True: c.IsTrue(), Message: message(c.Message)})
 		}
 	}
 	return found
@@ -82,7 +71,7 @@ func (x *Extractor) hasOwnExpressions(object runtime.Object) bool {
 	if !ok || !Custom(custom.GroupVersionKind().GroupKind()) {
 		return false
 	}
-	policy, _ := annotation.Parse(custom.GetAnnotations())
+	policy := annotation.Of(custom)
 	return policy.ReadyWhen != nil || policy.FailedWhen != nil || x.Rules.HasOwn(custom.GroupVersionKind())
 }
 
@@ -111,25 +100,14 @@ func kindOf(object runtime.Object) *kinds.Kind {
 
 // declared is a digest of the template in an object's last-applied annotation, or empty.
 func (x *Extractor) declared(object metav1.Object) string {
+	var applied struct {
+		Spec struct{ Template map[string]any }
+	}
 	manifest := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	if manifest == "" {
+	if json.Unmarshal([]byte(manifest), &applied) != nil || applied.Spec.Template == nil {
 		return ""
 	}
-	// Every change of an object's status comes with the same annotation again.
-	key := sha256.Sum256([]byte(manifest))
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	digest, known := x.manifests[key]
-	if !known {
-		var applied struct {
-			Spec struct{ Template map[string]any }
-		}
-		if json.Unmarshal([]byte(manifest), &applied) == nil && applied.Spec.Template != nil {
-			digest = x.digest(applied.Spec.Template)
-		}
-		x.manifests[key] = digest
-	}
-	return digest
+	return x.digest(applied.Spec.Template)
 }
 
 func manager(object metav1.Object) fact.Manager {

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -128,11 +128,9 @@ func (f fields) list(path ...string) (parts []fields) {
 }
 
 // conditionOf is the zero value if the object has no such condition about its present generation.
-func conditionOf(object *unstructured.Unstructured, conditionType string) annotation.Condition {
-	for _, c := range annotation.ConditionsIn(fields(object.Object).part("status"), object) {
-		if c.Type == conditionType && !c.Stale {
-			return c
-		}
+func conditionOf(object *unstructured.Unstructured, conditionType string) kube.Condition {
+	if c := kube.ConditionOf(object, conditionType); !c.Stale {
+		return c
 	}
-	return annotation.Condition{}
+	return kube.Condition{}
 }

@@ -150,12 +150,12 @@ func (r *run) apply(object *unstructured.Unstructured, res resource) fact.Target
 	target := fact.Target{Children: fact.JudgeChildren, DeclaresConditions: true}
 	target.MustReport = r.facts.Rules.ExpectsStatus(object.GroupVersionKind())
 	if res.Apply == nil {
-		target.Workload = r.facts.Workload(object, nil)
+		target.Workload = r.facts.Workload(object)
 	} else {
 		target.Workload = r.write(object, res.Apply)
 		manifest := newObject(res, 0)
 		r.merge(manifest, res.Apply)
-		target.WantsPause = r.facts.Workload(manifest, nil).Paused
+		target.WantsPause = r.facts.Workload(manifest).Paused
 		r.send(recording.Entry{Event: &progress.Event{Change: &progress.Change{Object: target.Workload.Ref, Action: "configured"}}})
 	}
 	return target
@@ -170,7 +170,7 @@ func (r *run) write(object *unstructured.Unstructured, patch json.RawMessage) *f
 	}
 	r.version++
 	object.SetResourceVersion(strconv.Itoa(r.version))
-	return r.facts.Workload(object, nil)
+	return r.facts.Workload(object)
 }
 
 var shortCondition = regexp.MustCompile(`"([\w./]+)=(True|False|Unknown)(?:/(\w+))?(?:@(\d+))?(?: ([^"]*))?"`)

@@ -24,7 +24,7 @@ var (
 // Of says what an object's status amounts to. The message is the cluster's text, neither bounded nor redacted.
 func (r *Rules) Of(object *unstructured.Unstructured) fact.Health {
 	// Bad annotations are reported when the object becomes a target.
-	policy, _ := annotation.Parse(object.GetAnnotations())
+	policy := annotation.Of(object)
 	s := statusOf(object)
 	rule := r.forObject(s)
 	if observed, err := rule.holds(observedField, s); err == nil {

@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
-type condition = annotation.Condition
+type condition = kube.Condition
 
 // status is an object's status, or a part of it that has conditions of its own.
 type status struct {
@@ -26,8 +26,8 @@ func statusOf(object *unstructured.Unstructured) *status {
 }
 
 func partOf(object *unstructured.Unstructured, fields map[string]any) *status {
-	observed, dated := annotation.ObservedGeneration(fields, object)
-	conditions := annotation.ConditionsIn(fields, object)
+	observed, dated := kube.ObservedGeneration(fields, object)
+	conditions := kube.ConditionsIn(fields, object)
 	return &status{object: object, fields: fields, conditions: conditions, hasGeneration: dated, stale: dated && observed < object.GetGeneration()}
 }
 

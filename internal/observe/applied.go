@@ -77,7 +77,7 @@ func (o *Observer) Applied() sets.Set[progress.Ref] {
 
 // applierOf is the watched app that has applied an object. It is empty if there is none, or the object is to be skipped.
 func (s *objectSink) applierOf(object metav1.Object) fact.UID {
-	if policy, _ := annotation.Parse(object.GetAnnotations()); policy.Skip {
+	if annotation.Of(object).Skip {
 		return ""
 	}
 	ref := progress.Ref{Group: s.key.kind.Group, Kind: s.key.kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}

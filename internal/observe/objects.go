@@ -170,7 +170,7 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 		updates = append(updates, update)
 	}
 	if !isPod || podIsWorkload {
-		state.workload = s.facts.Workload(object, before.workload)
+		state.workload = s.facts.Workload(object)
 		state.workload.Owner = cmp.Or(state.applier, state.workload.Owner)
 		updates = append(updates, fact.Observation{Workload: state.workload, Found: found})
 	}

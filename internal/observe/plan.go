@@ -147,8 +147,7 @@ func (p *watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.R
 	if uid := object.GetUID(); uid != "" {
 		p.known[key] = append(p.known[key], fact.UID(uid))
 	}
-	policy, _ := annotation.Parse(object.GetAnnotations())
-	if awaited := policy.ReadyWhen != nil && key.namespace != ""; awaited || kinds.Of(key.kind).Judged() {
+	if awaited := annotation.Of(object).ReadyWhen != nil && key.namespace != ""; awaited || kinds.Of(key.kind).Judged() {
 		p.scope(eventsOf(key.namespace))
 	}
 }

@@ -61,7 +61,7 @@ func oneAtATime(wave []*Step) [][]*Step {
 	return turns
 }
 
-func (s *Step) wave() int { return policyOf(s).Wave }
+func (s *Step) wave() int { return annotation.Of(s.Unstructured).Wave }
 
 func (s *Step) namesWave() bool {
 	_, named := s.GetAnnotations()[annotation.Prefix+"wave"]

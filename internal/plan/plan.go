@@ -202,7 +202,7 @@ func (s *Step) Label() string {
 
 // Judged reports whether the object rolls out: it is a workload or a custom resource, or says what ready means.
 func (s *Step) Judged() bool {
-	return kinds.Of(s.Kind()).Judged() || extract.Custom(s.Kind()) || policyOf(s).ReadyWhen != nil
+	return kinds.Of(s.Kind()).Judged() || extract.Custom(s.Kind()) || annotation.Of(s.Unstructured).ReadyWhen != nil
 }
 
 // Deletes reports whether the step deletes its object.
@@ -236,11 +236,6 @@ func (s *Step) Removes() bool {
 		return false
 	}
 	return s.Action == Delete || apply.KeepMark(s.Live) == nil
-}
-
-func policyOf(s *Step) annotation.Policy {
-	policy, _ := annotation.Parse(s.GetAnnotations()) // the input's check has reported what is wrong
-	return policy
 }
 
 // Writes lists the steps that write, in order.

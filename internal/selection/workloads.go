@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,7 +30,7 @@ func Judged(terms []Term) ([]Term, error) {
 
 // judged is true of workloads and custom resources, and of whatever a manifest says how to judge.
 func (t Term) judged() bool {
-	hasReadyWhen := t.Manifest != nil && policyOf(t.Manifest).ReadyWhen != nil
+	hasReadyWhen := t.Manifest != nil && annotation.Of(t.Manifest).ReadyWhen != nil
 	return rollsOut(t.Kind()) || hasReadyWhen
 }
 
@@ -56,7 +55,7 @@ func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err
 	selected := map[types.UID]bool{}
 	known := map[types.UID]*Object{}
 	for _, object := range objects {
-		if !rollsOut(object.Kind()) && policyOf(object.Live).ReadyWhen == nil {
+		if !rollsOut(object.Kind()) && annotation.Of(object.Live).ReadyWhen == nil {
 			return nil, nil, invalidf("a %s does not roll out; name a Deployment, StatefulSet, DaemonSet, Job, ReplicaSet, Pod or custom resource", object.Kind().Kind)
 		}
 		selected[object.Live.GetUID()] = true
@@ -139,12 +138,6 @@ func (f Finder) outsideRollout(object Object) bool {
 	helmTest := strings.HasPrefix(object.Live.GetAnnotations()[helmHookAnnotation], "test")
 	runsByItself := scheduled || helmTest
 	return object.Implied && runsByItself
-}
-
-// policyOf leaves a bad annotation for the session to report.
-func policyOf(object *unstructured.Unstructured) annotation.Policy {
-	policy, _ := annotation.Parse(object.GetAnnotations())
-	return policy
 }
 
 // usuallyOwned is true of the kinds that workloads make.

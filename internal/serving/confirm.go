@@ -141,8 +141,7 @@ func (g *Guard) awaitAddress(written *unstructured.Unstructured, began time.Time
 		return nil
 	}
 	ref, limits := kube.RefOf(written), g.run.Limits()
-	policy, _ := annotation.Parse(written.GetAnnotations())
-	limits.Set = limits.Set.OverriddenBy(policy.Overrides)
+	limits.Set = limits.Set.OverriddenBy(annotation.Of(written).Overrides)
 	stallLimit := limits.StallLimit(limits.Default.StallLimit)
 	title := g.locate(ref.Namespace, ref.Title())
 

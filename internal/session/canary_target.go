@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -13,7 +14,7 @@ import (
 // runners lists the workloads that run the templates of these objects in their stead: Rollouts with a workloadRef.
 func (s *Session) runners(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	return slices.DeleteFunc(s.observer.Canaries(objects), func(canary *unstructured.Unstructured) bool {
-		return !kinds.OfObject(canary).Judged() || policyOf(canary).Skip
+		return !kinds.OfObject(canary).Judged() || annotation.Of(canary).Skip
 	})
 }
 

@@ -3,6 +3,7 @@ package session
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 )
@@ -25,7 +26,7 @@ const (
 )
 
 func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSchemas) expectation {
-	kind, policy := t.Object.GroupVersionKind(), policyOf(t.Object)
+	kind, policy := t.Object.GroupVersionKind(), annotation.Of(t.Object)
 	tellsNothing := health.State == fact.Silent || health.State == fact.Unclear
 	switch {
 	case policy.ReadyWhen != nil, policy.FailedWhen != nil, s.rules.HasOwn(kind):

@@ -60,7 +60,7 @@ type Release = fact.Release
 func Judged(kind schema.GroupKind) bool { return kinds.Of(kind).Judged() || extract.Custom(kind) }
 
 func judged(object *unstructured.Unstructured) bool {
-	return Judged(object.GroupVersionKind().GroupKind()) || policyOf(object).ReadyWhen != nil
+	return Judged(object.GroupVersionKind().GroupKind()) || annotation.Of(object).ReadyWhen != nil
 }
 
 // CheckAnnotations checks an object's rollout-watch annotations. A bad value is an error, an unknown name a warning.
@@ -73,19 +73,13 @@ func (s *Session) Operated(kind schema.GroupVersionKind) bool {
 	return extract.Custom(kind.GroupKind()) && !s.rules.IsConfiguration(kind)
 }
 
-// policyOf reads the annotations that are valid.
-func policyOf(object *unstructured.Unstructured) annotation.Policy {
-	policy, _ := annotation.Parse(object.GetAnnotations())
-	return policy
-}
-
 // Facts gives what the rules would know of an object. One that does not decode has its metadata only.
 func (s *Session) Facts(object *unstructured.Unstructured) *fact.Workload {
 	typed, err := extract.Typed(object)
 	if err != nil {
 		typed = object
 	}
-	return s.facts.Workload(typed, nil)
+	return s.facts.Workload(typed)
 }
 
 // pin turns the targets that are judged into facts, and lists the objects that must be watched for them.
@@ -108,9 +102,9 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 		if err != nil {
 			return nil, nil, err
 		}
-		policy := policyOf(t.Object)
+		policy := annotation.Of(t.Object)
 		target := fact.Target{
-			Workload: s.facts.Workload(typed, nil), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
+			Workload: s.facts.Workload(typed), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
 			Overrides: policy.Overrides, Release: t.Release, Commit: t.Commit, Trial: t.Trial,
 		}
 		if t.Goal != Vanish && !t.Hook {
@@ -165,7 +159,7 @@ func (s *Session) addManifest(target *fact.Target, manifest *unstructured.Unstru
 	}
 	// A manifest that the server took, but that does not decode here, only makes the pin stricter.
 	if typed, err := extract.Typed(manifest); err == nil {
-		wanted := s.facts.Workload(typed, nil)
+		wanted := s.facts.Workload(typed)
 		target.WantsPause = wanted.Paused
 		if wanted.Template != nil {
 			target.Applied = slices.Sorted(maps.Keys(wanted.Template.Fields))
