@@ -41,7 +41,7 @@ const changeCause = "kubernetes.io/change-cause"
 // ApplyWithCause is Apply that records a cause, unless that is empty, on a workload that is about to roll. On any
 // other, a new cause would rewrite the history of the revision that is running.
 func (w Writer) ApplyWithCause(object manifest.Object, live *unstructured.Unstructured, cause string) (Result, error) {
-	if cause != "" && live != nil && kinds.Restartable(kindOf(live)) {
+	if cause != "" && live != nil && kinds.Restartable(kinds.GroupKindOf(live)) {
 		// A refusal is left for the real write to report.
 		if tried, err := w.WithDryRun().Apply(object, live); err == nil && !tried.ChangedAt("spec", "template") {
 			cause = live.GetAnnotations()[changeCause]
@@ -59,7 +59,7 @@ func (w Writer) ApplyWithCause(object manifest.Object, live *unstructured.Unstru
 
 // WithChangeCause copies a workload, with the cause unless that is empty. Any other object passes as it is.
 func WithChangeCause(object manifest.Object, cause string) manifest.Object {
-	if cause != "" && kinds.Restartable(kindOf(object.Unstructured)) {
+	if cause != "" && kinds.Restartable(kinds.GroupKindOf(object.Unstructured)) {
 		object.Unstructured = object.DeepCopy()
 		SetChangeCause(object.Unstructured, cause)
 	}

@@ -217,7 +217,7 @@ func (w Writer) AwaitServed(kind schema.GroupVersionKind, definedByRun bool) (ma
 
 // AwaitEstablished waits until the server has accepted an object that was just written, if that is a CRD.
 func (w Writer) AwaitEstablished(crd manifest.Object, live *unstructured.Unstructured) error {
-	if kindOf(live) != kinds.CRD || kube.ConditionOf(live, "Established").IsTrue() {
+	if kinds.GroupKindOf(live) != kinds.CRD || kube.ConditionOf(live, "Established").IsTrue() {
 		return nil
 	}
 	return w.poll(kube.RefOf(live).String()+" to be established", func() (bool, error) {

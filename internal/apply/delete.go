@@ -97,7 +97,7 @@ func (w Writer) WarnOfLostData(deleted *unstructured.Unstructured) {
 		verb = "would be"
 	}
 	switch {
-	case kindOf(deleted) == kinds.Claim:
+	case kinds.GroupKindOf(deleted) == kinds.Claim:
 		w.run.Warnf("%s %s deleted, and its data with it unless its volume is retained", kube.RefOf(deleted), verb)
 	case OwnsClaims(deleted):
 		w.run.Warnf("%s %s deleted, and its claims with it", kube.RefOf(deleted), verb)

@@ -307,7 +307,7 @@ func (w Writer) ReadingAhead(objects []manifest.Object) Writer {
 	names := map[place][]string{}
 	for _, object := range objects {
 		// Other people's configuration is large, and their Secrets are none of our business.
-		if !kinds.IsConfig(kindOf(object.Unstructured)) {
+		if !kinds.IsConfig(kinds.GroupKindOf(object.Unstructured)) {
 			names[placeOf(object)] = append(names[placeOf(object)], object.GetName())
 		}
 	}

@@ -104,7 +104,7 @@ func (w Writer) createOnceGone(object manifest.Object, create creator) (Result, 
 // mayOverlap reports whether a workload's new pods may start while its old ones are still shutting down.
 func mayOverlap(workload *unstructured.Unstructured) bool {
 	strategy := diff.Path{"spec", "strategy", "type"}.In(workload)
-	kind := kindOf(workload)
+	kind := kinds.GroupKindOf(workload)
 	return kind != kinds.Job && kind != kinds.Pod && strategy != string(appsv1.RecreateDeploymentStrategyType)
 }
 
@@ -128,7 +128,7 @@ func sameStorage(a, b corev1.PersistentVolumeClaimSpec) bool {
 // claimTemplates is empty for anything but a well-formed StatefulSet.
 func claimTemplates(object *unstructured.Unstructured) []corev1.PersistentVolumeClaim {
 	var set appsv1.StatefulSet
-	if kindOf(object) != kinds.StatefulSet || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set) != nil {
+	if kinds.GroupKindOf(object) != kinds.StatefulSet || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &set) != nil {
 		return nil
 	}
 	return set.Spec.VolumeClaimTemplates

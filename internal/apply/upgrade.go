@@ -52,7 +52,7 @@ func (w Writer) Upgrade(object manifest.Object, live *unstructured.Unstructured,
 	if how.RollsBack {
 		object.Unstructured = withoutLaterAccount(object.Unstructured, how.Originals)
 	}
-	if how.RollsBack && live != nil && kindOf(live) == kinds.StatefulSet && !w.KeepReplicas {
+	if how.RollsBack && live != nil && kinds.GroupKindOf(live) == kinds.StatefulSet && !w.KeepReplicas {
 		object.Unstructured = object.DeepCopy()
 		if err := w.spareClaims(object, live, object.Unstructured); err != nil {
 			return result, err
@@ -69,7 +69,7 @@ func (w Writer) Upgrade(object manifest.Object, live *unstructured.Unstructured,
 	switch {
 	case FieldConflict(err):
 		return result, fmt.Errorf("%w; --force-conflicts takes those fields over", err)
-	case Immutable(err) && kindOf(object.Unstructured) == kinds.Job:
+	case Immutable(err) && kinds.GroupKindOf(object.Unstructured) == kinds.Job:
 		return result, fmt.Errorf("%w; --delete-before job:SELECTOR replaces it", err)
 	case err != nil:
 	case result.Before == nil:

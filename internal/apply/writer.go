@@ -155,10 +155,6 @@ func (r Result) ChangedAt(field ...string) bool {
 
 var podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 
-func kindOf(object *unstructured.Unstructured) schema.GroupKind {
-	return object.GroupVersionKind().GroupKind()
-}
-
 // poll calls done until it reports true or fails. It names what is awaited if that takes long, and in the error if
 // the run ends first.
 func (w Writer) poll(awaited string, done func() (bool, error)) error {

@@ -139,8 +139,8 @@ func argoPodLabels(rollout *unstructured.Unstructured) map[string]string {
 }
 
 func argoFacts(rollout *unstructured.Unstructured, w *fact.Workload) *corev1.PodTemplateSpec {
-	spec := decode[argoSpec](rollout, "spec")
-	status := decode[argoStatus](rollout, "status")
+	spec := As[argoSpec](rollout, "spec")
+	status := As[argoStatus](rollout, "status")
 	w.Desired = replicas(spec.Replicas)
 	w.Paused = spec.Paused
 	w.MinReady = seconds(spec.MinReadySeconds)
@@ -156,7 +156,7 @@ func argoFacts(rollout *unstructured.Unstructured, w *fact.Workload) *corev1.Pod
 	for _, c := range status.Conditions {
 		addCondition(w, c.Type, c.Status, c.Reason, c.Message)
 	}
-	template := decode[corev1.PodTemplateSpec](rollout, specTemplate...)
+	template := As[corev1.PodTemplateSpec](rollout, specTemplate...)
 	if len(template.Spec.Containers) == 0 || spec.WorkloadRef.Name != "" {
 		return nil
 	}
@@ -183,8 +183,8 @@ func argoObservedGeneration(rollout *unstructured.Unstructured, status *argoStat
 }
 
 func argoDelivery(rollout *unstructured.Unstructured) *fact.Delivery {
-	spec := decode[argoSpec](rollout, "spec")
-	status := decode[argoStatus](rollout, "status")
+	spec := As[argoSpec](rollout, "spec")
+	status := As[argoStatus](rollout, "status")
 	d := &fact.Delivery{
 		Subject:           spec.WorkloadRef.in(rollout.GetNamespace()),
 		SubjectGeneration: number(status.WorkloadObservedGeneration.String()),

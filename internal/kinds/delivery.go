@@ -1,11 +1,9 @@
 package kinds
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -22,7 +20,7 @@ func (in *Input) asCanaryTarget(own Rollout) Rollout {
 		return own
 	}
 	own.IsCanaryTarget = true
-	return Of(schema.GroupKind{Group: canary.Ref.Group, Kind: canary.Ref.Kind}).TargetRollout(in, canary, own)
+	return OfRef(canary.Ref).TargetRollout(in, canary, own)
 }
 
 // subjectRef is how a controller of progressive delivery names a workload in its own namespace.
@@ -42,15 +40,6 @@ func (s subjectRef) in(namespace string) progress.Ref {
 		group = Deployment.Group
 	}
 	return progress.Ref{Group: group, Kind: s.Kind, Namespace: namespace, Name: s.Name}
-}
-
-// decode reads a part of a custom resource into a Go type. A field of another shape stays unset, and the rest is read.
-func decode[T any](object *unstructured.Unstructured, path ...string) (part T) {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
-	if encoded, err := json.Marshal(value); err == nil {
-		_ = json.Unmarshal(encoded, &part)
-	}
-	return part
 }
 
 // position reads "step 2 of 4, weight 20%", as far as that is known.

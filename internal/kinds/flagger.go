@@ -73,8 +73,8 @@ var flaggerPhases = map[string]string{
 }
 
 func flaggerDelivery(canary *unstructured.Unstructured) *fact.Delivery {
-	spec := decode[flaggerSpec](canary, "spec")
-	status := decode[flaggerStatus](canary, "status")
+	spec := As[flaggerSpec](canary, "spec")
+	status := As[flaggerStatus](canary, "status")
 	analysis := cmp.Or(spec.Analysis, spec.CanaryAnalysis, &flaggerAnalysis{})
 	d := &fact.Delivery{
 		Phase:        flaggerPhases[status.Phase],

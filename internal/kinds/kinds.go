@@ -91,9 +91,7 @@ func Of(kind schema.GroupKind) *Kind {
 }
 
 // OfObject returns what is known about an object's kind.
-func OfObject(object *unstructured.Unstructured) *Kind {
-	return Of(object.GroupVersionKind().GroupKind())
-}
+func OfObject(object *unstructured.Unstructured) *Kind { return Of(GroupKindOf(object)) }
 
 // OfFact returns the kind by whose rules a workload is judged.
 func OfFact(w *fact.Workload) *Kind {

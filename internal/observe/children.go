@@ -104,7 +104,7 @@ func (s *objectSink) isDescendant(object metav1.Object) (is bool, applier fact.U
 	if s.owners.admit(fact.UID(object.GetUID()), fact.UID(owner.UID), s.feed) {
 		return true, ""
 	}
-	if kind := kindOf(owner); !slices.Contains(slices.Concat(workloadKinds()...), kinds.Of(kind)) {
+	if kind := kinds.OfOwner(owner).GroupKind; !slices.Contains(slices.Concat(workloadKinds()...), kinds.Of(kind)) {
 		s.watchLinks(kind, s.key.namespace)
 	}
 	return false, ""
@@ -113,11 +113,7 @@ func (s *objectSink) isDescendant(object metav1.Object) (is bool, applier fact.U
 // isBare reports whether a pod belongs to an operator's resource rather than to a workload, so that it is judged itself.
 func isBare(pod metav1.Object) bool {
 	owner := extract.OwnerOf(pod)
-	return owner != nil && !kinds.Of(kindOf(owner)).Judged()
-}
-
-func kindOf(owner *metav1.OwnerReference) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+	return owner != nil && !kinds.OfOwner(owner).Judged()
 }
 
 // watchChildren watches what the plan's custom resources own. The watches depend on namespaces and kinds only.

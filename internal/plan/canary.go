@@ -71,10 +71,10 @@ func (p *Plan) Behind(workload *unstructured.Unstructured) (steps []*Step) {
 
 // MustBeAlone says why no second copy of a workload may run beside it, or returns nil.
 func MustBeAlone(workload *unstructured.Unstructured) error {
-	if kindOf(workload) != kinds.Deployment {
+	if kinds.GroupKindOf(workload) != kinds.Deployment {
 		return fmt.Errorf("each pod of a %s has a place of its own", workload.GetKind())
 	}
-	spec := typed[appsv1.Deployment](workload).Spec
+	spec := kinds.As[appsv1.Deployment](workload).Spec
 	if spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		return errors.New("its strategy is Recreate, so two versions must never run at once")
 	}
@@ -111,7 +111,7 @@ const CanaryLease = time.Minute
 // NewCanary builds the canary of a Deployment as the run will leave it. config is what its pods read that is not in
 // the cluster yet, and neighbours are the objects of its namespace that select pods.
 func NewCanary(of *Step, next *unstructured.Unstructured, config, neighbours []*unstructured.Unstructured) (*Canary, error) {
-	actual := typed[appsv1.Deployment](next)
+	actual := kinds.As[appsv1.Deployment](next)
 	const longestPrefix = 40
 	name := strings.TrimRight(actual.Name[:min(len(actual.Name), longestPrefix)], "-.") + "-canary-" + rand.String(5)
 	own := map[string]string{CanaryLabel: name}
@@ -227,11 +227,11 @@ func unselected(actual labels.Set, neighbours []*unstructured.Unstructured) (lab
 func podSelector(object *unstructured.Unstructured) labels.Selector {
 	switch object.GetKind() {
 	case "Service":
-		if selector := typed[corev1.Service](object).Spec.Selector; len(selector) > 0 {
+		if selector := kinds.As[corev1.Service](object).Spec.Selector; len(selector) > 0 {
 			return labels.SelectorFromSet(selector)
 		}
 	case "Deployment", "PodDisruptionBudget":
-		return selectorFrom(typed[policyv1.PodDisruptionBudget](object).Spec.Selector)
+		return selectorFrom(kinds.As[policyv1.PodDisruptionBudget](object).Spec.Selector)
 	}
 	return labels.Nothing()
 }
@@ -241,7 +241,7 @@ func policySelectors(object *unstructured.Unstructured) (selectors []labels.Sele
 	if object.GetKind() != "NetworkPolicy" {
 		return nil
 	}
-	spec := typed[networkingv1.NetworkPolicy](object).Spec
+	spec := kinds.As[networkingv1.NetworkPolicy](object).Spec
 	peers := []networkingv1.NetworkPolicyPeer{{PodSelector: &spec.PodSelector}}
 	for _, rule := range spec.Ingress {
 		peers = append(peers, rule.From...)

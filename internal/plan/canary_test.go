@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 func parsed(t *testing.T, text string) *unstructured.Unstructured {
@@ -70,7 +72,7 @@ func TestNothingSelectsACanary(t *testing.T) {
 		canary, err := NewCanary(nil, webWith(t, "", ""), nil, neighbours)
 		got := fmt.Sprint(err)
 		if err == nil {
-			kept := labels.Set(typed[appsv1.Deployment](canary.Deployment.Unstructured).Spec.Template.Labels)
+			kept := labels.Set(kinds.As[appsv1.Deployment](canary.Deployment.Unstructured).Spec.Template.Labels)
 			maps.DeleteFunc(kept, func(key, value string) bool { return canary.PodLabels[key] != value })
 			got = kept.String()
 		}
@@ -88,8 +90,8 @@ func TestACanaryReadsCopiesOfNewConfiguration(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pod := typed[appsv1.Deployment](canary.Deployment.Unstructured).Spec.Template.Spec
-	app, duplicate := pod.Containers[0], typed[corev1.Secret](canary.Config[0].Unstructured)
+	pod := kinds.As[appsv1.Deployment](canary.Deployment.Unstructured).Spec.Template.Spec
+	app, duplicate := pod.Containers[0], kinds.As[corev1.Secret](canary.Config[0].Unstructured)
 	got := []string{app.EnvFrom[0].SecretRef.Name, pod.Volumes[0].Secret.SecretName, app.EnvFrom[1].ConfigMapRef.Name, app.Env[0].Value, string(duplicate.Data["k"]), duplicate.Labels["a"]}
 	if want := []string{duplicate.Name, duplicate.Name, "login", "web", "v", ""}; !slices.Equal(got, want) || duplicate.Name == "login" {
 		t.Errorf("got %q, want %q", got, want)

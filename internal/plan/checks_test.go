@@ -136,7 +136,7 @@ func (c cluster) OfKind(kind schema.GroupKind, namespace string) (found []*unstr
 		return nil, errors.New("forbidden")
 	}
 	for _, live := range c.objects {
-		if kindOf(live.Unstructured) == kind && slices.Contains([]string{"", live.GetNamespace()}, namespace) {
+		if kinds.GroupKindOf(live.Unstructured) == kind && slices.Contains([]string{"", live.GetNamespace()}, namespace) {
 			found = append(found, live.Unstructured)
 		}
 	}

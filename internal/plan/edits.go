@@ -56,7 +56,7 @@ func Deleting(live manifest.Object) *Step {
 // pods of workloads. Any other owner has to outlast its own, except a custom resource with a finalizer: its operator
 // takes it apart, and may need the pods for that.
 func cascadeFor(live *unstructured.Unstructured) metav1.DeletionPropagation {
-	leftToCollector := extract.Custom(kindOf(live)) && len(live.GetFinalizers()) == 0
+	leftToCollector := extract.Custom(kinds.GroupKindOf(live)) && len(live.GetFinalizers()) == 0
 	if spawnsWorkloads := !kinds.OfObject(live).Spawns.Empty(); spawnsWorkloads || leftToCollector {
 		return metav1.DeletePropagationForeground
 	}

@@ -64,7 +64,7 @@ func holdsData(step *Step) bool { return HoldsData(step.Kind()) }
 
 // LosesData is HoldsData for a live object, which may also be a StatefulSet that takes its claims along.
 func LosesData(live *unstructured.Unstructured) bool {
-	return HoldsData(kindOf(live)) || apply.OwnsClaims(live)
+	return HoldsData(kinds.GroupKindOf(live)) || apply.OwnsClaims(live)
 }
 
 // A Reason says why an object is kept.
@@ -162,7 +162,7 @@ func (g *guarding) reasonToKeep(live *unstructured.Unstructured) error {
 	if apply.OwnsClaims(live) && !g.Uninstalls {
 		return apply.ErrOwnsClaims
 	}
-	kind := kindOf(live)
+	kind := kinds.GroupKindOf(live)
 	atRisk := g.owned
 	if kind == kinds.Namespace || kind == kinds.CRD {
 		atRisk = g.deployed
@@ -193,21 +193,17 @@ func (g *guarding) reasonToKeep(live *unstructured.Unstructured) error {
 
 // goesWith picks the objects that the cluster would delete along with this one.
 func goesWith(deleted *unstructured.Unstructured) func(*unstructured.Unstructured) bool {
-	uid, kind := deleted.GetUID(), kindOf(deleted)
+	uid, kind := deleted.GetUID(), kinds.GroupKindOf(deleted)
 	var defined schema.GroupKind
 	if kind == kinds.CRD {
 		defined = apply.DefinedBy(deleted).GroupKind()
 	}
 	return func(other *unstructured.Unstructured) bool {
 		isInside := kind == kinds.Namespace && other.GetNamespace() == deleted.GetName()
-		return isInside || kindOf(other) == defined || slices.ContainsFunc(other.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
-			return owner.UID == uid || ownerKind(owner) == defined
+		return isInside || kinds.GroupKindOf(other) == defined || slices.ContainsFunc(other.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			return owner.UID == uid || kinds.OfOwner(&owner).GroupKind == defined
 		})
 	}
-}
-
-func ownerKind(owner metav1.OwnerReference) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 }
 
 func wouldGo(live *unstructured.Unstructured) error {
@@ -274,11 +270,11 @@ func (g *guarding) descends(object *unstructured.Unstructured, ancestor types.UI
 			return true
 		}
 		// A pod's ephemeral volume goes with every rollout, so it holds nothing that is meant to last.
-		if seen.Has(owner.UID) || ownerKind(owner) == kinds.Pod {
+		if seen.Has(owner.UID) || kinds.OfOwner(&owner).GroupKind == kinds.Pod {
 			continue
 		}
 		seen.Insert(owner.UID)
-		candidates, _ := g.list(ownerKind(owner), object.GetNamespace())
+		candidates, _ := g.list(kinds.OfOwner(&owner).GroupKind, object.GetNamespace())
 		for _, candidate := range candidates {
 			if candidate.GetUID() == owner.UID && g.descends(candidate, ancestor, seen) {
 				return true
@@ -383,13 +379,13 @@ func (g *guarding) followsController(live *unstructured.Unstructured) bool {
 	if owner == nil {
 		return false
 	}
-	group := ownerKind(*owner).Group
+	group := kinds.OfOwner(owner).Group
 	return g.going.Has(owner.UID) || group == appsv1.GroupName || group == batchv1.GroupName
 }
 
 // finished reports whether a live object is a Job or a Pod that will start no more containers.
 func finished(live *unstructured.Unstructured) bool {
-	switch kindOf(live) {
+	switch kinds.GroupKindOf(live) {
 	case kinds.Job:
 		return kube.ConditionOf(live, string(batchv1.JobComplete)).IsTrue() || kube.ConditionOf(live, string(batchv1.JobFailed)).IsTrue()
 	case kinds.Pod:

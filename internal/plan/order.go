@@ -12,8 +12,6 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -172,20 +170,20 @@ func newSupport(objects []*unstructured.Unstructured) support {
 		ref := kube.RefOf(object)
 		if role, binds := roleOf(object); binds {
 			s[ref] = append(s[ref], role)
-			for _, subject := range typed[rbacv1.RoleBinding](object).Subjects {
+			for _, subject := range kinds.As[rbacv1.RoleBinding](object).Subjects {
 				if subject.Kind == rbacv1.ServiceAccountKind {
 					account := progress.Ref{Kind: subject.Kind, Namespace: cmp.Or(subject.Namespace, ref.Namespace), Name: subject.Name}
 					s[account] = append(s[account], ref)
 				}
 			}
 		}
-		switch kindOf(object) {
+		switch kinds.GroupKindOf(object) {
 		case kinds.ServiceAccount:
-			for _, secret := range typed[corev1.ServiceAccount](object).ImagePullSecrets {
+			for _, secret := range kinds.As[corev1.ServiceAccount](object).ImagePullSecrets {
 				s[ref] = append(s[ref], progress.Ref{Kind: kinds.Secret.Kind, Namespace: ref.Namespace, Name: secret.Name})
 			}
 		case kinds.Claim:
-			claim := typed[corev1.PersistentVolumeClaim](object).Spec
+			claim := kinds.As[corev1.PersistentVolumeClaim](object).Spec
 			s[ref] = append(s[ref], progress.Ref{Kind: kinds.Volume.Kind, Name: claim.VolumeName},
 				progress.Ref{Group: storagev1.GroupName, Kind: "StorageClass", Name: ptr.Deref(claim.StorageClassName, "")})
 		}
@@ -226,15 +224,5 @@ func roleOf(binding *unstructured.Unstructured) (role progress.Ref, binds bool) 
 	if role.Kind == "Role" {
 		role.Namespace = binding.GetNamespace()
 	}
-	return role, binds && kindOf(binding).Group == rbacv1.GroupName
-}
-
-func kindOf(object *unstructured.Unstructured) schema.GroupKind {
-	return object.GroupVersionKind().GroupKind()
-}
-
-// typed converts a built-in object. Of a malformed one, which the server refuses, it gives what comes before the mistake.
-func typed[T any](object *unstructured.Unstructured) (converted T) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &converted)
-	return converted
+	return role, binds && kinds.GroupKindOf(binding).Group == rbacv1.GroupName
 }

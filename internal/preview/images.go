@@ -84,9 +84,8 @@ func (r *review) pullSecrets(pod *corev1.Pod) (secrets []progress.Ref) {
 			// Admission has not added the account's Secrets, so logins must report the account as unread.
 			return []progress.Ref{ref}
 		}
-		var account corev1.ServiceAccount
-		if object != nil && decode(object.Object, &account) {
-			names = account.ImagePullSecrets
+		if object != nil {
+			names = kinds.As[corev1.ServiceAccount](object).ImagePullSecrets
 		}
 	}
 	for _, name := range names {
@@ -104,11 +103,9 @@ func (r *review) logins(secrets []progress.Ref) (logins []registry.Login, unread
 		if err != nil {
 			unread = fmt.Errorf("%s cannot be read", ref.Title())
 		}
-		var secret corev1.Secret
-		if object == nil || !decode(object.Object, &secret) {
-			continue
+		if object != nil {
+			logins = append(logins, registry.LoginsOf(new(kinds.As[corev1.Secret](object)))...)
 		}
-		logins = append(logins, registry.LoginsOf(&secret)...)
 	}
 	return logins, unread
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/registry"
@@ -286,7 +287,7 @@ func list[T any](r *review, kind, namespace string) ([]T, error) {
 	})
 	typed := make([]T, len(objects))
 	for i, object := range objects {
-		decode(object.Object, &typed[i]) // the server has sent it, so it fits
+		typed[i] = kinds.As[T](object)
 	}
 	return typed, err
 }

@@ -80,10 +80,10 @@ func (r *review) checkQuotas(workloads []*workload) {
 func (r *review) quotasOf(namespace string) ([]corev1.ResourceQuota, error) {
 	quotas, err := list[corev1.ResourceQuota](r, "ResourceQuota", namespace)
 	for _, step := range r.changing[place{namespace, "ResourceQuota"}] {
-		var planned corev1.ResourceQuota
-		if step.leaves() || !decode(step.after().Object, &planned) {
+		if step.leaves() {
 			continue
 		}
+		planned := kinds.As[corev1.ResourceQuota](step.after())
 		if at := slices.IndexFunc(quotas, func(live corev1.ResourceQuota) bool { return live.Name == planned.Name }); at >= 0 {
 			quotas[at].Spec = planned.Spec
 		} else {

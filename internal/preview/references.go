@@ -47,9 +47,7 @@ func (r *review) checkReferences(w *workload) {
 			}
 			r.reportOfPods(w, progress.MissingConfig, fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key), excuse)
 		case isClaim:
-			var claim corev1.PersistentVolumeClaim
-			decode(object.Object, &claim)
-			r.checkClass(w, claim)
+			r.checkClass(w, kinds.As[corev1.PersistentVolumeClaim](object))
 		}
 	}
 }

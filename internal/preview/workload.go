@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -51,13 +50,12 @@ func workloadOf(step *Step) *workload {
 		path = []string{"spec", "jobTemplate", "spec", "template"}
 	}
 	w := &workload{Step: step}
-	if path == nil || !decode(diff.Path(path).In(step.after()), &w.template) || len(w.template.Spec.Containers) == 0 {
+	var ok bool
+	if w.template, ok = kinds.Decode[corev1.PodTemplateSpec](step.after(), path...); path == nil || !ok || len(w.template.Spec.Containers) == 0 {
 		return nil
 	}
 	if step.kind() == kinds.StatefulSet {
-		var spec appsv1.StatefulSetSpec
-		decode(diff.Path{"spec"}.In(step.after()), &spec)
-		w.claimTemplates = spec.VolumeClaimTemplates
+		w.claimTemplates = kinds.As[appsv1.StatefulSet](step.after()).Spec.VolumeClaimTemplates
 	}
 	w.count(step.changesAt(path...))
 	return w
@@ -158,12 +156,6 @@ func number(object *unstructured.Unstructured, otherwise int, field ...string) i
 		return int(value)
 	}
 	return otherwise
-}
-
-// decode converts a part of an object to its Go type, and reports whether it fits.
-func decode[T any](value any, into *T) bool {
-	fields, isMap := value.(map[string]any)
-	return isMap && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, into) == nil
 }
 
 // checkWorkload looks for what would keep a workload's new pods from becoming ready.

@@ -94,7 +94,7 @@ func (f Finder) owners(object Object, known map[types.UID]*Object) (owners []Obj
 	const deepest = 2 // a pod's ReplicaSet's Deployment
 	for usuallyOwned(object.Kind()) && len(owners) < deepest {
 		reference := metav1.GetControllerOf(object.Live)
-		if reference == nil || !kinds.Of(kindOf(reference)).IsListed() {
+		if reference == nil || !kinds.OfOwner(reference).IsListed() {
 			break
 		}
 		if _, asked := known[reference.UID]; !asked {
@@ -112,7 +112,7 @@ func (f Finder) owners(object Object, known map[types.UID]*Object) (owners []Obj
 }
 
 func (f Finder) owner(object Object, reference *metav1.OwnerReference) (*Object, error) {
-	mapping, err := f.Cluster.Mapper.RESTMapping(kindOf(reference))
+	mapping, err := f.Cluster.Mapper.RESTMapping(kinds.OfOwner(reference).GroupKind)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (f Finder) outsideRollout(object Object) bool {
 		return true
 	}
 	controller := metav1.GetControllerOf(object.Live)
-	scheduled := controller != nil && !kinds.Of(kindOf(controller)).Spawns.Empty()
+	scheduled := controller != nil && !kinds.OfOwner(controller).Spawns.Empty()
 	helmTest := strings.HasPrefix(object.Live.GetAnnotations()[helmHookAnnotation], "test")
 	runsByItself := scheduled || helmTest
 	return object.Implied && runsByItself
@@ -142,7 +142,3 @@ func (f Finder) outsideRollout(object Object) bool {
 
 // usuallyOwned is true of the kinds that workloads make.
 func usuallyOwned(kind schema.GroupKind) bool { return kinds.Of(kind).UsuallyOwned }
-
-func kindOf(reference *metav1.OwnerReference) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()
-}

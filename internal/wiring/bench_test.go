@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 // BenchmarkReview updates applications that have a Service each. Its time should grow as their count does.
@@ -22,7 +24,7 @@ func BenchmarkReview(b *testing.B) {
 				Change{Before: app{name: name, labels: labels}.object(), After: app{name: name, labels: labels, image: "v2"}.object()})
 			slice := discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{{TargetRef: &corev1.ObjectReference{Name: name + "-abc-1"}}}}
 			slice.Labels = map[string]string{discoveryv1.LabelServiceName: name}
-			state.Services = append(state.Services, *decode[corev1.Service](service))
+			state.Services = append(state.Services, kinds.As[corev1.Service](service))
 			state.Slices = append(state.Slices, slice)
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
@@ -138,16 +137,6 @@ func copyField(path diff.Path, from, to *unstructured.Unstructured) {
 func stringsAt(path diff.Path, object *unstructured.Unstructured) map[string]string {
 	values, _, _ := unstructured.NestedStringMap(object.Object, path...)
 	return values
-}
-
-// decode gives a field its Go type. It is nil if the field is missing or malformed.
-func decode[T any](object *unstructured.Unstructured, path ...string) *T {
-	fields, _ := diff.Path(path).In(object).(map[string]any)
-	typed := new(T)
-	if fields == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed) != nil {
-		return nil
-	}
-	return typed
 }
 
 func refOf(object *unstructured.Unstructured) progress.Ref {

@@ -1,7 +1,7 @@
 package wiring
 
 import (
-	_ "crypto/sha256" // without these, a reference with a digest does not parse
+	_ "crypto/sha256"
 	_ "crypto/sha512"
 	"slices"
 
@@ -73,8 +73,8 @@ func (r *review) lintTargetPorts(s *service, selected []*workload) {
 
 // scaleTargetOf is the workload that an autoscaler scales. Every version of the kind has it in the same place.
 func scaleTargetOf(autoscaler *unstructured.Unstructured) (progress.Ref, bool) {
-	target := decode[autoscalingv2.CrossVersionObjectReference](autoscaler, "spec", "scaleTargetRef")
-	if target == nil {
+	target, ok := kinds.Decode[autoscalingv2.CrossVersionObjectReference](autoscaler, "spec", "scaleTargetRef")
+	if !ok {
 		return progress.Ref{}, false
 	}
 	kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
@@ -103,8 +103,8 @@ func (r *review) lintAutoscaler(autoscaler *unstructured.Unstructured) {
 }
 
 func (r *review) lintBudget(budget *unstructured.Unstructured, maxReplicas map[progress.Ref]int64) {
-	spec := decode[policyv1.PodDisruptionBudgetSpec](budget, "spec")
-	if spec == nil || spec.MinAvailable == nil || spec.MinAvailable.Type != intstr.Int {
+	spec, ok := kinds.Decode[policyv1.PodDisruptionBudgetSpec](budget, "spec")
+	if !ok || spec.MinAvailable == nil || spec.MinAvailable.Type != intstr.Int {
 		return
 	}
 	selector, err := metav1.LabelSelectorAsSelector(spec.Selector)

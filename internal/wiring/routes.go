@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -145,9 +146,9 @@ func backendsOf(route *unstructured.Unstructured) []backend {
 	case route == nil:
 		return nil
 	case route.GetKind() == ingressKind.Kind:
-		return ingressBackends(ptr.Deref(decode[networkingv1.IngressSpec](route, "spec"), networkingv1.IngressSpec{}))
+		return ingressBackends(kinds.As[networkingv1.IngressSpec](route, "spec"))
 	}
-	return httpRouteBackends(ptr.Deref(decode[httpRouteSpec](route, "spec"), httpRouteSpec{}), route.GetNamespace())
+	return httpRouteBackends(kinds.As[httpRouteSpec](route, "spec"), route.GetNamespace())
 }
 
 func ingressBackends(spec networkingv1.IngressSpec) (backends []backend) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -40,8 +41,8 @@ func servicesAfter(changes []Change, v *view) map[string]*service {
 		name := change.Ref().Name
 		if change.After == nil {
 			delete(services, name)
-		} else if spec := decode[corev1.ServiceSpec](change.After, "spec"); spec != nil {
-			services[name] = &service{ServiceSpec: *spec, ref: change.Ref(), live: v.live[name], inDeploy: true, skip: change.Skip}
+		} else if spec, ok := kinds.Decode[corev1.ServiceSpec](change.After, "spec"); ok {
+			services[name] = &service{ServiceSpec: spec, ref: change.Ref(), live: v.live[name], inDeploy: true, skip: change.Skip}
 		}
 	}
 	return services

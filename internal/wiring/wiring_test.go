@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 type object = *unstructured.Unstructured
@@ -53,7 +55,7 @@ func (a app) pod(suffix string) corev1.Pod {
 	if a.kind == "" {
 		owner += "-abc"
 	}
-	return *decode[corev1.Pod](parse(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%s, labels: {pod-template-hash: abc, %s},
+	return kinds.As[corev1.Pod](parse(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%s, labels: {pod-template-hash: abc, %s},
   ownerReferences: [{kind: %s, name: %s, controller: true}]}, spec: {containers: [{ports: [%s]}]}}`,
 		name, suffix, cmp.Or(a.labels, front), kind, owner, cmp.Or(a.ports, http)))
 }
@@ -68,7 +70,7 @@ func cluster(service object, endpoints string, pods []corev1.Pod, workloads ...o
 	state := State{Read: map[List]bool{Services: true, EndpointSlices: true, Pods: true, Routes: true}, Pods: pods}
 	state.Workloads = map[schema.GroupKind][]object{{Group: "apps", Kind: "Deployment"}: workloads}
 	if service != nil {
-		state.Services = []corev1.Service{*decode[corev1.Service](service)}
+		state.Services = []corev1.Service{kinds.As[corev1.Service](service)}
 		for _, port := range state.Services[0].Spec.Ports {
 			number := targetOf(port).IntVal
 			if len(pods) > 0 {

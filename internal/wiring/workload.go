@@ -43,11 +43,11 @@ func templateOf(object *unstructured.Unstructured) *template {
 	if object == nil || !kinds.OfObject(object).RunsPods() {
 		return nil
 	}
-	pod := decode[corev1.PodTemplateSpec](object, kinds.OfObject(object).TemplatePath...)
-	if pod == nil {
+	pod, ok := kinds.Decode[corev1.PodTemplateSpec](object, kinds.OfObject(object).TemplatePath...)
+	if !ok {
 		return nil
 	}
-	t := &template{PodTemplateSpec: *pod, ref: refOf(object), object: object, replicas: 1}
+	t := &template{PodTemplateSpec: pod, ref: refOf(object), object: object, replicas: 1}
 	if replicas, set := replicasPath.In(object).(int64); set {
 		t.replicas = replicas
 	}
