@@ -8,41 +8,29 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 )
 
 // completionLimit is how long a press of Tab may wait for the cluster.
 const completionLimit = 3 * time.Second
 
-// workloadType is a built-in workload, with its spellings: singular, plural, and short.
-type workloadType struct {
-	kind      schema.GroupKind
-	spellings []string
-}
+var workloadKinds = kinds.Where((*kinds.Kind).IsListed)
 
-var workloadTypes = func() (types []workloadType) {
-	for _, kind := range kinds.Where((*kinds.Kind).IsListed) {
-		spellings := []string{strings.ToLower(kind.Kind), kind.Resource.Resource}
-		if kind.ShortName != "" {
-			spellings = append(spellings, kind.ShortName)
+// workloadKind finds a built-in workload by its singular, plural or short name. It is nil for any other word.
+func workloadKind(word string) *kinds.Kind {
+	for _, kind := range workloadKinds {
+		if word != "" && slices.Contains([]string{strings.ToLower(kind.Kind), kind.Resource.Resource, kind.ShortName}, strings.ToLower(word)) {
+			return kind
 		}
-		types = append(types, workloadType{kind.GroupKind, spellings})
 	}
-	return types
-}()
-
-func isWorkloadType(word string) bool {
-	return slices.ContainsFunc(workloadTypes, func(t workloadType) bool { return slices.Contains(t.spellings, strings.ToLower(word)) })
+	return nil
 }
 
 // kindFilter says which kinds a command works on.
@@ -52,11 +40,9 @@ func everyKind(schema.GroupKind) bool { return true }
 
 // takes reports whether the command works on a type as it was typed, which may have a group.
 func (covers kindFilter) takes(typeName string) bool {
-	word, _, _ := strings.Cut(strings.ToLower(typeName), ".")
-	for _, t := range workloadTypes {
-		if slices.Contains(t.spellings, word) {
-			return covers(t.kind)
-		}
+	word, _, _ := strings.Cut(typeName, ".")
+	if kind := workloadKind(word); kind != nil {
+		return covers(kind.GroupKind)
 	}
 	return covers(schema.GroupKind{Kind: typeName})
 }
@@ -70,22 +56,7 @@ func completeFlag(cmd *cobra.Command, name string, candidates func(context.Conte
 }
 
 func beginningWith(typed string, candidates []string) []string {
-	return slices.DeleteFunc(candidates, func(candidate string) bool { return !strings.HasPrefix(candidate, typed) })
-}
-
-// completeFlagValues gives a command's flags, and those of its subcommands, what can be known without a cluster.
-func completeFlagValues(cmd *cobra.Command) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		switch value := flag.Value.(type) {
-		case interface{ words() []string }:
-			completeFlag(cmd, flag.Name, func(context.Context) []string { return value.words() })
-		case optional[time.Duration], optional[int]:
-			completeFlag(cmd, flag.Name, func(context.Context) []string { return nil })
-		}
-	})
-	for _, sub := range cmd.Commands() {
-		completeFlagValues(sub)
-	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(candidate string) bool { return !strings.HasPrefix(candidate, typed) })
 }
 
 // complete offers the kubeconfig's names and the cluster's namespaces for the flags, and workloads as arguments.
@@ -100,61 +71,50 @@ func (f *connectionFlags) complete(cmd *cobra.Command) {
 	completeFlag(cmd, "cluster", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }))
 	completeFlag(cmd, "user", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }))
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.namesOf(ctx, "namespaces") })
-	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = f.workloadCompletion(everyKind)
-	}
+	cmd.ValidArgsFunction = f.completeWorkloads(everyKind)
 }
 
-func (f *connectionFlags) workloadCompletion(covers kindFilter) cobra.CompletionFunc {
+func (f *connectionFlags) completeWorkloads(covers kindFilter) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return f.completeWorkloads(cmd, args, typed, covers)
-	}
-}
-
-func (f *connectionFlags) completeWorkloads(cmd *cobra.Command, args []string, typed string, covers kindFilter) ([]string, cobra.ShellCompDirective) {
-	var candidates []string
-	directive := cobra.ShellCompDirectiveNoFileComp
-	typeName, _, paired := strings.Cut(typed, "/")
-	switch {
-	case cmd.Flags().Changed("filename") || cmd.Flags().Changed("kustomize"):
-	case len(args) > 0 && !strings.Contains(args[0], "/"):
-		if covers.takes(args[0]) {
-			candidates = f.namesOf(cmd.Context(), args[0])
-		}
-	case paired && covers.takes(typeName):
-		for _, name := range f.namesOf(cmd.Context(), typeName) {
-			candidates = append(candidates, typeName+"/"+name)
-		}
-	default:
-		for _, t := range workloadTypes {
-			if covers(t.kind) {
-				candidates = append(candidates, t.spellings[0]+"/")
+		var candidates []string
+		directive := cobra.ShellCompDirectiveNoFileComp
+		typeName, _, paired := strings.Cut(typed, "/")
+		switch {
+		case cmd.Flags().Changed("filename") || cmd.Flags().Changed("kustomize"):
+		case len(args) > 0 && !strings.Contains(args[0], "/"):
+			if covers.takes(args[0]) {
+				candidates = f.namesOf(cmd.Context(), args[0])
+			}
+		case paired && covers.takes(typeName):
+			for _, name := range f.namesOf(cmd.Context(), typeName) {
+				candidates = append(candidates, typeName+"/"+name)
+			}
+		default:
+			for _, kind := range workloadKinds {
+				if covers(kind.GroupKind) {
+					candidates = append(candidates, strings.ToLower(kind.Kind)+"/")
+				}
+			}
+			if candidates = beginningWith(typed, candidates); len(candidates) > 0 {
+				directive |= cobra.ShellCompDirectiveNoSpace
 			}
 		}
-		if candidates = beginningWith(typed, candidates); len(candidates) > 0 {
-			directive |= cobra.ShellCompDirectiveNoSpace
-		}
+		return slices.DeleteFunc(beginningWith(typed, candidates), func(candidate string) bool { return slices.Contains(args, candidate) }), directive
 	}
-	return slices.DeleteFunc(beginningWith(typed, candidates), func(candidate string) bool { return slices.Contains(args, candidate) }), directive
 }
 
-func (f *connectionFlags) namesOf(ctx context.Context, typeName string) []string {
-	c, err := f.toConnection()
-	if err != nil {
-		return nil
-	}
-	var names []string
-	for _, object := range listForCompletion(ctx, c.config, c.namespace, typeName, "") {
+func (f *connectionFlags) namesOf(ctx context.Context, typeName string) (names []string) {
+	for _, object := range f.list(ctx, typeName, "") {
 		names = append(names, object.Name)
 	}
 	return names
 }
 
-// listForCompletion finds nothing if anything goes wrong: there is no place for an error in the middle of a command line.
-func listForCompletion(ctx context.Context, config *rest.Config, namespace, typeName, selector string) []metav1.PartialObjectMetadata {
+// list finds nothing if anything goes wrong: there is no place for an error in the middle of a command line.
+func (f *connectionFlags) list(ctx context.Context, typeName, selector string) []metav1.PartialObjectMetadata {
 	ctx, cancel := context.WithTimeout(ctx, completionLimit)
 	defer cancel()
-	c, err := kube.Connect(func() context.Context { return ctx }, config, func(string) {})
+	c, namespace, err := f.connect(ctx)
 	if err != nil {
 		return nil
 	}

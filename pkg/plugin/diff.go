@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -20,11 +21,8 @@ const diffExitCodes = `Exit codes: 0 if nothing is foreseen to fail, 1 if someth
 With --exit-code, 7 if nothing is foreseen to fail and something would change.`
 
 func newDiffCommand(a *app) *cobra.Command {
-	var (
-		targets targetFlags
-		applied applyFlags
-		flags   clusterFlags
-	)
+	var flags clusterFlags
+	var options rollout.ApplyOptions
 	cmd := &cobra.Command{
 		Use:   "diff (-f FILE | -k DIR)",
 		Short: "Show what applying a manifest would change, and what would fail",
@@ -38,26 +36,18 @@ It stores nothing. It takes the flags of applying. Those for watching, checks an
   # Ask the registries too, and write a comment for the pull request
   kubectl rollout-watch diff -k overlays/prod --check-images --report markdown=comment.md`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case !targets.hasManifest():
+			if !flags.targets.hasManifest() {
 				return invalidf("give a manifest with -f FILE or -k DIR; see %s --help", typedPath(cmd))
-			case len(args) > 0:
-				return invalidf("unexpected argument %q beside a manifest: each file needs its own -f", args[0])
-			case targets.searches():
-				return invalidf("a manifest names its own objects, so it does not go with -A, --all or --field-selector")
 			}
-			return nil
+			return flags.targets.checkOnlyManifest(args)
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.runOnCluster(cmd, &flags, func(ctx context.Context, c connection, common rollout.Options) (*progress.Result, error) {
-				applied.options.Options = common
-				return rollout.Diff(ctx, c.config, targets.toManifest(a.In, c), applied.options)
-			})
-		},
+		RunE: a.onCluster(&flags, &options.Options, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
+			return rollout.Diff(ctx, config, selection.Manifest, options)
+		}),
 	}
 	a.addExitCodeFlag(cmd)
-	targets.addTo(cmd)
-	applied.addTo(cmd)
+	flags.targets.addTo(cmd)
+	addApplyFlags(cmd, &options)
 	flags.addTo(cmd)
 	hideUnusedFlags(cmd, "all", "all-namespaces", "field-selector")
 	return cmd
@@ -78,22 +68,15 @@ It stores nothing. It takes the flags of upgrade. Those for watching and gates h
 	a.addExitCodeFlag(cmd)
 	a.asUpgrade(cmd, "helm diff", release.Diff)
 	// This is helm-diff's, and helmfile passes it on.
-	suppressed := cmd.Flags().StringSlice("suppress", nil, "")
+	cmd.Flags().StringSliceVar(&a.output.suppressed, "suppress", nil, "")
 	cmd.Flags().Lookup("suppress").Hidden = true
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		a.output.suppressed = *suppressed
-		return run(cmd, args)
-	}
 	hideUnusedFlags(cmd, "atomic", "history-max", "description", "hide-notes", "render-subchart-notes")
 	return cmd
 }
 
 func (a *app) addExitCodeFlag(cmd *cobra.Command) {
-	var exitOnChange bool
-	cmd.PreRun = func(*cobra.Command, []string) { a.output.exitOnChange = exitOnChange }
 	addFlagGroup(cmd, "Diff", func(flags *pflag.FlagSet) {
-		flags.BoolVar(&exitOnChange, "exit-code", false, "Exit with 7 if nothing is foreseen to fail and something would change.")
+		flags.BoolVar(&a.output.exitOnChange, "exit-code", false, "Exit with 7 if nothing is foreseen to fail and something would change.")
 	})
 }
 
@@ -102,8 +85,7 @@ func hideUnusedFlags(cmd *cobra.Command, more ...string) {
 	unused := append(more, "dry-run", "preflight", "if-in-progress", "sequential", "pre-check", "post-check", "check-retries",
 		"check-interval", "rollback-on-failure", "cleanup-on-fail", "logs", "tail", "record")
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		group := strings.Join(flag.Annotations[groupAnnotation], "")
-		aboutWatching := group == groupGates || group == groupTolerance
+		aboutWatching := groupOf(flag) == groupGates || groupOf(flag) == groupTolerance
 		stillCounts := flag.Name == "timeout" || flag.Name == "skip"
 		if slices.Contains(unused, flag.Name) {
 			flag.Hidden = true

@@ -3,6 +3,7 @@ package plugin
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,37 +37,44 @@ func addFlagGroup(cmd *cobra.Command, heading string, define func(*pflag.FlagSet
 	cmd.Flags().AddFlagSet(group)
 }
 
-// optional is a flag that leaves its target nil unless it is given, so that the library's default applies.
-type optional[T time.Duration | int] struct {
-	target   **T
-	parse    func(string) (T, error)
+// groupOf is the heading of a flag.
+func groupOf(flag *pflag.Flag) string { return strings.Join(flag.Annotations[groupAnnotation], "") }
+
+// flagValue is the value of a flag that pflag has no type for.
+type flagValue struct {
 	typeName string
+	// text is the default until the flag is given.
+	text string
+	set  func(string) error
+	// words are what completion offers.
+	words []string
+}
+
+func (v *flagValue) Set(text string) error {
+	v.text = text
+	return v.set(text)
+}
+
+func (v *flagValue) String() string { return v.text }
+
+func (v *flagValue) Type() string { return v.typeName }
+
+// optional leaves its target nil unless the flag is given, so that the library's default applies.
+func optional[T any](target **T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		value, err := parse(text)
+		*target = &value
+		return err
+	}
 }
 
 func optionalDuration(target **time.Duration) pflag.Value {
-	return optional[time.Duration]{target, parseDuration, "duration"}
+	return &flagValue{typeName: "duration", set: optional(target, parseDuration)}
 }
 
 func optionalCount(target **int) pflag.Value {
-	return optional[int]{target, parseCount, "int"}
+	return &flagValue{typeName: "int", set: optional(target, parseCount)}
 }
-
-func (o optional[T]) Set(text string) error {
-	value, err := o.parse(text)
-	if err == nil {
-		*o.target = &value
-	}
-	return err
-}
-
-func (o optional[T]) String() string {
-	if *o.target == nil {
-		return ""
-	}
-	return fmt.Sprint(**o.target)
-}
-
-func (o optional[T]) Type() string { return o.typeName }
 
 func parseDuration(text string) (time.Duration, error) {
 	duration, err := time.ParseDuration(text)
@@ -90,10 +98,12 @@ func parseCount(text string) (int, error) {
 	return count, nil
 }
 
-// choice is a flag that takes one of a few words.
-type choice[T comparable] struct {
-	target  *T
-	options []option[T]
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, errors.New("use true or false")
+	}
+	return on, nil
 }
 
 type option[T comparable] struct {
@@ -101,50 +111,33 @@ type option[T comparable] struct {
 	value T
 }
 
-func (c choice[T]) Set(text string) error {
-	for _, option := range c.options {
-		if option.word == text {
-			*c.target = option.value
-			return nil
+// choice takes one of a few words. Its default is the first word for what target holds.
+func choice[T comparable](target *T, options []option[T]) pflag.Value {
+	flag := &flagValue{typeName: "string"}
+	for _, option := range options {
+		flag.words = append(flag.words, option.word)
+		if option.value == *target && flag.text == "" {
+			flag.text = option.word
 		}
 	}
-	return fmt.Errorf("use one of %s", strings.Join(c.words(), ", "))
-}
-
-func (c choice[T]) String() string {
-	for _, option := range c.options {
-		if option.value == *c.target {
-			return option.word
+	flag.set = func(text string) error {
+		i := slices.Index(flag.words, text)
+		if i < 0 {
+			return fmt.Errorf("use one of %s", strings.Join(flag.words, ", "))
 		}
-	}
-	return ""
-}
-
-func (c choice[T]) Type() string { return "string" }
-
-func (c choice[T]) words() []string {
-	words := make([]string, len(c.options))
-	for i, option := range c.options {
-		words[i] = option.word
-	}
-	return words
-}
-
-// switchOrWord is a boolean flag that takes one more word, as in --preflight=strict.
-type switchOrWord struct {
-	pflag.Value
-	word   string
-	isWord *bool
-}
-
-func (s switchOrWord) Set(text string) error {
-	if *s.isWord = text == s.word; *s.isWord {
+		*target = options[i].value
 		return nil
 	}
-	if s.Value.Set(text) != nil {
-		return errors.New("use true, false or " + s.word)
-	}
-	return nil
+	return flag
 }
 
-func (s switchOrWord) words() []string { return []string{s.word, "true", "false"} }
+// allowWord lets a boolean flag take one more word, as in --preflight=strict.
+func allowWord(flag *pflag.Flag, word string, isWord *bool) {
+	boolean := flag.Value
+	flag.Value = &flagValue{typeName: "bool", words: []string{word, "true", "false"}, set: func(text string) error {
+		if *isWord = text == word; !*isWord && boolean.Set(text) != nil {
+			return errors.New("use true, false or " + word)
+		}
+		return nil
+	}}
+}

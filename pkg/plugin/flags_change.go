@@ -1,8 +1,7 @@
 package plugin
 
 import (
-	"errors"
-	"strconv"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,12 +9,18 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
-const groupWriting = "Writing"
+// The headings of the flags that are about changing the cluster.
+const (
+	groupWriting   = "Writing"
+	groupOrder     = "Order and checks"
+	groupGoingBack = "Going back"
+	groupPruning   = "Pruning"
+)
 
 // addWriteFlags adds the flags of every command that writes to the cluster.
 func addWriteFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
-		flags.Var(choice[rollout.DryRun]{&options.DryRun, []option[rollout.DryRun]{{"none", ""}, {"client", rollout.DryRunClient}, {"server", rollout.DryRunServer}}}, "dry-run",
+		flags.Var(choice(&options.DryRun, []option[rollout.DryRun]{{"none", ""}, {"client", rollout.DryRunClient}, {"server", rollout.DryRunServer}}), "dry-run",
 			"Store nothing and watch nothing. `MODE` is none, client, or server, which has the server check each write.")
 		flags.Lookup("dry-run").NoOptDefVal = "client"
 		flags.StringVar(&options.FieldManager, "field-manager", "", "The `NAME` that owns the fields written. Default: the one that kubectl uses.")
@@ -23,22 +28,16 @@ func addWriteFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 	})
 }
 
-const (
-	groupOrder     = "Order and checks"
-	groupGoingBack = "Going back"
-	groupPruning   = "Pruning"
-)
-
 // addGuardFlags adds the flags that say when, and in what order, a command may change each workload.
 func addGuardFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 	addFlagGroup(cmd, groupOrder, func(flags *pflag.FlagSet) {
 		addPreflightFlag(flags, &options.Preflight, "waves, --sequential or --rollback-on-failure")
 		options.IfInProgress = rollout.InProgressProceed
-		flags.Var(choice[rollout.IfInProgress]{&options.IfInProgress, []option[rollout.IfInProgress]{
+		flags.Var(choice(&options.IfInProgress, []option[rollout.IfInProgress]{
 			{"proceed", rollout.InProgressProceed},
 			{"wait", rollout.InProgressWait},
 			{"fail", rollout.InProgressFail},
-		}}, "if-in-progress", "What to do about a workload that is already rolling out. `MODE` is proceed, wait or fail.")
+		}), "if-in-progress", "What to do about a workload that is already rolling out. `MODE` is proceed, wait or fail.")
 		flags.BoolVar(&options.Sequential, "sequential", false, "Change one workload at a time, each after the one before has succeeded.")
 		flags.StringVar(&options.Checks.Pre, "pre-check", "",
 			"A shell `COMMAND` that must succeed before each workload is changed. It gets ROLLOUT_WATCH_KIND, _NAME, _NAMESPACE and _CONTEXT.")
@@ -53,7 +52,8 @@ func addGuardFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 }
 
 func addPreflightFlag(flags *pflag.FlagSet, preflight **bool, impliedBy string) {
-	flags.Var(optionalSwitch{preflight}, "preflight", "Try every write as a server dry run first, and stop at any refusal. On with "+impliedBy+
+	value := &flagValue{typeName: "bool", text: "false", set: optional(preflight, parseSwitch)}
+	flags.Var(value, "preflight", "Try every write as a server dry run first, and stop at any refusal. On with "+impliedBy+
 		". Otherwise only an invalid object stops a run of several writes; false turns that off too.")
 	flags.Lookup("preflight").NoOptDefVal = "true"
 }
@@ -72,8 +72,22 @@ func addRevisionFlags(cmd *cobra.Command, options *rollout.ChangeOptions) {
 	addRollbackFlag(cmd, options)
 }
 
-// addManifestChangeFlags adds what applying a manifest can do beyond kubectl apply's writes.
-func addManifestChangeFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
+// addApplyFlags adds the flags that only make sense when a manifest is applied.
+func addApplyFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
+	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&options.ServerSide, "server-side", false, "Use server-side apply.")
+		flags.BoolVar(&options.ForceConflicts, "force-conflicts", false, "With --server-side, take over the fields that have another manager.")
+		options.Validation = rollout.ValidationStrict
+		flags.Var(choice(&options.Validation, []option[rollout.Validation]{
+			{"strict", rollout.ValidationStrict},
+			{"warn", rollout.ValidationWarn},
+			{"ignore", rollout.ValidationIgnore},
+			{"true", rollout.ValidationStrict},
+			{"false", rollout.ValidationIgnore},
+		}), "validate", "What an unknown or duplicate field means. `MODE` is strict (or true), warn, or ignore (or false).")
+		flags.Lookup("validate").NoOptDefVal = "strict"
+	})
+	addWriteFlags(cmd, &options.ChangeOptions)
 	addFlagGroup(cmd, groupWriting, func(flags *pflag.FlagSet) {
 		addRestartFlag(flags, &options.Restart, &options.RestartChangedConfig)
 		flags.BoolVar(&options.Recreate, "recreate", false, "Delete and create a workload whose immutable fields changed, such as a selector or a Job's template.")
@@ -92,26 +106,24 @@ func addManifestChangeFlags(cmd *cobra.Command, options *rollout.ApplyOptions) {
 	})
 }
 
-// optionalSwitch is a boolean flag that leaves its target nil unless it is given.
-type optionalSwitch struct{ target **bool }
-
-func (o optionalSwitch) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	if err != nil {
-		return errors.New("write true or false")
-	}
-	*o.target = &on
-	return nil
+// refuseApplyFlags keeps a watch-only run from ignoring a flag such as --rollback-on-failure, on which the user may count.
+func refuseApplyFlags(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if err != nil || !slices.Contains([]string{groupWriting, groupOrder, groupGoingBack, groupPruning}, groupOf(flag)) {
+			return
+		}
+		err = invalidf("--%s is for applying a manifest with -f or -k, but this run only watches", flag.Name)
+		if flag.Name == "post-check" {
+			err = invalidf("%w; use --gate exec=COMMAND", err)
+		}
+	})
+	return err
 }
-
-func (o optionalSwitch) String() string { return strconv.FormatBool(*o.target != nil && **o.target) }
-
-func (o optionalSwitch) Type() string { return "bool" }
 
 // addStrictPreflight lets a command's --preflight take one more word, and adds the flag that goes with that.
 func addStrictPreflight(cmd *cobra.Command, heading string, strict, checkImages *bool) {
 	flag := cmd.Flags().Lookup("preflight")
-	flag.Value = switchOrWord{flag.Value, "strict", strict}
+	allowWord(flag, "strict", strict)
 	flag.Usage += " With --preflight=strict, refuse whatever diff foresees to fail."
 	addFlagGroup(cmd, heading, func(flags *pflag.FlagSet) {
 		flags.BoolVar(checkImages, "check-images", false, "In diff or with --preflight=strict, ask the registries for the images. It contacts the hosts that the manifest names.")
@@ -121,8 +133,7 @@ func addStrictPreflight(cmd *cobra.Command, heading string, strict, checkImages 
 func addRestartFlag(flags *pflag.FlagSet, all, ofChangedConfig *bool) {
 	flags.BoolVar(all, "restart", false,
 		"Also roll the workloads whose pod template did not change. With --restart=changed-config, only those that use a ConfigMap or Secret that did.")
-	flag := flags.Lookup("restart")
-	flag.Value = switchOrWord{flag.Value, "changed-config", ofChangedConfig}
+	allowWord(flags.Lookup("restart"), "changed-config", ofChangedConfig)
 }
 
 func addCanaryFlag(cmd *cobra.Command, heading string, canary *bool) {

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,7 +30,6 @@ type connectionFlags struct {
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
 	f.config = genericclioptions.NewConfigFlags(true)
 	addFlagGroup(cmd, groupConnection, f.config.AddFlags)
-	rememberContexts(cmd, "context")
 	f.complete(cmd)
 }
 
@@ -66,6 +66,16 @@ func (f *connectionFlags) toConnection() (connection, error) {
 	return c, nil
 }
 
+// connect is for a question that comes before a run, or without one. It also returns the namespace.
+func (f *connectionFlags) connect(ctx context.Context) (*kube.Cluster, string, error) {
+	to, err := f.toConnection()
+	if err != nil {
+		return nil, "", err
+	}
+	c, err := kube.Connect(func() context.Context { return ctx }, to.config, func(string) {})
+	return c, to.namespace, err
+}
+
 func (f *connectionFlags) namesServer(kubeconfig clientcmdapi.Config, contextName string) bool {
 	name := *f.config.ClusterName
 	if context := kubeconfig.Contexts[contextName]; context != nil {
@@ -81,15 +91,14 @@ func (f *connectionFlags) namesServer(kubeconfig clientcmdapi.Config, contextNam
 func (f *connectionFlags) withoutServer(fromFlags *rest.Config, kubeconfig clientcmdapi.Config, contextName string) (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	switch {
-	case err == nil && fromFlags != nil:
+	case err == nil:
+		fromFlags = cmp.Or(fromFlags, &rest.Config{})
 		config.Timeout = fromFlags.Timeout
 		config.Impersonate = fromFlags.Impersonate
 		if fromFlags.BearerToken != "" {
 			config.BearerToken = fromFlags.BearerToken
 			config.BearerTokenFile = fromFlags.BearerTokenFile
 		}
-		return config, nil
-	case err == nil:
 		return config, nil
 	case contextName != "":
 		return nil, invalidf("the kubeconfig names no server for context %q", contextName)
@@ -114,48 +123,23 @@ func listContexts(kubeconfig clientcmdapi.Config) string {
 	return " (it has " + strings.Join(names, ", ") + ")"
 }
 
-// contextValue is the flag that names a context. The last value wins, as in kubectl, but the others are remembered.
-type contextValue struct {
-	pflag.Value
-	given []string
-}
-
-func (v *contextValue) Set(name string) error {
-	v.given = append(v.given, name)
-	return v.Value.Set(name)
-}
-
-func rememberContexts(cmd *cobra.Command, flagName string) {
-	flag := cmd.Flags().Lookup(flagName)
-	flag.Value = &contextValue{Value: flag.Value}
-}
-
 // repeatedContextWarning is empty unless the command line names several contexts, which looks like several deploys.
-func repeatedContextWarning(cmd *cobra.Command) (warning string) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		value, isContext := flag.Value.(*contextValue)
-		if !isContext {
-			return
-		}
-		used := value.String()
-		var ignored []string
-		for _, name := range slices.Concat(valuesOf(flag.Name, parentHelmArgs()), value.given) {
-			if quoted := strconv.Quote(name); name != used && !slices.Contains(ignored, quoted) {
-				ignored = append(ignored, quoted)
-			}
-		}
-		if len(ignored) > 0 {
-			warning = fmt.Sprintf("--%s is given more than once, and only %q is used, not %s; run the command once for each context",
-				flag.Name, used, strings.Join(ignored, " or "))
-		}
-	})
-	return warning
-}
-
-// valuesOf finds a flag's values in another program's command line.
-func valuesOf(flagName string, args []string) []string {
+// The last one wins, as in kubectl.
+func repeatedContextWarning(cmd *cobra.Command, args []string) string {
+	contextFlag := cmp.Or(cmd.Flags().Lookup("kube-context"), cmd.Flags().Lookup("context"))
 	flags := lenientFlags()
-	values := flags.StringArray(flagName, nil, "")
-	_ = flags.Parse(args) // What was found before a mistake still counts.
-	return *values
+	flags.AddFlagSet(cmd.Flags())
+	var ignored []string
+	// ParseAll sets no flag. What it has found before a mistake still counts.
+	_ = flags.ParseAll(slices.Concat(parentHelmArgs(), args), func(flag *pflag.Flag, name string) error {
+		if flag == contextFlag && name != flag.Value.String() && !slices.Contains(ignored, strconv.Quote(name)) {
+			ignored = append(ignored, strconv.Quote(name))
+		}
+		return nil
+	})
+	if len(ignored) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("--%s is given more than once, and only %q is used, not %s; run the command once for each context",
+		contextFlag.Name, contextFlag.Value, strings.Join(ignored, " or "))
 }

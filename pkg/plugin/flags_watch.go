@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"io"
 	"regexp"
 	"strings"
 
@@ -12,57 +13,53 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
-// toleranceFlags say how patient the verdict is.
-type toleranceFlags struct {
-	given    rollout.Tolerance
-	failFast bool
+// runFlags are the flags of every command that watches a cluster, Helm's included.
+type runFlags struct {
+	options     rollout.Options
+	output      outputFlags
+	record      string
+	healthRules []string
 }
 
-func (f *toleranceFlags) addTo(cmd *cobra.Command) {
+func (f *runFlags) addTo(cmd *cobra.Command) {
+	addGateFlags(cmd, &f.options.Gates)
 	addFlagGroup(cmd, groupTolerance, func(flags *pflag.FlagSet) {
-		flags.Var(optionalDuration(&f.given.Timeout), "timeout",
-			"Hard deadline of the whole run; 0 is none. Without it the deadline is 15m, moved on while the rollout makes progress.")
-		flags.Var(optionalDuration(&f.given.StallTimeout), "stall-timeout",
-			"How long a workload may make no progress; 0 is no limit. Default: progressDeadlineSeconds, or else 10m plus what the probes allow for starting.")
-		flags.Var(optionalDuration(&f.given.Settle), "settle",
-			"How long every container must stay up. Default: 5s, and only for containers that have no readiness probe.")
-		flags.Var(optionalDuration(&f.given.Grace), "grace",
-			"How long a symptom may take to heal; 0 fails on first sight. Default: 11s for refused pods, 30s for missing configuration, 60s or more for an operator's error.")
-		flags.Var(optionalCount(&f.given.MaxRestarts), "max-restarts", "How many exits of one container are tolerated. Default: 2.")
-		flags.StringVar(&f.given.MinReady, "min-ready", "", "Succeed with this many pods, as `N` or N%. Default: all of them.")
-		flags.BoolVar(&f.failFast, "fail-fast", true, "Fail as soon as a symptom cannot heal. With --fail-fast=false only a stall or the timeout ends a bad rollout.")
-		flags.BoolVar(&f.given.AcceptPaused, "accept-paused", false,
-			"Succeed when an Argo Rollout or a Flagger canary awaits its promotion, with its new pods available.")
-		flags.BoolVar(&f.given.KeepGoing, "keep-going", false, "After a failure, wait for every other workload's own verdict.")
-		flags.BoolVar(&f.given.Strict, "strict", false, "Fail if a pod template never ran, a custom resource went unchecked, or nothing was watched.")
+		addToleranceFlags(flags, &f.options.Tolerance)
+		flags.StringArrayVar(&f.healthRules, "health-rules", nil,
+			"Judge custom resources by the CEL rules in `FILE`, written like Flux's healthCheckExprs. Can be repeated.")
+		flags.StringArrayVar(&f.options.Skip, "skip", nil, "Do not judge the object `TYPE/NAME`, as if it had the annotation rollout-watch/skip. Can be repeated.")
+	})
+	f.output.addTo(cmd)
+	addFlagGroup(cmd, groupOutput, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&f.options.Logs, "logs", false, "Stream the logs of the new pods.")
+		flags.Var(optionalCount(&f.options.Tail), "tail", "How many log lines explain a crash. Default: 20.")
+		flags.StringVar(&f.record, "record", "", "Save the run to `FILE`, for the replay command. It holds log lines, but no Secret data.")
 	})
 }
 
-func (f *toleranceFlags) toTolerance() rollout.Tolerance {
-	tolerance := f.given
-	tolerance.NoFailFast = !f.failFast
-	return tolerance
-}
-
-// override changes only what the command line gave.
-func (f *toleranceFlags) override(flags *pflag.FlagSet, recorded *rollout.Tolerance) {
-	given := f.toTolerance()
-	for name, set := range map[string]func(){
-		"timeout":       func() { recorded.Timeout = given.Timeout },
-		"stall-timeout": func() { recorded.StallTimeout = given.StallTimeout },
-		"settle":        func() { recorded.Settle = given.Settle },
-		"grace":         func() { recorded.Grace = given.Grace },
-		"max-restarts":  func() { recorded.MaxRestarts = given.MaxRestarts },
-		"min-ready":     func() { recorded.MinReady = given.MinReady },
-		"fail-fast":     func() { recorded.NoFailFast = given.NoFailFast },
-		"accept-paused": func() { recorded.AcceptPaused = given.AcceptPaused },
-		"keep-going":    func() { recorded.KeepGoing = given.KeepGoing },
-		"strict":        func() { recorded.Strict = given.Strict },
-	} {
-		if flags.Changed(name) {
-			set()
-		}
-	}
+// addToleranceFlags adds the flags that say how patient the verdict is. Only a flag that is given changes t.
+func addToleranceFlags(flags *pflag.FlagSet, t *rollout.Tolerance) {
+	flags.Var(optionalDuration(&t.Timeout), "timeout",
+		"Hard deadline of the whole run; 0 is none. Without it the deadline is 15m, moved on while the rollout makes progress.")
+	flags.Var(optionalDuration(&t.StallTimeout), "stall-timeout",
+		"How long a workload may make no progress; 0 is no limit. Default: progressDeadlineSeconds, or else 10m plus what the probes allow for starting.")
+	flags.Var(optionalDuration(&t.Settle), "settle",
+		"How long every container must stay up. Default: 5s, and only for containers that have no readiness probe.")
+	flags.Var(optionalDuration(&t.Grace), "grace",
+		"How long a symptom may take to heal; 0 fails on first sight. Default: 11s for refused pods, 30s for missing configuration, 60s or more for an operator's error.")
+	flags.Var(optionalCount(&t.MaxRestarts), "max-restarts", "How many exits of one container are tolerated. Default: 2.")
+	flags.StringVar(&t.MinReady, "min-ready", t.MinReady, "Succeed with this many pods, as `N` or N%. Default: all of them.")
+	failFast := &flagValue{typeName: "bool", text: "true", set: func(text string) error {
+		on, err := parseSwitch(text)
+		t.NoFailFast = !on
+		return err
+	}}
+	flags.Var(failFast, "fail-fast", "Fail as soon as a symptom cannot heal. With --fail-fast=false only a stall or the timeout ends a bad rollout.")
+	flags.Lookup("fail-fast").NoOptDefVal = "true"
+	flags.BoolVar(&t.AcceptPaused, "accept-paused", t.AcceptPaused,
+		"Succeed when an Argo Rollout or a Flagger canary awaits its promotion, with its new pods available.")
+	flags.BoolVar(&t.KeepGoing, "keep-going", t.KeepGoing, "After a failure, wait for every other workload's own verdict.")
+	flags.BoolVar(&t.Strict, "strict", t.Strict, "Fail if a pod template never ran, a custom resource went unchecked, or nothing was watched.")
 }
 
 const groupGates = "Gates"
@@ -116,4 +113,53 @@ func withoutVerbosityLevels(args []string) []string {
 		}
 	}
 	return respelled
+}
+
+const groupTargets = "Choosing objects"
+
+// targetFlags choose objects, together with a command's TYPE/NAME arguments.
+type targetFlags struct{ rollout.Selection }
+
+func (f *targetFlags) addTo(cmd *cobra.Command) {
+	addFlagGroup(cmd, groupTargets, func(flags *pflag.FlagSet) {
+		flags.StringSliceVarP(&f.Manifest.Files, "filename", "f", nil, "A manifest: a `FILE`, a directory, a URL, or - for stdin. May be repeated.")
+		flags.BoolVarP(&f.Manifest.Recursive, "recursive", "R", false, "Also read the directories inside those given to -f.")
+		flags.StringVarP(&f.Manifest.Kustomize, "kustomize", "k", "", "Build the manifest from the kustomization in `DIR`.")
+		flags.StringVarP(&f.Selector, "selector", "l", "", "Only the objects whose labels match `SELECTOR`, as in tier=web,env!=test.")
+		flags.StringVar(&f.FieldSelector, "field-selector", "", "Only the objects of a TYPE whose fields match `SELECTOR`, as in metadata.name!=web.")
+		flags.BoolVar(&f.All, "all", false, "Every object of a TYPE in the namespace.")
+		flags.BoolVarP(&f.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace. Not for names or a manifest.")
+		// Marking fails only for a flag that is not there.
+		_ = cobra.MarkFlagFilename(flags, "filename", "yaml", "yml", "json")
+		_ = cobra.MarkFlagDirname(flags, "kustomize")
+	})
+}
+
+func (f *targetFlags) hasManifest() bool {
+	return len(f.Manifest.Files) > 0 || f.Manifest.Kustomize != ""
+}
+
+// searches reports whether a flag is given that only makes sense without a manifest.
+func (f *targetFlags) searches() bool { return f.All || f.AllNamespaces || f.FieldSelector != "" }
+
+// checkOnlyManifest refuses any other way of choosing objects.
+func (f *targetFlags) checkOnlyManifest(args []string) error {
+	switch {
+	case len(args) > 0:
+		return invalidf("unexpected argument %q beside a manifest: each file needs its own -f, and a value goes after =, as in --dry-run=server", args[0])
+	case f.searches():
+		return invalidf("a manifest names its own objects, so it does not go with -A, --all or --field-selector")
+	}
+	return nil
+}
+
+func (f *targetFlags) toSelection(args []string, stdin io.Reader, c connection) rollout.Selection {
+	selection := f.Selection
+	selection.Resources = args
+	if f.hasManifest() {
+		selection.Manifest.Stdin = stdin
+		selection.Manifest.EnforceNamespace = c.namespaceGiven
+		selection.Manifest.Selector, selection.Selector = f.Selector, ""
+	}
+	return selection
 }

@@ -120,7 +120,7 @@ func addHelmWriteFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.BoolVar(&o.NoHooks, "no-hooks", false, "Run no hooks.")
 	flags.BoolVar(&o.Force, "force", false, "Replace objects instead of patching them.")
 	flags.BoolVar(&o.Force, "force-replace", false, "The same as --force.")
-	flags.Var(choice[*bool]{&o.ServerSide, []option[*bool]{{"auto", nil}, {"true", new(true)}, {"false", new(false)}}}, "server-side",
+	flags.Var(choice(&o.ServerSide, []option[*bool]{{"auto", nil}, {"true", new(true)}, {"false", new(false)}}), "server-side",
 		"Apply server-side. `MODE` is true, false, or auto: as the latest revision was applied, and client-side for an install.")
 	flags.Lookup("server-side").NoOptDefVal = "true"
 	flags.BoolVar(&o.ForceConflicts, "force-conflicts", false, "When applying server-side, take over the fields that others manage.")
@@ -128,7 +128,7 @@ func addHelmWriteFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 
 func addHelmDryRunFlag(flags *pflag.FlagSet, target *release.DryRun, usage string) {
 	modes := []option[release.DryRun]{{"none", ""}, {"client", release.DryRunClient}, {"server", release.DryRunServer}, {"true", release.DryRunClient}, {"false", ""}}
-	flags.Var(choice[release.DryRun]{target, modes}, "dry-run", usage)
+	flags.Var(choice(target, modes), "dry-run", usage)
 	flags.Lookup("dry-run").NoOptDefVal = string(release.DryRunClient)
 }
 

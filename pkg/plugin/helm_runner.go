@@ -50,7 +50,6 @@ func (f *helmFlags) addTo(cmd *cobra.Command) {
 			flags.Lookup(name).Hidden = true
 		}
 	})
-	rememberContexts(cmd, "kube-context")
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.connection.namesOf(ctx, "namespaces") })
 	completeFlag(cmd, "kube-context", func(context.Context) []string {
 		kubeconfig, _ := f.connection.config.ToRawKubeConfigLoader().RawConfig()
@@ -120,8 +119,7 @@ func (f *helmFlags) completeRelease(cmd *cobra.Command, args []string, typed str
 	if len(args) == 1 && takesChart {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	c, err := f.connection.toConnection()
-	if len(args) > 0 || err != nil {
+	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	storage := "secrets"
@@ -129,7 +127,7 @@ func (f *helmFlags) completeRelease(cmd *cobra.Command, args []string, typed str
 		storage = "configmaps"
 	}
 	var names []string
-	for _, record := range listForCompletion(cmd.Context(), c.config, c.namespace, storage, "owner=helm,name") {
+	for _, record := range f.connection.list(cmd.Context(), storage, "owner=helm,name") {
 		names = append(names, record.Labels["name"])
 	}
 	slices.Sort(names)

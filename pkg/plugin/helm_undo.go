@@ -94,7 +94,7 @@ func newHelmUninstallCommand(a *app) *cobra.Command {
 		cascades := []option[metav1.DeletionPropagation]{
 			{"background", metav1.DeletePropagationBackground}, {"foreground", metav1.DeletePropagationForeground}, {"orphan", metav1.DeletePropagationOrphan},
 		}
-		flags.Var(choice[metav1.DeletionPropagation]{&options.Cascade, cascades}, "cascade", "How dependents are deleted. `MODE` is background, foreground, or orphan, which leaves the pods.")
+		flags.Var(choice(&options.Cascade, cascades), "cascade", "How dependents are deleted. `MODE` is background, foreground, or orphan, which leaves the pods.")
 		flags.StringVar(&options.Description, "description", "", "The `TEXT` that helm history shows, with --keep-history.")
 		flags.BoolVar(&options.DryRun, "dry-run", false, "Show what would be deleted and kept, and change nothing.")
 		flags.BoolVar(&options.IgnoreNotFound, "ignore-not-found", false, "Succeed if there is no such release.")

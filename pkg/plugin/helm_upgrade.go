@@ -82,10 +82,10 @@ func addReleaseFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.StringArrayVar(&o.DeleteBefore, "delete-before", nil, "Before an upgrade, delete the release's objects that match `KIND:SELECTOR`. May be repeated.")
 	addWaitFlag(flags, &o.NoWait, "the rollout")
 	addStuckAfterFlag(flags, &o.StuckAfter)
-	flags.Var(choice[history.Purge]{&o.Purge, []option[history.Purge]{{"never-deployed", history.PurgeNeverDeployed}, {"always", history.PurgeAlways}, {"true", history.PurgeNeverDeployed}, {"false", ""}}},
+	flags.Var(choice(&o.Purge, []option[history.Purge]{{"never-deployed", history.PurgeNeverDeployed}, {"always", history.PurgeAlways}, {"true", history.PurgeNeverDeployed}, {"false", ""}}),
 		"purge-failed", "Uninstall a failed or stuck release and install it afresh, keeping its claims. `WHEN` is never-deployed or always.")
 	flags.Lookup("purge-failed").NoOptDefVal, flags.Lookup("purge-failed").DefValue = string(history.PurgeNeverDeployed), ""
-	flags.Var(choice[history.Protection]{&o.Protected, []option[history.Protection]{{"halt", history.Halt}, {"continue", history.Continue}}},
+	flags.Var(choice(&o.Protected, []option[history.Protection]{{"halt", history.Halt}, {"continue", history.Continue}}),
 		"protected", "Leave a failed or stuck release untouched. `MODE` is halt, to exit with 1, or continue, to warn and exit with 0.")
 	flags.IntVar(&o.HistoryMax, "history-max", 0, "How many revisions are kept; 0 is all. Without it: HELM_MAX_HISTORY, or 10.")
 	flags.StringVar(&o.Description, "description", "", "The `TEXT` that helm history shows for a revision that succeeds.")

@@ -1,10 +1,10 @@
 package plugin
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -27,12 +27,6 @@ func asTyped(text string) string {
 
 func typedPath(cmd *cobra.Command) string { return asTyped(cmd.CommandPath()) }
 
-// usageLine is cobra's, but with the whole of the root's display name.
-func usageLine(cmd *cobra.Command) string {
-	_, arguments, _ := strings.Cut(cmd.Use, " ")
-	return strings.TrimSpace(cmd.CommandPath()+" "+strings.TrimSuffix(arguments, " [flags]")) + " [flags]"
-}
-
 func printHelp(cmd *cobra.Command, _ []string) {
 	sections := []string{cmd.Short + "."}
 	add := func(heading, body string) {
@@ -41,8 +35,8 @@ func printHelp(cmd *cobra.Command, _ []string) {
 		}
 	}
 	add("Examples", cmd.Example)
-	add("Usage", "  "+usageLine(cmd))
-	if details := detailsOf(cmd); details != "" {
+	add("Usage", "  "+cmd.UseLine())
+	if details := strings.TrimSpace(strings.TrimPrefix(cmd.Long, cmd.Short+".")); details != "" {
 		sections = append(sections, details)
 	}
 	var commands strings.Builder
@@ -50,7 +44,7 @@ func printHelp(cmd *cobra.Command, _ []string) {
 		fmt.Fprintf(&commands, "  %-*s %s\n", sub.NamePadding(), sub.Name(), sub.Short)
 	}
 	add("Commands", commands.String())
-	if all, _ := cmd.Flags().GetBool(helpAllFlag); all {
+	if cmd.Flags().Changed(helpAllFlag) {
 		for _, group := range flagGroups(cmd) {
 			add(group.heading, listFlags(group.flags))
 		}
@@ -64,11 +58,6 @@ func printHelp(cmd *cobra.Command, _ []string) {
 		sections = append(sections, fmt.Sprintf("Use %q for a command's own examples and flags.", cmd.CommandPath()+" COMMAND --help"))
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), asTyped(strings.Join(sections, "\n\n")))
-}
-
-// detailsOf is what a command's long description adds to its short one.
-func detailsOf(cmd *cobra.Command) string {
-	return strings.TrimSpace(strings.TrimPrefix(cmd.Long, cmd.Short+"."))
 }
 
 func visibleCommands(cmd *cobra.Command) []*cobra.Command {
@@ -120,31 +109,6 @@ func commonFlags(cmd *cobra.Command) (common *pflag.FlagSet, others int) {
 	return common, others
 }
 
-// addHelpAllFlag gives it to a command and to its subcommands.
-func addHelpAllFlag(cmd *cobra.Command) {
-	cmd.Flags().VarPF(&helpAllValue{flags: cmd.Flags()}, helpAllFlag, "", "Show the help, with every flag.").NoOptDefVal = "true"
-	for _, sub := range cmd.Commands() {
-		addHelpAllFlag(sub)
-	}
-}
-
-// helpAllValue also sets --help, so that cobra shows the help instead of checking arguments and running the command.
-type helpAllValue struct {
-	flags *pflag.FlagSet
-	given bool
-}
-
-func (h *helpAllValue) Set(text string) (err error) {
-	if h.given, err = strconv.ParseBool(text); err != nil || !h.given {
-		return err
-	}
-	return h.flags.Set("help", "true")
-}
-
-func (h *helpAllValue) String() string { return strconv.FormatBool(h.given) }
-
-func (h *helpAllValue) Type() string { return "bool" }
-
 type flagGroup struct {
 	heading string
 	flags   *pflag.FlagSet
@@ -157,10 +121,7 @@ func flagGroups(cmd *cobra.Command) []flagGroup {
 		if flag.Hidden || flag.Name == "help" || flag.Name == helpAllFlag {
 			return
 		}
-		heading := "Flags"
-		if annotation := flag.Annotations[groupAnnotation]; len(annotation) > 0 {
-			heading = annotation[0]
-		}
+		heading := cmp.Or(groupOf(flag), "Flags")
 		i := slices.IndexFunc(groups, func(group flagGroup) bool { return group.heading == heading })
 		if i < 0 {
 			i = len(groups)

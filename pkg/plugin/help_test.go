@@ -40,7 +40,7 @@ func TestHelpShowsADozenFlagsAndHelpAllShowsEveryOne(t *testing.T) {
 			unwrapped := strings.Join(strings.Fields(full), " ")
 			cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 				syntax, meaning := describeFlag(flag)
-				if !flag.Hidden && flag.Name != helpAllFlag && !strings.Contains(unwrapped, syntax+" "+meaning) {
+				if !flag.Hidden && flag.Name != "help" && flag.Name != helpAllFlag && !strings.Contains(unwrapped, syntax+" "+meaning) {
 					t.Errorf("%q: --help-all lacks %s", path, syntax)
 				}
 			})

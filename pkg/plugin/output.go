@@ -21,12 +21,10 @@ import (
 // output sees to it that a run ends in exactly one result, however early it fails, and that the process
 // exits with that result's code.
 type output struct {
-	exitCode func(progress.Outcome) int
-	streams  genericiooptions.IOStreams
-	// args are for an error that comes before the flags are understood.
-	args        []string
-	start       time.Time
-	interrupted <-chan struct{}
+	// ctx ends with a signal.
+	ctx     context.Context
+	streams genericiooptions.IOStreams
+	start   time.Time
 	// timeUp ends with a signal, or at the time given to limit.
 	timeUp context.Context
 	expire context.CancelFunc
@@ -35,24 +33,11 @@ type output struct {
 	// suppressed are the kinds whose values a diff leaves out.
 	suppressed []string
 
-	mu       sync.Mutex
-	printer  printers.Printer
-	run      progress.Run
-	result   *progress.Result
-	finished bool
-}
-
-func newOutput(ctx context.Context, streams genericiooptions.IOStreams, args []string) *output {
-	timeUp, expire := context.WithCancel(ctx)
-	return &output{
-		timeUp:      timeUp,
-		expire:      expire,
-		exitCode:    func(outcome progress.Outcome) int { return exitCode(ctx, outcome) },
-		streams:     streams,
-		args:        args,
-		start:       time.Now(),
-		interrupted: ctx.Done(),
-	}
+	mu      sync.Mutex
+	printer printers.Printer
+	run     progress.Run
+	result  *progress.Result
+	closed  bool
 }
 
 // limit stops waiting for the readers of pipes at the run's --timeout, if it has one.
@@ -62,14 +47,13 @@ func (o *output) limit(timeout *time.Duration) {
 	}
 }
 
-// open starts the printer and the reports. The good reports are written even if another is refused.
+// open starts the printer and the reports, unless they are open. The good reports are written even if another is refused.
 func (o *output) open(flags outputFlags) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.openLocked(flags)
-}
-
-func (o *output) openLocked(flags outputFlags) error {
+	if o.printer != nil || o.closed {
+		return nil
+	}
 	options := flags.Options
 	options.Out = o.streams.Out
 	options.ErrOut = o.streams.ErrOut
@@ -78,7 +62,7 @@ func (o *output) openLocked(flags outputFlags) error {
 	if err != nil {
 		return err
 	}
-	all := []printers.Printer{newQueuedPrinter(printer, o.interrupted)}
+	all := []printers.Printer{newQueuedPrinter(printer, o.ctx.Done())}
 	var refused []error
 	for _, spec := range flags.reports {
 		if report, err := printers.NewReport(spec); err != nil {
@@ -107,16 +91,12 @@ func (o *output) describe(run progress.Run) {
 func (o *output) emit(event progress.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.emitLocked(event)
-}
-
-func (o *output) emitLocked(event progress.Event) {
-	if o.result != nil || o.finished {
+	if o.result != nil || o.closed {
 		return
 	}
 	if event.Type == progress.EventResult {
 		result := *event.Result
-		result.ExitCode = o.exitCode(result.Outcome)
+		result.ExitCode = exitCode(o.ctx, result.Outcome)
 		wouldChange := result.Outcome == progress.Succeeded && result.Diff != nil && result.Diff.Changes
 		if o.exitOnChange && wouldChange {
 			result.ExitCode = exitChanges
@@ -130,21 +110,14 @@ func (o *output) emitLocked(event progress.Event) {
 	o.printer.Print(event)
 }
 
-// finish reports err unless the run has reported its result, closes the printers, and returns the exit code.
-func (o *output) finish(err error) int {
+// close closes the printers, and returns the exit code.
+func (o *output) close() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if err != nil && !o.finished {
-		if o.printer == nil {
-			// Only a report can fail to open here, and that matters less than the error at hand.
-			_ = o.openLocked(requestedOutput(o.args))
-		}
-		o.emitLocked(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: o.resultOf(err)})
-	}
-	if o.printer != nil && !o.finished {
+	if o.printer != nil && !o.closed {
 		o.warnIfFailed(o.printer)
 	}
-	o.finished = true
+	o.closed = true
 	if o.result == nil {
 		return progress.Succeeded.ExitCode()
 	}
@@ -159,6 +132,8 @@ func (o *output) warnIfFailed(closer io.Closer) {
 }
 
 func (o *output) resultOf(err error) *progress.Result {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	result := &progress.Result{
 		SchemaVersion: progress.SchemaVersion,
 		Run:           o.run,

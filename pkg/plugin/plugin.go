@@ -12,10 +12,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
 )
 
 // finalOutputTimeout bounds the time that an abandoned run gets to restore the terminal and print its result.
@@ -26,20 +30,24 @@ const finalOutputTimeout = time.Second
 // The first of the signals, which may be nil, interrupts the command. After 25s, or at a second signal before that,
 // Run returns without waiting for the command to wind down, so the program should then exit.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, signals <-chan os.Signal) int {
-	ctx, abandoned, stop := onSignals(ctx, signals)
-	defer stop()
-	a := &app{IOStreams: streams, args: args}
-	a.output = newOutput(ctx, streams, args)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	a := &app{IOStreams: streams, args: args, output: output{ctx: ctx, streams: streams, start: time.Now()}}
+	a.output.timeUp, a.output.expire = context.WithCancel(ctx)
 
 	exit := make(chan int, 2)
-	go func() { exit <- a.output.finish(crash.Catch(func() error { return a.execute(ctx) })) }()
+	go func() { exit <- a.finish(crash.Catch(func() error { return a.execute(ctx) })) }()
 	select {
 	case code := <-exit:
 		return code
-	case <-abandoned:
+	case signal := <-signals:
+		cancel(interruption{signal})
+	}
+	if code, ended := awaitShutdown(exit, signals); ended {
+		return code
 	}
 	go func() {
-		exit <- a.output.finish(progress.Errorf(progress.Interrupted, "interrupted, with no time to wind down; the cluster is left as it stands, so run the same command again"))
+		exit <- a.finish(progress.Errorf(progress.Interrupted, "interrupted, with no time to wind down; the cluster is left as it stands, so run the same command again"))
 	}()
 	select {
 	case code := <-exit:
@@ -53,7 +61,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams,
 type app struct {
 	genericiooptions.IOStreams
 	args   []string
-	output *output
+	output output
 }
 
 func (a *app) execute(ctx context.Context) error {
@@ -69,6 +77,16 @@ func (a *app) execute(ctx context.Context) error {
 	}
 	a.output.describe(progress.Run{Action: actionOf(cmd)})
 	return err
+}
+
+// finish reports err unless the run has reported its result, and returns the exit code.
+func (a *app) finish(err error) int {
+	if err != nil {
+		// Only a report can fail to open here, and that matters less than the error at hand.
+		_ = a.output.open(requestedOutput(a.args))
+		a.output.emit(progress.Event{Type: progress.EventResult, Time: time.Now(), Result: a.output.resultOf(err)})
+	}
+	return a.output.close()
 }
 
 // invalidf is an error in the command line or the input: exit code 2.
@@ -94,37 +112,21 @@ func (i interruption) Error() string { return "interrupted" }
 // Is lets the libraries below take a signal for the cancellation that it is.
 func (i interruption) Is(target error) bool { return target == context.Canceled }
 
-// onSignals cancels the context at the first signal, and closes abandoned at the second, or at the shutdownTimeout.
-func onSignals(parent context.Context, signals <-chan os.Signal) (ctx context.Context, abandoned <-chan struct{}, stop func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	forced := make(chan struct{})
-	stopped := make(chan struct{})
-	go func() {
-		var overdue <-chan time.Time
-		var first time.Time
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-overdue:
-				close(forced)
-				return
-			case signal := <-signals:
-				late := overdue != nil && time.Since(first) > duplicateSignalWindow
-				isSecondRequest := signal == os.Interrupt || late
-				if ctx.Err() != nil && isSecondRequest {
-					close(forced)
-					return
-				}
-				cancel(interruption{signal})
-				if overdue == nil {
-					first = time.Now()
-					overdue = time.After(shutdownTimeout)
-				}
+// awaitShutdown waits for the exit code of an interrupted run. It gives up at a second signal, or at the shutdownTimeout.
+func awaitShutdown(exit <-chan int, signals <-chan os.Signal) (code int, ended bool) {
+	start, overdue := time.Now(), time.After(shutdownTimeout)
+	for {
+		select {
+		case code := <-exit:
+			return code, true
+		case <-overdue:
+			return 0, false
+		case signal := <-signals:
+			if signal == os.Interrupt || time.Since(start) > duplicateSignalWindow {
+				return 0, false
 			}
 		}
-	}()
-	return ctx, forced, func() { close(stopped); cancel(nil) }
+	}
 }
 
 // exitCode tells SIGTERM from Ctrl-C, which the library cannot.
@@ -133,4 +135,93 @@ func exitCode(ctx context.Context, outcome progress.Outcome) int {
 		return exitTerminated
 	}
 	return outcome.ExitCode()
+}
+
+// run opens the printer, the reports and the recording, and then calls do. The result that do sends to
+// options.OnEvent decides the exit code. If do fails before it has one, its error becomes the result.
+func (a *app) run(cmd *cobra.Command, flags *runFlags, do func(ctx context.Context, options rollout.Options) error) error {
+	if err := flags.refuseOverwriting(cmd); err != nil {
+		return err
+	}
+	a.output.limit(flags.options.Timeout)
+	if err := a.output.open(flags.output); err != nil {
+		return err
+	}
+	if warning := repeatedContextWarning(cmd, a.args); warning != "" {
+		a.output.emit(progress.Event{Type: progress.EventWarning, Time: time.Now(), Message: warning})
+	}
+	options := flags.options
+	options.OnEvent = a.output.emit
+	var reader yamlfile.Reader
+	for _, name := range flags.healthRules {
+		file, err := reader.ReadFile(name)
+		if err != nil {
+			return invalidf("--health-rules: %v", err)
+		}
+		options.HealthRules = append(options.HealthRules, rollout.HealthRuleFile(file))
+	}
+	if flags.record != "" {
+		recording, err := openRecording(a.output.timeUp, flags.record)
+		if err != nil {
+			return err
+		}
+		defer a.output.warnIfFailed(recording)
+		options.Record = recording
+	}
+	err := do(cmd.Context(), options)
+	if _, known := errors.AsType[*progress.Error](err); err == nil || known {
+		return err
+	}
+	if cmd.Context().Err() != nil {
+		return &progress.Error{Outcome: progress.Interrupted, Err: context.Cause(cmd.Context())}
+	}
+	return &progress.Error{Outcome: progress.Errored, Err: err}
+}
+
+// clusterFlags are the flags of every kubectl command that watches a cluster.
+type clusterFlags struct {
+	runFlags
+	targets    targetFlags
+	connection connectionFlags
+}
+
+// addTo leaves out the targets' flags, which help shows before a command's own.
+func (f *clusterFlags) addTo(cmd *cobra.Command) {
+	f.runFlags.addTo(cmd)
+	f.connection.addTo(cmd)
+}
+
+// operation calls the library with the objects that a command line has chosen.
+type operation func(context.Context, *rest.Config, rollout.Selection) (*progress.Result, error)
+
+// onCluster is the RunE of a kubectl command. It loads the kubeconfig, and fills in options before it calls do.
+func (a *app) onCluster(flags *clusterFlags, options *rollout.Options, do operation) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.run(cmd, &flags.runFlags, func(ctx context.Context, common rollout.Options) error {
+			c, err := flags.connection.toConnection()
+			if err != nil {
+				return err
+			}
+			*options = common
+			options.Context = c.context
+			options.Namespace = c.namespace
+			a.output.describe(progress.Run{Context: c.context, Namespace: c.namespace})
+			_, err = do(ctx, c.config, flags.targets.toSelection(args, a.In, c))
+			return err
+		})
+	}
+}
+
+// actionOf names a command as results do.
+func actionOf(cmd *cobra.Command) string {
+	if cmd.HasParent() {
+		return subcommandPath(cmd)
+	}
+	flags := cmd.Flags()
+	noApply, _ := flags.GetBool("no-apply")
+	hasManifest := flags.Changed("filename") || flags.Changed("kustomize")
+	if hasManifest && !noApply {
+		return "apply"
+	}
+	return "watch"
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/version"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -35,16 +36,13 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          flags.refuseMistypedCommand,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.runOnCluster(cmd, &flags.clusterFlags, func(ctx context.Context, c connection, options rollout.Options) (*progress.Result, error) {
-				if flags.applies() {
-					flags.apply.options.Options = options
-					return rollout.Apply(ctx, c.config, flags.targets.toManifest(a.In, c), flags.apply.options)
-				}
-				flags.watch.Options = options
-				return rollout.Watch(ctx, c.config, flags.targets.toSelection(args, a.In, c), flags.watch)
-			})
-		},
+		RunE: a.onCluster(&flags.clusterFlags, &flags.apply.Options, func(ctx context.Context, config *rest.Config, selection rollout.Selection) (*progress.Result, error) {
+			if flags.applies() {
+				return rollout.Apply(ctx, config, selection.Manifest, flags.apply)
+			}
+			flags.watch.Options = flags.apply.Options
+			return rollout.Watch(ctx, config, selection, flags.watch)
+		}),
 		PreRunE: flags.validate,
 	}
 	flags.addTo(cmd)
@@ -63,15 +61,28 @@ Exit codes: 0 succeeded, 1 failed, 2 invalid input, 3 stalled, 4 timed out, 5 no
 	cmd.CompletionOptions.DisableDefaultCmd = true // the shell completes kubectl and helm, which ask us
 	cmd.SetHelpFunc(printHelp)
 	cmd.SetFlagErrorFunc(explainFlagError)
-	addHelpAllFlag(cmd)
-	completeFlagValues(cmd)
+	finishFlags(cmd)
 	return cmd
+}
+
+// finishFlags gives a command and its subcommands --help-all, and the completion of their flags' words.
+func finishFlags(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if value, ours := flag.Value.(*flagValue); ours {
+			completeFlag(cmd, flag.Name, func(context.Context) []string { return value.words })
+		}
+	})
+	// It shares the value of --help, so that cobra shows the help instead of running the command.
+	cmd.InitDefaultHelpFlag()
+	cmd.Flags().VarPF(cmd.Flags().Lookup("help").Value, helpAllFlag, "", "Show the help, with every flag.").NoOptDefVal = "true"
+	for _, sub := range cmd.Commands() {
+		finishFlags(sub)
+	}
 }
 
 type rootFlags struct {
 	clusterFlags
-	targets targetFlags
-	apply   applyFlags
+	apply   rollout.ApplyOptions
 	noApply bool
 	watch   rollout.WatchOptions
 }
@@ -82,7 +93,7 @@ func (f *rootFlags) addTo(cmd *cobra.Command) {
 		flags.BoolVar(&f.noApply, "no-apply", false, "Write nothing: wait until someone else has applied the manifest, then judge its rollout.")
 		addExpectImageFlag(flags, &f.watch)
 	})
-	f.apply.addTo(cmd)
+	addApplyFlags(cmd, &f.apply)
 	f.clusterFlags.addTo(cmd)
 }
 
@@ -90,18 +101,14 @@ func (f *rootFlags) applies() bool { return f.targets.hasManifest() && !f.noAppl
 
 func (f *rootFlags) validate(cmd *cobra.Command, args []string) error {
 	switch {
-	case !f.targets.hasManifest() && len(args) == 0 && f.targets.selector == "" && !f.targets.searches():
+	case !f.targets.hasManifest() && len(args) == 0 && f.targets.Selector == "" && !f.targets.searches():
 		return invalidf("nothing to do: give -f FILE, -k DIR, TYPE/NAME or -l SELECTOR; see %s --help", kubectlName)
 	case !f.applies():
-		return f.apply.refuseGiven(cmd.Flags())
-	case len(args) > 0:
-		return invalidf("unexpected argument %q beside a manifest: each file needs its own -f, and a value goes after =, as in --dry-run=server", args[0])
-	case f.targets.searches():
-		return invalidf("a manifest names its own objects, so it does not go with -A, --all or --field-selector")
+		return refuseApplyFlags(cmd.Flags())
 	case len(f.watch.ExpectImages) > 0:
 		return invalidf("--expect-image waits for someone else's change, so with a manifest it needs --no-apply")
 	}
-	return nil
+	return f.targets.checkOnlyManifest(args)
 }
 
 func newVersionCommand(a *app) *cobra.Command {

@@ -1,15 +1,14 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 )
@@ -17,7 +16,7 @@ import (
 // explainFlagError words pflag's errors for a person, with a suggestion where there is one.
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return invalidf("--%s %s", bad.GetFlag().Name, explainValue(bad))
+		return invalidf("--%s cannot be %q: %v", bad.GetFlag().Name, bad.GetValue(), whyInvalid(bad))
 	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
@@ -43,21 +42,19 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return invalidf("unknown flag %s%s; see %s --help", dashes, unknown.GetSpecifiedName(), typedPath(cmd))
 }
 
-func explainValue(bad *pflag.InvalidValueError) string {
-	reason := bad.Unwrap().Error()
-	switch bad.GetFlag().Value.Type() {
-	case "bool":
-		if _, takesMore := bad.GetFlag().Value.(switchOrWord); !takesMore {
-			reason = "use true or false"
-		}
-	case "int", "int32", "int64":
-		reason = "write a whole number, 0 or more"
-	case "duration":
-		if _, err := parseDuration(bad.GetValue()); err != nil {
-			reason = err.Error()
+// whyInvalid gives pflag's own types the wording of ours.
+func whyInvalid(bad *pflag.InvalidValueError) (reason error) {
+	if _, ours := bad.GetFlag().Value.(*flagValue); !ours {
+		switch bad.GetFlag().Value.Type() {
+		case "bool":
+			_, reason = parseSwitch(bad.GetValue())
+		case "int", "int32", "int64":
+			_, reason = parseCount(bad.GetValue())
+		case "duration":
+			_, reason = parseDuration(bad.GetValue())
 		}
 	}
-	return fmt.Sprintf("cannot be %q: %s", bad.GetValue(), reason)
+	return cmp.Or(reason, bad.Unwrap())
 }
 
 // closest is the candidate that a typo or a cut-off word most likely means, or "".
@@ -104,7 +101,7 @@ func (f *rootFlags) refuseMistypedCommand(cmd *cobra.Command, args []string) err
 
 // asMistypedCommand is nil for a word that resembles no command.
 func asMistypedCommand(cmd *cobra.Command, word string) error {
-	if strings.ContainsAny(word, "/.,") || isWorkloadType(word) {
+	if strings.ContainsAny(word, "/.,") || workloadKind(word) != nil {
 		return nil
 	}
 	// The verbs that kubectl has for the same jobs.
@@ -132,15 +129,11 @@ func asMistypedCommand(cmd *cobra.Command, word string) error {
 
 // findType asks the cluster whether it has a type or a category of that name.
 func (f *connectionFlags) findType(ctx context.Context, typeName string) error {
-	to, err := f.toConnection()
-	if err != nil {
-		return err
-	}
-	c, err := kube.Connect(func() context.Context { return ctx }, to.config, func(string) {})
+	c, namespace, err := f.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	_, err = selection.Query{Args: []string{typeName}}.Terms(c, to.namespace)
+	_, err = selection.Query{Args: []string{typeName}}.Terms(c, namespace)
 	return err
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -20,19 +21,19 @@ func TestReplayOverridesExactlyTheFlagsGiven(t *testing.T) {
 			if flag.Value.Type() == "bool" {
 				value = map[string]string{"true": "false", "false": "true"}[flag.DefValue]
 			}
-			var flags toleranceFlags
+			var given rollout.Tolerance
 			cmd := &cobra.Command{}
-			flags.addTo(cmd)
+			addToleranceFlags(cmd.Flags(), &given)
 			recorded := rollout.Tolerance{MinReady: "50%", KeepGoing: true, NoFailFast: true, MaxRestarts: new(9)}
 			kept := recorded
-			if flags.override(cmd.Flags(), &kept); kept != recorded {
+			if overrideTolerance(cmd.Flags(), &kept); kept != recorded {
 				t.Errorf("without flags, %+v became %+v", recorded, kept)
 			}
 			if err := cmd.Flags().Set(flag.Name, value); err != nil {
 				t.Fatal(err)
 			}
 			var changed rollout.Tolerance
-			if flags.override(cmd.Flags(), &changed); changed != flags.toTolerance() || changed == (rollout.Tolerance{}) {
+			if overrideTolerance(cmd.Flags(), &changed); !reflect.DeepEqual(changed, given) || changed == (rollout.Tolerance{}) {
 				t.Errorf("--%s=%s gave %+v", flag.Name, value, changed)
 			}
 		})
