@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/scenario"
 )
 
@@ -32,13 +36,42 @@ func (b *bench) objects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	floorOfFew, err := b.createBare(ctx, few)
+	if err != nil {
+		return err
+	}
+	floorOfMany, err := b.createBare(ctx, many)
+	if err != nil {
+		return err
+	}
+	// The server itself may take more than ten times as long for ten times the objects.
+	serversShare := max(1, floorOfMany.Seconds()/floorOfFew.Seconds()/10)
 	for i, run := range lifeOfAManifest {
 		what := fmt.Sprintf("%d objects, %s, against a tenth", many, run.name)
-		b.targets.add(what+": time", large[i].Wall.Seconds()/small[i].Wall.Seconds(), atMost, maxGrowth)
+		b.targets.add(what+": time, net of the floor's growth", large[i].Wall.Seconds()/small[i].Wall.Seconds()/serversShare, atMost, maxGrowth)
 		b.targets.add(what+": CPU", large[i].CPU.Seconds()/small[i].CPU.Seconds(), atMost, maxGrowth)
 		b.targets.add(what+": memory", float64(large[i].PeakKiB)/float64(small[i].PeakKiB), atMost, maxGrowth)
 	}
 	return nil
+}
+
+// createBare times the floor: a client that does nothing but create the ConfigMaps, as many at a time as the plugin does.
+func (b *bench) createBare(ctx context.Context, count int) (took time.Duration, err error) {
+	err = b.withTrial(ctx, func(t *trial) error {
+		var writes errgroup.Group
+		writes.SetLimit(apply.Concurrency)
+		start := time.Now()
+		for i := range count {
+			writes.Go(func() error {
+				return t.api.create(ctx, t.core("configmaps"), "ConfigMap", fmt.Sprint("c-", i), scenario.Fields{"data": scenario.Fields{"key": "value"}})
+			})
+		}
+		err := writes.Wait()
+		took = time.Since(start)
+		fmt.Printf("%d objects, floor: %.1f s\n", count, took.Seconds())
+		return err
+	})
+	return took, err
 }
 
 // measureConfigMaps gives a reading for each run in the life of a manifest.
