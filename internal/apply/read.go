@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,16 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -64,71 +60,6 @@ func (w Writer) List(resource schema.GroupVersionResource, namespace string, opt
 		return err
 	})
 	return list, err
-}
-
-// Owned reads the objects of a resource that a workload selects and controls.
-func (w Writer) Owned(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
-	objects, err := w.selected(workload, resource)
-	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !metav1.IsControlledBy(object, workload) }), err
-}
-
-// StuckFor is how long a workload's rollout has stood still, or zero if we cannot tell. It goes only by the
-// timestamps that the API server sets, since a node's clock may be wrong.
-func (w Writer) StuckFor(workload *unstructured.Unstructured) time.Duration {
-	if observed, _ := (diff.Path{"status", "observedGeneration"}).In(workload).(int64); observed < workload.GetGeneration() {
-		return 0
-	}
-	pods, _ := w.selected(workload, podResource)
-	var moved, newest time.Time
-	awaitsPod := false
-	for _, pod := range pods {
-		created := pod.GetCreationTimestamp().Time
-		due := pod.GetDeletionTimestamp()
-		seconds := pod.GetDeletionGracePeriodSeconds()
-		if due != nil && seconds != nil {
-			moved = latest(moved, due.Add(-time.Duration(*seconds)*time.Second))
-		} else if !created.Before(newest) {
-			newest = created
-			awaitsPod = !isReady(pod)
-		}
-	}
-	if !awaitsPod {
-		// The pods may all be older than the rollout. Each change of the spec or the status is stamped here.
-		stamps := workload.GetManagedFields()
-		if len(stamps) == 0 {
-			return 0
-		}
-		for _, stamp := range stamps {
-			if stamp.Time != nil {
-				moved = latest(moved, stamp.Time.Time)
-			}
-		}
-	}
-	return max(0, w.cluster.ServerTime().Sub(latest(moved, newest)))
-}
-
-func isReady(pod *unstructured.Unstructured) bool {
-	return kube.ConditionOf(pod, string(corev1.PodReady)).IsTrue()
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-func (w Writer) selected(workload *unstructured.Unstructured, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
-	fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "selector")
-	var selector metav1.LabelSelector
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector); err != nil {
-		return nil, err
-	}
-	labels, err := metav1.LabelSelectorAsSelector(&selector)
-	if err != nil {
-		return nil, err
-	}
-	return w.Labelled(resource, workload.GetNamespace(), labels.String())
 }
 
 // Labelled reads the objects of a resource that match a label selector.
@@ -178,29 +109,6 @@ func (w Writer) NamespacedKinds() (all []schema.GroupKind) {
 	}
 	slices.SortFunc(all, func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
 	return all
-}
-
-// ReadLogs hands on each line of the logs of a pod's containers.
-func (w Writer) ReadLogs(pod *unstructured.Unstructured, each func(line string)) error {
-	client, err := corev1client.NewForConfigAndClient(w.cluster.Config, w.cluster.HTTP)
-	if err != nil {
-		return err
-	}
-	spec, _ := kube.PodSpecOf(pod)
-	for _, container := range spec.Containers {
-		var log []byte
-		err := w.Lingering().Do(func(ctx context.Context) (err error) {
-			log, err = client.Pods(pod.GetNamespace()).GetLogs(pod.GetName(), &corev1.PodLogOptions{Container: container.Name}).DoRaw(ctx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for line := range strings.Lines(string(log)) {
-			each(strings.TrimRight(line, "\r\n"))
-		}
-	}
-	return nil
 }
 
 // Denies asks the server, all at once, which of some requests it would deny us. Only a certain denial counts, so a

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -220,18 +219,13 @@ func (w Writer) runsOnOldConfig(object manifest.Object, workload *unstructured.U
 	if lastUnrecordedWrite.IsZero() {
 		return false
 	}
-	pods, err := w.selected(workload, podResource)
+	pods, err := w.selected(workload, kinds.Pod)
 	if err != nil {
 		w.warnOnce(object, fmt.Sprintf("may have pods that are older than their configuration, but they cannot be listed: %v", err))
 	}
 	return slices.ContainsFunc(pods, func(pod *unstructured.Unstructured) bool {
-		return isActive(pod) && pod.GetCreationTimestamp().Time.Before(lastUnrecordedWrite)
+		return pod.GetDeletionTimestamp() == nil && !Finished(pod) && pod.GetCreationTimestamp().Time.Before(lastUnrecordedWrite)
 	})
-}
-
-func isActive(pod *unstructured.Unstructured) bool {
-	phase, _, _ := unstructured.NestedString(pod.Object, "status", "phase")
-	return pod.GetDeletionTimestamp() == nil && phase != string(corev1.PodSucceeded) && phase != string(corev1.PodFailed)
 }
 
 // ContentWrittenAt is the latest moment at which a ConfigMap or Secret can have got its content. The server keeps one time

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -152,15 +152,15 @@ func (w Writer) FreeStatefulSet(object manifest.Object, restored Result) (delete
 	if err != nil || set == nil || (diff.Path{"status", "updateRevision"}).In(set) == broken {
 		return nil, err
 	}
-	pods, err := w.Owned(set, podResource)
+	pods, err := w.Owned(set, kinds.Pod)
 	if err != nil {
 		return nil, err
 	}
 	for _, pod := range pods {
-		if isReady(pod) || pod.GetLabels()[appsv1.StatefulSetRevisionLabel] != broken || pod.GetDeletionTimestamp() != nil {
+		if IsReady(pod) || pod.GetLabels()[appsv1.StatefulSetRevisionLabel] != broken || pod.GetDeletionTimestamp() != nil {
 			continue
 		}
-		if _, err := w.Delete(manifest.Object{Unstructured: pod, Mapping: &meta.RESTMapping{Resource: podResource}}, pod, ""); err != nil {
+		if _, err := w.Delete(CoreObject(kube.RefOf(pod)), pod, ""); err != nil {
 			return deleted, err
 		}
 		deleted = append(deleted, pod)

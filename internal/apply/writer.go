@@ -153,8 +153,6 @@ func (r Result) ChangedAt(field ...string) bool {
 	return !diff.SameAt(field, r.Before, r.After)
 }
 
-var podResource = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-
 // poll calls done until it reports true or fails. It names what is awaited if that takes long, and in the error if
 // the run ends first.
 func (w Writer) poll(awaited string, done func() (bool, error)) error {

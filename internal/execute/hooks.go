@@ -143,7 +143,7 @@ func (e *Executor) showLogs(stage *plan.Stage) {
 		pods := []*unstructured.Unstructured{step.Result.After}
 		var err error
 		if step.Kind() == kinds.Job {
-			pods, err = e.writer.Owned(step.Result.After, kinds.Of(kinds.Pod).Resource)
+			pods, err = e.writer.Owned(step.Result.After, kinds.Pod)
 		}
 		for _, pod := range pods {
 			err = cmp.Or(err, e.writer.ReadLogs(pod, func(line string) {

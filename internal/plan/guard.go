@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -327,7 +325,7 @@ func (g *guarding) usersIn(namespace string) users {
 	found := users{byName: map[progress.Ref]*unstructured.Unstructured{}, byClaimPrefix: map[string]*unstructured.Unstructured{}}
 	// The deploy's own workloads come last, so that they are the ones that are named.
 	for _, object := range slices.Concat(g.otherWorkloads(namespace), g.kept, g.deployed) {
-		if elsewhere := namespace != "" && object.GetNamespace() != namespace; elsewhere || finished(object) {
+		if elsewhere := namespace != "" && object.GetNamespace() != namespace; elsewhere || apply.Finished(object) {
 			continue
 		}
 		references := kube.References(object)
@@ -381,16 +379,4 @@ func (g *guarding) followsController(live *unstructured.Unstructured) bool {
 	}
 	group := kinds.OfOwner(owner).Group
 	return g.going.Has(owner.UID) || group == appsv1.GroupName || group == batchv1.GroupName
-}
-
-// finished reports whether a live object is a Job or a Pod that will start no more containers.
-func finished(live *unstructured.Unstructured) bool {
-	switch kinds.GroupKindOf(live) {
-	case kinds.Job:
-		return kube.ConditionOf(live, string(batchv1.JobComplete)).IsTrue() || kube.ConditionOf(live, string(batchv1.JobFailed)).IsTrue()
-	case kinds.Pod:
-		phase := diff.Path{"status", "phase"}.In(live)
-		return phase == string(corev1.PodSucceeded) || phase == string(corev1.PodFailed)
-	}
-	return false
 }

@@ -68,23 +68,23 @@ func Undo(w apply.Writer, workload manifest.Object, to int64, cause string) (*St
 }
 
 func historyOf(w apply.Writer, workload *unstructured.Unstructured) (map[int64]revision, error) {
-	revisions := kinds.Of(kinds.OfObject(workload).Revisions)
-	records, err := w.Owned(workload, revisions.Resource)
+	revisions := kinds.OfObject(workload).Revisions
+	records, err := w.Owned(workload, revisions)
 	if err != nil {
 		return nil, err
 	}
 	history := map[int64]revision{}
 	for _, record := range records {
-		if revisions.GroupKind == kinds.ControllerRevision {
+		if revisions == kinds.ControllerRevision {
 			template, _, _ := unstructured.NestedMap(record.Object, "data", "spec", "template")
 			delete(template, "$patch")
-			history[number(record, "revision")] = revision{template: template, name: record.GetName(), created: record.GetCreationTimestamp().Time}
+			history[kinds.As[int64](record, "revision")] = revision{template: template, name: record.GetName(), created: record.GetCreationTimestamp().Time}
 		} else if n, err := strconv.ParseInt(record.GetAnnotations()[kinds.RevisionAnnotation], 10, 64); err == nil {
 			template, _, _ := unstructured.NestedMap(record.Object, "spec", "template")
 			unstructured.RemoveNestedField(template, "metadata", "labels", appsv1.DefaultDeploymentUniqueLabelKey)
 			history[n] = revision{
 				template: template, annotations: record.GetAnnotations(), name: record.GetName(),
-				created: record.GetCreationTimestamp().Time, available: number(record, "status", "availableReplicas"),
+				created: record.GetCreationTimestamp().Time, available: kinds.As[int64](record, "status", "availableReplicas"),
 			}
 		}
 	}
@@ -137,7 +137,7 @@ func lastGood(w apply.Writer, workload *unstructured.Unstructured, history map[i
 	if best != 0 {
 		return best, nil
 	}
-	desired := number(workload, "spec", "replicas") + number(workload, "status", "desiredNumberScheduled")
+	desired := kinds.As[int64](workload, "spec", "replicas") + kinds.As[int64](workload, "status", "desiredNumberScheduled")
 	if ready[newest] > 0 && ready[newest] >= desired {
 		return newest, nil
 	}
@@ -161,9 +161,9 @@ func readyPods(w apply.Writer, workload *unstructured.Unstructured, history map[
 		}
 		return ready, nil
 	}
-	pods, err := w.Owned(workload, corev1.SchemeGroupVersion.WithResource("pods"))
+	pods, err := w.Owned(workload, kinds.Pod)
 	for _, pod := range pods {
-		if pod.GetDeletionTimestamp() != nil || !kube.ConditionOf(pod, string(corev1.PodReady)).IsTrue() {
+		if pod.GetDeletionTimestamp() != nil || !apply.IsReady(pod) {
 			continue
 		}
 		// A StatefulSet's pods bear the revision's name, and a DaemonSet's only the hash at its end.
@@ -214,9 +214,4 @@ func LastGoodTemplate(w apply.Writer, workload *unstructured.Unstructured) (*uns
 		return nil, nil
 	}
 	return &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"template": history[good].template}}}, err
-}
-
-func number(object *unstructured.Unstructured, field ...string) int64 {
-	value, _, _ := unstructured.NestedInt64(object.Object, field...)
-	return value
 }
