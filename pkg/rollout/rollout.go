@@ -1,7 +1,15 @@
+// Package rollout changes workloads in a Kubernetes cluster and tells whether they rolled out.
+//
+// Every function takes a context and a rest.Config, reports events to [Options.OnEvent], and returns a
+// result even when it fails. The error is nil only on success, and otherwise a *progress.Error.
+// The functions print nothing, leave no goroutine behind, and are safe to call concurrently.
+// They have no global state, and change neither the rest.Config nor the objects that they are given.
+// Their connections close within a second of their return.
 package rollout
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"time"
 
@@ -96,4 +104,22 @@ func (o Options) sessionConfig(action string) session.Config {
 		Record:      o.Record,
 		OnEvent:     o.OnEvent,
 	}
+}
+
+// ReplayOptions are the options of [Replay].
+type ReplayOptions struct {
+	// Adjust may change the recorded tolerance, to ask what the verdict would then have been.
+	Adjust func(*Tolerance)
+	// OnEvent is as in [Options].
+	OnEvent func(progress.Event)
+}
+
+// Replay judges a recording made through [Options.Record] again. It needs no cluster, and does not wait.
+func Replay(ctx context.Context, recording io.Reader, options ReplayOptions) (*progress.Result, error) {
+	adjust := func(recorded *tolerance.Settings) {
+		if options.Adjust != nil {
+			options.Adjust((*Tolerance)(recorded))
+		}
+	}
+	return session.Replay(ctx, recording, adjust, options.OnEvent)
 }
