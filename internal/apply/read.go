@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,9 +74,9 @@ func (w Writer) Labelled(resource schema.GroupVersionResource, namespace, select
 	return objects, nil
 }
 
-// CoreObject names an object of the core group, so that it can be read.
+// CoreObject names an object of a built-in kind that is at v1, so that it can be read.
 func CoreObject(ref progress.Ref) manifest.Object {
-	kind := corev1.SchemeGroupVersion.WithKind(ref.Kind)
+	kind := schema.GroupVersionKind{Group: ref.Group, Version: "v1", Kind: ref.Kind}
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	object := manifest.Object{Unstructured: &unstructured.Unstructured{}, Mapping: &meta.RESTMapping{Resource: resource, GroupVersionKind: kind}}
 	object.SetGroupVersionKind(kind)

@@ -32,7 +32,6 @@ var selectsPods = []schema.GroupKind{
 
 // canariesOf builds a canary for each running workload whose template or configuration changes, and says why some get none.
 func (e *Executor) canariesOf(workloads []*plan.Step) (canaries []*plan.Canary, untried []plan.Failure) {
-	neighbours := map[string][]*unstructured.Unstructured{}
 	for _, step := range workloads {
 		if step.Live == nil || e.run.Facts(step.Live).Status.Replicas == 0 || e.run.Skipped(step.Unstructured) {
 			continue
@@ -50,16 +49,13 @@ func (e *Executor) canariesOf(workloads []*plan.Step) (canaries []*plan.Canary, 
 			continue
 		}
 		err := cmp.Or(plan.MustBeAlone(result.After), plan.MustBeAlone(step.Live))
-		namespace := step.GetNamespace()
-		if _, listed := neighbours[namespace]; err == nil && !listed {
-			var found []*unstructured.Unstructured
-			if found, err = e.neighboursIn(namespace); err == nil {
-				neighbours[namespace] = found
-			}
+		var neighbours []*unstructured.Unstructured
+		if err == nil {
+			neighbours, err = e.neighboursIn(step.GetNamespace())
 		}
 		var canary *plan.Canary
 		if err == nil {
-			canary, err = plan.NewCanary(step, result.After, config, append(neighbours[namespace], step.Live))
+			canary, err = plan.NewCanary(step, result.After, config, append(neighbours, step.Live))
 		}
 		if err != nil {
 			untried = append(untried, plan.Failure{Step: step, Err: err})
@@ -85,18 +81,15 @@ func (e *Executor) newConfigOf(workload *unstructured.Unstructured) (unwritten [
 
 // neighboursIn lists what selects pods in a namespace, now and after the run.
 func (e *Executor) neighboursIn(namespace string) (objects []*unstructured.Unstructured, err error) {
-	live, errs := make([][]*unstructured.Unstructured, len(selectsPods)), make([]error, len(selectsPods))
-	e.writer.SideBySide(len(selectsPods), func(i int) { live[i], errs[i] = e.writer.OfKind(selectsPods[i], namespace) })
-	if err := cmp.Or(errs...); err != nil {
+	if objects, err = e.cluster.List(namespace, selectsPods...); err != nil {
 		return nil, fmt.Errorf("nothing shows what would select its pod: %w", err)
 	}
-	objects = slices.Concat(live...)
 	for _, step := range e.plan.Writes() {
 		if step.Declared() && step.GetNamespace() == namespace && slices.Contains(selectsPods, step.Kind()) {
 			objects = append(objects, step.Unstructured)
 		}
 	}
-	return slices.Clip(objects), nil
+	return objects, nil
 }
 
 // checkCanaries returns the permissions that the canaries need. A strict run refuses to go without one.

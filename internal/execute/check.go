@@ -44,14 +44,14 @@ func (e *Executor) check() error {
 		checks = append(checks, func() { e.readers = e.readersOf(config) })
 	}
 	if known == nil && !e.windingDown() {
-		checks = append(checks, func() { e.services, ofServices = serving.NewGuard(e.run, e.writer, e.plan.ServiceChanges()) })
+		checks = append(checks, func() { e.services, ofServices = serving.NewGuard(e.run, e.cluster, e.plan.ServiceChanges()) })
 	}
 	crash.Together(checks...)
 	if err := cmp.Or(errors.Join(ofPermissions, ofGates), known, ofDryRun, ofServices); err != nil {
 		return err
 	}
 	if e.Strict {
-		d, err := e.review("", nil)
+		d, err := e.review(nil)
 		if err != nil {
 			return err
 		}

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -223,16 +221,8 @@ func containerIDs(pod *corev1.Pod) sets.Set[string] {
 
 // restartable names a pod's workload as TYPE/NAME, if the restart command takes it.
 func restartable(pod *corev1.Pod) string {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return ""
-	}
-	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
-	if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && kind == kinds.ReplicaSet {
-		return "deployment/" + name
-	}
-	if kinds.Restartable(kind) {
-		return strings.ToLower(kind.Kind) + "/" + owner.Name
+	if workload := kinds.WorkloadOf(pod); kinds.OfRef(workload).Restarts {
+		return strings.ToLower(workload.Kind) + "/" + workload.Name
 	}
 	return ""
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/preview"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
@@ -14,6 +16,7 @@ import (
 // Diff says what [Executor.Run] would do, and stores nothing. revision says why a release would get a new one, if so.
 func (e *Executor) Diff(revision string) session.Ending {
 	e.writer = e.writer.WithDryRun()
+	e.cluster = &lookup.Cache{Reader: e.writer.ForPreflight()}
 	unread := e.read(e.plan.Steps())
 	if len(unread) > 0 && len(unread) == len(plan.Filter(e.plan.Steps(), isOwn)) {
 		// With nothing read, there is nothing to say.
@@ -25,15 +28,18 @@ func (e *Executor) Diff(revision string) session.Ending {
 	for _, stage := range e.plan.Stages {
 		e.announceCanaries(stage.Tries)
 	}
-	d, err := e.review(revision, unread)
+	d, err := e.review(unread)
 	if err != nil {
 		return session.Ending{Err: err}
+	}
+	if revision != "" {
+		d.Changes, d.Effects = true, slices.Insert(d.Effects, 0, progress.Effect{Type: progress.EffectRevision, Message: revision})
 	}
 	return preview.Ending(d)
 }
 
 // review tries each write as a dry run, and has the outcome reviewed.
-func (e *Executor) review(revision string, unread []plan.Failure) (*progress.Diff, error) {
+func (e *Executor) review(unread []plan.Failure) (*progress.Diff, error) {
 	steps := plan.Filter(e.plan.Steps(), func(step *plan.Step) bool {
 		switch {
 		case step.Deletes():
@@ -44,50 +50,34 @@ func (e *Executor) review(revision string, unread []plan.Failure) (*progress.Dif
 		}
 		return step.Action != plan.Watch || step.Live != nil
 	})
-	shown := make([]*preview.Step, len(steps))
-	shownFor := make(map[*plan.Step]*preview.Step, len(steps))
-	for i, step := range steps {
-		shown[i] = &preview.Step{Object: step.Object, Live: step.Live}
-		shownFor[step] = shown[i]
-	}
+	kept, readErrors := e.predictKept(), map[*plan.Step]error{}
 	for _, f := range unread {
-		if step := shownFor[f.Step]; step != nil {
-			step.Action, step.Err = progress.DiffUnknown, f.Err
-		}
+		readErrors[f.Step] = f.Err
 	}
-	tryAll := func(deletions bool) {
-		e.each(steps, func(step *plan.Step) error {
-			if step.Deletes() == deletions && shownFor[step].Err == nil {
-				e.tryForDiff(step, shownFor[step])
-			}
-			return nil
-		}, nil)
-	}
-	tryAll(false)
-	e.predictKept()
-	tryAll(true)
 	// Objects that only have a dropped one's name are none of the deploy's business.
-	shown = slices.DeleteFunc(shown, func(step *preview.Step) bool { return step.Action == progress.DiffKept && step.Reason == "" })
-	return preview.Review(e.run, e.writer, preview.Plan{Steps: shown, Revision: revision}, preview.Options{CheckImages: e.CheckImages, Concurrency: e.Concurrency})
+	steps = slices.DeleteFunc(steps, func(step *plan.Step) bool { return errors.Is(kept[step].Err, plan.ErrNotOurs) })
+	w, tried := e.writer.ForPreflight(), make([]*preview.Step, len(steps))
+	crash.Parallel(e.Concurrency, len(steps), func(i int) {
+		step, shown := steps[i], &preview.Step{Step: steps[i]}
+		switch {
+		case readErrors[step] != nil:
+			shown.Outcome, shown.Err = progress.DiffUnknown, readErrors[step]
+		case step.Action == plan.Watch:
+			shown.Outcome, shown.Reply = progress.DiffUnchanged, step.Live
+		case kept[step].Err != nil:
+			shown.Outcome, shown.Reason = progress.DiffKept, kept[step].Err.Error()
+		case step.Deletes():
+			shown.Outcome = progress.DiffPruned
+			_, shown.Err = e.send(w, step)
+		default:
+			shown = e.tryForDiff(w, step)
+		}
+		tried[i] = shown
+	})
+	return preview.Review(e.run, w, e.cluster, tried, e.CheckImages, e.Concurrency)
 }
 
-func (e *Executor) tryForDiff(step *plan.Step, shown *preview.Step) {
-	w := e.writer.ForPreflight()
-	switch reason, kept := e.predicted[step]; {
-	case step.Action == plan.Watch:
-		shown.Action, shown.Reply = progress.DiffUnchanged, step.Live
-		return
-	case kept:
-		shown.Action = progress.DiffKept
-		if !errors.Is(reason.Err, plan.ErrNotOurs) {
-			shown.Reason = reason.Err.Error()
-		}
-		return
-	case step.Deletes():
-		shown.Action = progress.DiffPruned
-		_, shown.Err = e.send(w, step)
-		return
-	}
+func (e *Executor) tryForDiff(w apply.Writer, step *plan.Step) *preview.Step {
 	t := e.try(w, step)
 	if t.err == nil && w.ServerSide && step.Action == plan.Apply && apply.AwaitsMigration(step.Live) {
 		// The takeover removes the fields that have left the manifest. Only a client-side dry run shows that.
@@ -96,20 +86,17 @@ func (e *Executor) tryForDiff(step *plan.Step, shown *preview.Step) {
 			t.result = migrated
 		}
 	}
-	shown.Err, shown.Awaits = t.err, t.awaits
+	shown := &preview.Step{Step: step, Err: t.err, Awaits: t.awaits}
 	if t.hookMayCure {
 		shown.Excuse = "a hook may change that"
 	}
 	replaced := step.Live != nil && t.result.Before == nil && t.err == nil
 	switch {
 	case step.Hook != nil:
-		shown.Hook = step.Hook.Event
 	case replaced || e.plan.DeletesFirst(step) || slices.Contains(t.result.Actions, apply.Deleted):
-		shown.Action = progress.DiffRecreated
+		shown.Outcome = progress.DiffRecreated
 	case t.err == nil && t.result.After != step.Unstructured:
 		shown.Reply = t.result.After
 	}
-	if step.Live != nil && shown.Reply != step.Live {
-		shown.Applied = step.LastApplied()
-	}
+	return shown
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/serving"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
@@ -50,6 +51,8 @@ type Executor struct {
 	run    *session.Session
 	writer apply.Writer
 	plan   *plan.Plan
+	// cluster holds what the checks have read since the last wait.
+	cluster *lookup.Cache
 
 	// denied holds the reads that were forbidden, and unwatched the error of watches that were. They are reported
 	// together with the other permissions that are missing.
@@ -93,7 +96,7 @@ func New(run *session.Session, writer apply.Writer, p *plan.Plan, options Option
 	writer.Exact = p.Back.Restore && writer.DryRun == ""
 	e := &Executor{
 		Options: options, run: run, writer: writer, plan: p, afterHooks: sets.New[*plan.Step](), guarded: sets.New[*plan.Step](),
-		autoscalers: map[string][]*unstructured.Unstructured{}, stalled: map[*plan.Step]int64{}, readers: readers{},
+		autoscalers: map[string][]*unstructured.Unstructured{}, stalled: map[*plan.Step]int64{}, readers: readers{}, cluster: &lookup.Cache{Reader: writer},
 	}
 	if options.Canary {
 		p.AddCanaries()

@@ -109,6 +109,7 @@ func (e *Executor) readAgain(steps []*plan.Step) error {
 }
 
 func (e *Executor) timeHasPassed() {
+	e.cluster = e.cluster.Fresh()
 	for _, step := range e.plan.Writes() {
 		step.Fresh = false
 		if isOwn(step) && !step.Done {

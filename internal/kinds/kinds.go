@@ -157,6 +157,7 @@ func (k *Kind) Dependents() []schema.GroupKind {
 
 // The kinds that workloads depend on. They run no pods, so they need no entry in the registry.
 var (
+	Service        = schema.GroupKind{Kind: "Service"}
 	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}

@@ -2,8 +2,11 @@ package kinds
 
 import (
 	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -86,4 +89,19 @@ func tasksDone(p *snapshot.Pod) bool {
 		isReadyServer := c.Ready && !isTask(c)
 		return !c.Sidecar && !c.Completed() && !isReadyServer
 	})
+}
+
+// WorkloadOf names the workload that a pod belongs to, which is the pod itself if it has no controller. It gets past a
+// ReplicaSet by that one's name, without reading it.
+func WorkloadOf(pod metav1.Object) progress.Ref {
+	kind, name := Pod, pod.GetName()
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		kind, name = schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), owner.Name
+	}
+	for parent, label := range map[schema.GroupKind]string{Deployment: appsv1.DefaultDeploymentUniqueLabelKey, ArgoRollout: ArgoPodHashLabel} {
+		if stem, hashed := strings.CutSuffix(name, "-"+pod.GetLabels()[label]); hashed && kind == ReplicaSet {
+			kind, name = parent, stem
+		}
+	}
+	return progress.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: pod.GetNamespace(), Name: name}
 }

@@ -39,7 +39,7 @@ func PodSpecOf(object *unstructured.Unstructured) (corev1.PodSpec, bool) {
 // Reference is a pod's use of a ConfigMap, Secret, PersistentVolumeClaim or ServiceAccount.
 type Reference struct {
 	Object progress.Ref
-	// Key is the one key that an env variable reads, if that is the use.
+	// Key is the one key that an env variable or an item of a volume reads, if that is the use.
 	Key string
 	// Optional says that the pod starts without the object.
 	Optional bool
@@ -63,6 +63,24 @@ func PodReferences(namespace string, spec corev1.PodSpec) (found []Reference) {
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")
 	VisitReferences(namespace, &spec, func(reference Reference, _ *string) { found = append(found, reference) })
 	return found
+}
+
+// Requirements lists what a pod cannot start without. Every namespace gets its default ServiceAccount.
+func Requirements(namespace string, spec corev1.PodSpec) []Reference {
+	mounted := sets.New[string]()
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, mount := range container.VolumeMounts {
+			mounted.Insert(mount.Name)
+		}
+	}
+	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(volume corev1.Volume) bool {
+		// The kubelet leaves a volume alone that nothing mounts. The scheduler waits for a claim all the same.
+		return !mounted.Has(volume.Name) && volume.PersistentVolumeClaim == nil
+	})
+	defaultAccount := progress.Ref{Kind: "ServiceAccount", Namespace: namespace, Name: "default"}
+	return slices.DeleteFunc(PodReferences(namespace, spec), func(use Reference) bool {
+		return use.Optional || use.Object.Name == "" || use.Object == defaultAccount
+	})
 }
 
 // VisitReferences calls visit with each use, and with the field that names the object.
@@ -136,9 +154,13 @@ type references struct {
 	visit     func(Reference, *string)
 }
 
-func (r *references) add(kind string, name *string, use Reference) {
+func (r *references) add(kind string, name *string, use Reference, items ...corev1.KeyToPath) {
 	use.Object = progress.Ref{Kind: kind, Namespace: r.namespace, Name: *name}
 	r.visit(use, name)
+	for _, item := range items {
+		use.Key = item.Key
+		r.visit(use, name)
+	}
 }
 
 func (r *references) addEnv(container corev1.Container) {
@@ -166,9 +188,9 @@ func (r *references) addEnv(container corev1.Container) {
 func (r *references) addVolume(volume corev1.Volume) {
 	switch {
 	case volume.ConfigMap != nil:
-		r.add("ConfigMap", &volume.ConfigMap.Name, Reference{Optional: isSet(volume.ConfigMap.Optional)})
+		r.add("ConfigMap", &volume.ConfigMap.Name, Reference{Optional: isSet(volume.ConfigMap.Optional)}, volume.ConfigMap.Items...)
 	case volume.Secret != nil:
-		r.add("Secret", &volume.Secret.SecretName, Reference{Optional: isSet(volume.Secret.Optional)})
+		r.add("Secret", &volume.Secret.SecretName, Reference{Optional: isSet(volume.Secret.Optional)}, volume.Secret.Items...)
 	case volume.PersistentVolumeClaim != nil:
 		r.add("PersistentVolumeClaim", &volume.PersistentVolumeClaim.ClaimName, Reference{})
 	case volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil:
@@ -176,10 +198,10 @@ func (r *references) addVolume(volume corev1.Volume) {
 	case volume.Projected != nil:
 		for _, source := range volume.Projected.Sources {
 			if ref := source.ConfigMap; ref != nil {
-				r.add("ConfigMap", &ref.Name, Reference{Optional: isSet(ref.Optional)})
+				r.add("ConfigMap", &ref.Name, Reference{Optional: isSet(ref.Optional)}, ref.Items...)
 			}
 			if ref := source.Secret; ref != nil {
-				r.add("Secret", &ref.Name, Reference{Optional: isSet(ref.Optional)})
+				r.add("Secret", &ref.Name, Reference{Optional: isSet(ref.Optional)}, ref.Items...)
 			}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
@@ -19,17 +18,18 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// describe adds an object to the diff, with the effects that need no look at other objects.
-func (r *review) describe(step *Step) {
-	title := step.ref().Title()
-	if step.Hook != "" {
-		r.effect(progress.EffectHook, step, "%s runs as a %s hook", title, step.Hook)
+// describe adds an object to the diff, with the effects that need no look at other objects. formerName is that of the
+// object whose place it takes, if any.
+func (r *review) describe(step *Step, formerName string) {
+	title := step.Ref().Title()
+	if step.Hook != nil {
+		r.effect(progress.EffectHook, step.Ref(), "%s runs as a %s hook", title, step.Hook.Event)
 		return
 	}
-	object := progress.ObjectDiff{Object: step.ref(), Source: step.Source, Action: step.Action, Reason: step.Reason}
+	object := progress.ObjectDiff{Object: step.Ref(), Source: step.Source, Action: step.Outcome, Reason: step.Reason}
 	fields := step.fields
-	if step.Action == progress.DiffCreated {
-		fields, object.Replaces = r.createdFields(step)
+	if step.Outcome == progress.DiffCreated {
+		fields, object.Replaces = r.createdFields(step, formerName)
 	}
 	for _, field := range fields {
 		object.Fields = append(object.Fields, show(step.Unstructured, field))
@@ -38,14 +38,14 @@ func (r *review) describe(step *Step) {
 	r.diff.Changes = r.diff.Changes || step.changes()
 
 	r.describeOverwrites(step)
-	isDeleted := step.Action == progress.DiffPruned || step.Action == progress.DiffRecreated
+	isDeleted := step.Outcome == progress.DiffPruned || step.Outcome == progress.DiffRecreated
 	if lost := dataOf(step.Live); isDeleted && lost != "" {
-		r.effect(progress.EffectDataLoss, step, "%s is deleted, and with it %s", title, lost)
+		r.effect(progress.EffectDataLoss, step.Ref(), "%s is deleted, and with it %s", title, lost)
 	}
 }
 
-func (r *review) effect(kind progress.EffectType, step *Step, format string, args ...any) {
-	r.diff.Effects = append(r.diff.Effects, progress.Effect{Type: kind, Object: step.ref(), Message: fmt.Sprintf(format, args...)})
+func (r *review) effect(kind progress.EffectType, object progress.Ref, format string, args ...any) {
+	r.diff.Effects = append(r.diff.Effects, progress.Effect{Type: kind, Object: object, Message: fmt.Sprintf(format, args...)})
 }
 
 // dataOf names the stored data that deleting an object destroys, if any.
@@ -80,12 +80,13 @@ func (r *review) describeOverwrites(step *Step) {
 		}
 		managed := diff.ManagedBy(entry)
 		if paths := pathsOf(fields, func(f diff.Field) bool { return f.Old != nil && f.In(managed) }); paths != "" {
-			r.effect(progress.EffectOverwrite, step, "%s loses what %q set: %s", step.ref().Title(), entry.Manager, paths)
+			r.effect(progress.EffectOverwrite, step.Ref(), "%s loses what %q set: %s", step.Ref().Title(), entry.Manager, paths)
 		}
 	}
-	wasRemoved := func(f diff.Field) bool { return f.Old == nil && step.Reply != nil && step.wasApplied(f) }
+	applied := step.LastApplied()
+	wasRemoved := func(f diff.Field) bool { return f.Old == nil && step.Reply != nil && f.DeclaredIn(applied) }
 	if paths := pathsOf(fields, wasRemoved); paths != "" {
-		r.effect(progress.EffectOverwrite, step, "%s gets back what someone removed: %s", step.ref().Title(), paths)
+		r.effect(progress.EffectOverwrite, step.Ref(), "%s gets back what someone removed: %s", step.Ref().Title(), paths)
 	}
 }
 
@@ -109,17 +110,17 @@ func pathsOf(fields []diff.Field, matches func(diff.Field) bool) string {
 }
 
 func (r *review) describeRollout(w *workload) {
-	if w.Hook != "" || !w.changes() {
+	if w.Hook != nil || !w.changes() {
 		return
 	}
-	title := w.ref().Title()
+	title := w.Ref().Title()
 	var text string
 	switch {
 	case w.held != "":
 		text = "gets a new pod template, but " + w.held
-	case w.kind() == kinds.DaemonSet && w.Action == progress.DiffCreated:
+	case w.Kind() == kinds.DaemonSet && w.Outcome == progress.DiffCreated:
 		text = "starts a pod on each of its nodes"
-	case w.Action == progress.DiffCreated && w.starts > 0:
+	case w.Outcome == progress.DiffCreated && w.starts > 0:
 		text = "starts " + counted(w.starts, "pod")
 	case w.replaces && w.starts > 0:
 		text = "rolls out " + counted(w.starts, "new pod")
@@ -131,26 +132,26 @@ func (r *review) describeRollout(w *workload) {
 	default:
 		return
 	}
-	r.diff.Effects = append(r.diff.Effects, progress.Effect{Type: progress.EffectRollout, Object: w.ref(), Pods: w.starts, Message: title + " " + text})
+	r.diff.Effects = append(r.diff.Effects, progress.Effect{Type: progress.EffectRollout, Object: w.Ref(), Pods: w.starts, Message: title + " " + text})
 	if why := w.downtime(); why != "" {
-		r.effect(progress.EffectDowntime, w.Step, "%s %s", title, why)
+		r.effect(progress.EffectDowntime, w.Ref(), "%s %s", title, why)
 	}
 	scaledPolicy := diff.Path{"spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"}.In(w.after())
 	if len(w.claimTemplates) > 0 && w.desired < w.present && scaledPolicy == string(appsv1.DeletePersistentVolumeClaimRetentionPolicyType) {
-		r.effect(progress.EffectDataLoss, w.Step, "%s shrinks, which deletes the claims of %s", title, counted(w.present-w.desired, "pod"))
+		r.effect(progress.EffectDataLoss, w.Ref(), "%s shrinks, which deletes the claims of %s", title, counted(w.present-w.desired, "pod"))
 	}
 }
 
 // downtime says why a workload that has pods is left without any, or is empty.
 func (w *workload) downtime() string {
 	switch {
-	case w.present == 0 || w.kind() == kinds.Job:
+	case w.present == 0 || w.Kind() == kinds.Job:
 		return ""
 	case w.desired == 0:
 		return "is left without pods"
 	case !w.replaces || w.starts < w.desired:
 		return ""
-	case w.Action == progress.DiffRecreated:
+	case w.Outcome == progress.DiffRecreated:
 		return "is down meanwhile: it is deleted first"
 	case w.unavailable >= w.desired:
 		return "is down meanwhile: its update strategy lets every old pod stop before a new one is ready"
@@ -160,43 +161,33 @@ func (w *workload) downtime() string {
 
 // describeStaleConfig names the workloads, in the plan or not, whose pods would outlive a change to their configuration.
 func (r *review) describeStaleConfig() {
-	changed := sets.New[progress.Ref]()
-	namespaces := sets.New[string]()
+	changed, namespaces := sets.New[progress.Ref](), sets.New[string]()
 	for _, step := range r.steps {
-		isConfig := step.kind() == kinds.ConfigMap || step.kind() == kinds.Secret
-		hasNewContent := step.changesAt("data") || step.changesAt("binaryData")
-		if isConfig && hasNewContent {
-			changed.Insert(step.ref())
+		if hasNewContent := step.changesAt("data") || step.changesAt("binaryData"); step.IsConfig() && hasNewContent {
+			changed.Insert(step.Ref())
 			namespaces.Insert(step.GetNamespace())
 		}
-	}
-	if changed.Len() == 0 {
-		return
 	}
 	describe := func(workload *unstructured.Unstructured, remedy string) {
 		if stale := apply.StaleConfig(workload, changed); stale != "" {
 			ref := kube.RefOf(workload)
-			message := fmt.Sprintf("%s changes, but the pods of %s are not restarted; %s would do that", stale, ref.Title(), remedy)
-			r.diff.Effects = append(r.diff.Effects, progress.Effect{Type: progress.EffectStaleConfig, Object: ref, Message: message})
+			r.effect(progress.EffectStaleConfig, ref, "%s changes, but the pods of %s are not restarted; %s would do that", stale, ref.Title(), remedy)
 		}
 	}
 	for _, step := range r.steps {
 		rolls := step.isNew() || step.changesAt("spec", "template")
-		if kinds.Restartable(step.kind()) && step.Live != nil && !rolls && !step.leaves() {
+		if kinds.Of(step.Kind()).Restarts && step.Live != nil && !rolls && !step.leaves() {
 			describe(step.Live, apply.RestartFlag)
 		}
 	}
 	for _, namespace := range sets.List(namespaces) {
-		for _, kind := range []schema.GroupKind{kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet} {
-			listed := kinds.Of(kind).Resource
-			others, err := r.writer.Labelled(listed, namespace, "")
-			if err != nil {
-				r.uncheckedForAll("which other %s of namespace %q use the changed configuration: they cannot be listed", listed.Resource, namespace)
-			}
-			for _, other := range others {
-				if r.byRef[kube.RefOf(other)] == nil {
-					describe(other, "the restart command")
-				}
+		others, err := r.cluster.List(namespace, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet)
+		if err != nil {
+			r.uncheckedForAll("which other workloads of namespace %q use the changed configuration: %v", namespace, err)
+		}
+		for _, other := range others {
+			if r.byRef[kube.RefOf(other)] == nil {
+				describe(other, "the restart command")
 			}
 		}
 	}
@@ -222,12 +213,12 @@ func stemOf(name string) string { return name[:max(0, strings.LastIndex(name, "-
 
 // createdFields lists the fields of a new object. For a ConfigMap or Secret that takes another's place, it lists
 // only what differs from that one.
-func (r *review) createdFields(step *Step) (fields []diff.Field, replaces progress.Ref) {
+func (r *review) createdFields(step *Step, formerName string) (fields []diff.Field, replaces progress.Ref) {
 	before := &unstructured.Unstructured{}
 	before.SetGroupVersionKind(step.GroupVersionKind())
-	if name := r.formerNames[step.GetName()]; name != "" && kinds.IsConfig(step.kind()) {
-		former := step.ref()
-		former.Name = name
+	if formerName != "" && step.IsConfig() {
+		former := step.Ref()
+		former.Name = formerName
 		// Without the former object, the diff shows all of the new one.
 		if live, _ := r.find(former); live != nil {
 			before, replaces = live, former
@@ -237,7 +228,7 @@ func (r *review) createdFields(step *Step) (fields []diff.Field, replaces progre
 		isMetadata := f.Path.Under("metadata")
 		isIdentity := f.Path.Under("metadata", "name") || f.Path.Under("metadata", "namespace")
 		// The server and the deploy add metadata and a Secret's type, which the manifest lacks.
-		wasAdded := isRemoved(f) && (isMetadata || f.Path.Under("type"))
+		wasAdded := f.New == nil && (isMetadata || f.Path.Under("type"))
 		return isIdentity || wasAdded
 	}), replaces
 }

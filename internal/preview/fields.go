@@ -25,33 +25,30 @@ const (
 // compare finds the step's changed fields, and with them its action.
 func (s *Step) compare() {
 	switch {
-	case s.leaves(), s.Action == progress.DiffUnknown, s.Action == progress.DiffUnchanged:
+	case s.leaves(), s.Outcome == progress.DiffUnknown, s.Outcome == progress.DiffUnchanged:
 		return
 	case s.Live == nil:
-		s.Action = progress.DiffCreated
+		s.Outcome = progress.DiffCreated
 		return
 	case s.Reply != s.Live:
 		s.fields = diff.Fields(s.Live, s.after(), s.Unstructured)
 	}
 	if s.Reply == nil {
 		// What the manifest does not mention stays, or is a default, unless the earlier manifest had it.
-		s.fields = slices.DeleteFunc(s.fields, func(f diff.Field) bool { return isRemoved(f) && !s.wasApplied(f) })
+		applied := s.LastApplied()
+		s.fields = slices.DeleteFunc(s.fields, func(f diff.Field) bool { return f.New == nil && !f.DeclaredIn(applied) })
 	}
 	switch {
-	case s.Action != "":
+	case s.Outcome != "":
 	case len(s.fields) > 0:
-		s.Action = progress.DiffChanged
+		s.Outcome = progress.DiffChanged
 	default:
-		s.Action = progress.DiffUnchanged
+		s.Outcome = progress.DiffUnchanged
 		if s.Reply != nil && (apply.Result{Before: s.Live, After: s.Reply}).Changed() {
 			s.Reason = "only its last-applied annotation is renewed"
 		}
 	}
 }
-
-func isRemoved(f diff.Field) bool { return f.New == nil }
-
-func (s *Step) wasApplied(f diff.Field) bool { return s.Applied != nil && f.DeclaredIn(s.Applied) }
 
 // changesAt reports whether a field changes, or one under it.
 func (s *Step) changesAt(path ...string) bool {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/serving"
@@ -16,10 +14,10 @@ import (
 
 // report files a problem as a failure, or as a warning if there is an excuse: what may yet fix it, or make it harmless.
 func (r *review) report(step *Step, cause progress.Cause, problem, excuse string) {
-	if step.Hook == "" && r.run.Skipped(step.Unstructured) && cause != "" {
+	if step.Hook == nil && r.run.Skipped(step.Unstructured) && cause != "" {
 		excuse = cmp.Or(excuse, "it is skipped")
 	}
-	finding := progress.Finding{Object: step.ref(), Source: step.Source, Cause: cause, Message: step.ref().Title() + ": " + problem}
+	finding := progress.Finding{Object: step.Ref(), Source: step.Source, Cause: cause, Message: step.Ref().Title() + ": " + problem}
 	if excuse != "" {
 		finding.Message += "; " + excuse
 	}
@@ -35,7 +33,7 @@ func (r *review) report(step *Step, cause progress.Cause, problem, excuse string
 
 // unchecked files what could not be checked of one object.
 func (r *review) unchecked(step *Step, format string, args ...any) {
-	r.file(&r.diff.NotChecked, progress.Finding{Object: step.ref(), Source: step.Source, Message: step.ref().Title() + ": " + fmt.Sprintf(format, args...)})
+	r.file(&r.diff.NotChecked, progress.Finding{Object: step.Ref(), Source: step.Source, Message: step.Ref().Title() + ": " + fmt.Sprintf(format, args...)})
 }
 
 // uncheckedForAll files what could not be checked of any object. It is listed once.
@@ -63,7 +61,7 @@ func (r *review) checkWrite(step *Step) {
 	case step.Awaits != "":
 		r.unchecked(step, "the server cannot check it in full before %s exists", step.Awaits)
 	case err == nil:
-	case step.Action == progress.DiffUnknown:
+	case step.Outcome == progress.DiffUnknown:
 		r.unchecked(step, "it cannot be read: %v", err)
 	case !refused(err):
 		r.unchecked(step, "its write cannot be tried: %v", err)
@@ -105,14 +103,14 @@ func (r *review) excuseForRefusal(step *Step, refusal error) string {
 	if byPolicy {
 		// A policy may ask for another object, and then tends to name it or its kind.
 		for _, steps := range r.changing {
-			if other := steps[0]; other.kind() != step.kind() && apply.Mentions(refusal, other.GetKind()) && !apply.Mentions(refusal, other.GetKind()+" '") {
+			if other := steps[0]; other.Kind() != step.Kind() && apply.Mentions(refusal, other.GetKind()) && !apply.Mentions(refusal, other.GetKind()+" '") {
 				others = append(others, other)
 			}
 		}
 	}
 	for _, other := range others {
 		if other != step {
-			return "the change of " + other.ref().Title() + " may end that"
+			return "the change of " + other.Ref().Title() + " may end that"
 		}
 	}
 	return ""
@@ -132,35 +130,20 @@ func (r *review) checkServices() {
 	// certain says that the server has said what every change comes to, and that no hook runs first.
 	certain := true
 	for _, step := range r.steps {
-		isConfig := step.kind() == kinds.ConfigMap || step.kind() == kinds.Secret
-		if isConfig || step.Action == progress.DiffUnknown || step.Action == progress.DiffKept {
+		change := wiring.Change{Before: step.Live, After: step.after()}
+		switch {
+		case step.IsConfig(), step.Outcome == progress.DiffUnknown, step.Outcome == progress.DiffKept:
 			continue
+		case step.Outcome == progress.DiffPruned:
+			change.After = nil
+		case step.Outcome == progress.DiffUnchanged:
+			change.After = step.Live
+		case step.Outcome == progress.DiffChanged && step.Reply == nil:
+			change, certain = wiring.Applying(step.Live, step.LastApplied(), step.Unstructured), false
+		case step.Hook != nil && step.Hook.Event == "pre-upgrade":
+			certain = false
 		}
-		changes = append(changes, step.wiringChange())
-		isEstimate := step.Action == progress.DiffChanged && step.Reply == nil
-		certain = certain && !isEstimate && step.Hook != "pre-upgrade"
+		changes = append(changes, change)
 	}
-	forecast, err := serving.Predict(r.run, r.writer, changes)
-	if err != nil {
-		r.uncheckedForAll("whether the Services keep their endpoints: %v", err)
-	}
-	if certain {
-		r.diff.Failures = append(r.diff.Failures, forecast.Failures...)
-	} else {
-		r.diff.Warnings = append(r.diff.Warnings, forecast.Failures...)
-	}
-	r.diff.Warnings = append(r.diff.Warnings, forecast.Warnings...)
-	r.diff.NotChecked = append(r.diff.NotChecked, forecast.NotChecked...)
-}
-
-func (s *Step) wiringChange() wiring.Change {
-	switch {
-	case s.Action == progress.DiffPruned:
-		return wiring.Change{Before: s.Live}
-	case s.Action == progress.DiffUnchanged:
-		return wiring.Change{Before: s.Live, After: s.Live}
-	case s.Action == progress.DiffChanged && s.Reply == nil:
-		return wiring.Applying(s.Live, cmp.Or(s.Applied, &unstructured.Unstructured{}), s.Unstructured)
-	}
-	return wiring.Change{Before: s.Live, After: s.after()}
+	serving.Predict(r.run, r.cluster, changes, certain, &r.diff)
 }

@@ -16,12 +16,10 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/registry"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
-
-// pull is an image, and the pull Secrets with which it is asked for.
-type pull struct{ image, namespace, secrets string }
 
 // nodeIdentityHosts are the registries that a cloud's nodes log in to by themselves.
 var nodeIdentityHosts = regexp.MustCompile(`(^|\.)(amazonaws\.com(\.cn)?|gcr\.io|pkg\.dev|azurecr\.io)$`)
@@ -37,7 +35,7 @@ func (r *review) checkImages(w *workload) {
 			// The server refuses that, or a webhook fills it in.
 		case err != nil:
 			r.reportOfPods(w, progress.InvalidImageName, fmt.Sprintf("%q is not a valid image name", container.Image), "")
-		case r.CheckImages && container.ImagePullPolicy != corev1.PullNever:
+		case r.pulls != nil && container.ImagePullPolicy != corev1.PullNever:
 			r.askRegistry(w, container, named)
 		}
 	}
@@ -45,13 +43,12 @@ func (r *review) checkImages(w *workload) {
 
 func (r *review) askRegistry(w *workload, container corev1.Container, named reference.Named) {
 	image := container.Image
-	secrets := r.pullSecrets(w.pod)
-	logins, loginsErr := r.logins(secrets)
-	question := pull{image: image}
-	if len(logins) > 0 {
-		question = pull{image, w.GetNamespace(), fmt.Sprint(secrets)}
+	secrets, missing, unread := r.pullSecrets(w.pod)
+	key := image
+	for _, secret := range secrets {
+		key += " " + secret.Namespace + "/" + secret.Name
 	}
-	answer, _ := r.images.get(question, func() (registry.Answer, error) { return registry.Ask(r.run.Context(), image, logins), nil })
+	answer, _ := lookup.Once(r.pulls, key, func() (registry.Answer, error) { return registry.Ask(r.run.Context(), image, secrets), nil })
 
 	host := reference.Domain(named)
 	switch answer.Cause {
@@ -61,63 +58,47 @@ func (r *review) askRegistry(w *workload, container corev1.Container, named refe
 		r.reportOfPods(w, answer.Cause, fmt.Sprintf("image %q was not found", image), r.excuseForPull(container))
 	case progress.ImagePullDenied:
 		nodesMayLogIn := nodeIdentityHosts.MatchString(host) || pullsFrom(w.Live, named)
-		if loginsErr != nil {
-			r.uncheckedForAll("image %q: it takes a login, and %v", image, loginsErr)
+		if unread.Name != "" {
+			r.uncheckedForAll("image %q: it takes a login, and %s cannot be read", image, unread.Title())
 		} else if nodesMayLogIn && !answer.UsedSecret {
 			r.uncheckedForAll("image %q: %s denies this machine access, but the nodes may have a login of their own", image, host)
 		} else {
 			problem := fmt.Sprintf("the registry denies access to image %q: %s", image, answer.Detail)
-			r.reportOfPods(w, answer.Cause, problem, cmp.Or(r.excuseForPull(container), r.supplierOfAny(w, secrets)))
+			r.reportOfPods(w, answer.Cause, problem, cmp.Or(r.excuseForPull(container), r.supplierOf(w, missing...)))
 		}
 	default:
 		r.uncheckedForAll("image %q: %s gives no answer: %s", image, host, answer.Detail)
 	}
 }
 
-// pullSecrets names the pod's own, or else its account's, as admission does.
-func (r *review) pullSecrets(pod *corev1.Pod) (secrets []progress.Ref) {
+// pullSecrets reads the pod's own, or else its account's, as admission does. It also names those that do not exist, and
+// one object that cannot be read.
+func (r *review) pullSecrets(pod *corev1.Pod) (secrets []corev1.Secret, missing []progress.Ref, unread progress.Ref) {
 	names := pod.Spec.ImagePullSecrets
 	if len(names) == 0 {
-		ref := progress.Ref{Kind: kinds.ServiceAccount.Kind, Namespace: pod.Namespace, Name: accountOf(pod)}
-		object, err := r.find(ref)
-		if err != nil && pod.UID == "" {
-			// Admission has not added the account's Secrets, so logins must report the account as unread.
-			return []progress.Ref{ref}
-		}
-		if object != nil {
+		switch object, err := r.find(accountOf(pod)); {
+		case err != nil && pod.UID == "":
+			// Admission has not added the account's Secrets either.
+			unread = accountOf(pod)
+		case object != nil:
 			names = kinds.As[corev1.ServiceAccount](object).ImagePullSecrets
 		}
 	}
 	for _, name := range names {
-		if name.Name != "" {
-			secrets = append(secrets, progress.Ref{Kind: kinds.Secret.Kind, Namespace: pod.Namespace, Name: name.Name})
+		if name.Name == "" {
+			continue
+		}
+		ref := progress.Ref{Kind: kinds.Secret.Kind, Namespace: pod.Namespace, Name: name.Name}
+		switch object, err := r.find(ref); {
+		case err != nil:
+			unread = ref
+		case object == nil:
+			missing = append(missing, ref)
+		default:
+			secrets = append(secrets, kinds.As[corev1.Secret](object))
 		}
 	}
-	return secrets
-}
-
-// logins reads what it can, and returns an error if there may be more.
-func (r *review) logins(secrets []progress.Ref) (logins []registry.Login, unread error) {
-	for _, ref := range secrets {
-		object, err := r.find(ref)
-		if err != nil {
-			unread = fmt.Errorf("%s cannot be read", ref.Title())
-		}
-		if object != nil {
-			logins = append(logins, registry.LoginsOf(new(kinds.As[corev1.Secret](object)))...)
-		}
-	}
-	return logins, unread
-}
-
-// supplierOfAny says what may make one of the pull Secrets that are missing.
-func (r *review) supplierOfAny(w *workload, secrets []progress.Ref) (excuse string) {
-	for _, ref := range secrets {
-		if object, _ := r.find(ref); object == nil {
-			excuse = cmp.Or(excuse, r.supplierOf(w, ref))
-		}
-	}
-	return excuse
+	return secrets, missing, unread
 }
 
 // pullsFrom reports whether a live workload has ready pods with an image of this repository.

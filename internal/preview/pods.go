@@ -11,9 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -22,16 +20,9 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
-
-var podMapping = &meta.RESTMapping{
-	Resource:         corev1.SchemeGroupVersion.WithResource("pods"),
-	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"),
-	Scope:            meta.RESTScopeNamespace,
-}
 
 // newPod makes a pod as the workload's controller would, as far as admission can tell.
 func (w *workload) newPod() *corev1.Pod {
@@ -44,7 +35,7 @@ func (w *workload) newPod() *corev1.Pod {
 
 	// Some policies refuse a pod that has no controller.
 	owner := metav1.OwnerReference{APIVersion: w.GetAPIVersion(), Kind: w.GetKind(), Name: pod.GenerateName + "0", UID: uuid.NewUUID(), Controller: new(true)}
-	switch w.kind() {
+	switch w.Kind() {
 	case kinds.Deployment:
 		owner.Kind = kinds.ReplicaSet.Kind
 	case kinds.CronJob:
@@ -67,19 +58,19 @@ func (w *workload) claimName(template corev1.PersistentVolumeClaim) string {
 
 // tryPod has the server admit one of the workload's pods, as a dry run.
 func (r *review) tryPod(w *workload) {
-	if w.kind() == kinds.Pod {
+	if w.Kind() == kinds.Pod {
 		return // its own dry run was just that
 	}
 	namespace := r.changedNamespace(w.Step)
 	if namespace != nil && namespace.Live == nil {
-		r.uncheckedForAll("whether pods are admitted in %s, which does not exist yet", namespace.ref().Title())
+		r.uncheckedForAll("whether pods are admitted in %s, which does not exist yet", namespace.Ref().Title())
 		return
 	}
 	admitted, err := r.dryRunPod(r.withoutPlanned(w.pod))
 	if err == nil {
 		// The account that stood in for a new one is not the pod's.
-		if admitted.Spec.ServiceAccountName != accountOf(w.pod) {
-			admitted.Spec.ServiceAccountName = accountOf(w.pod)
+		if account := accountOf(w.pod).Name; admitted.Spec.ServiceAccountName != account {
+			admitted.Spec.ServiceAccountName = account
 			admitted.Spec.ImagePullSecrets = w.pod.Spec.ImagePullSecrets
 		}
 		w.pod = admitted
@@ -97,7 +88,7 @@ func (r *review) tryPod(w *workload) {
 		w.overQuota = withoutPodName(err)
 	case apply.Mentions(err, "error looking up service account"):
 		// The check of its references names the account.
-		r.reportMissing(w, progress.Ref{Kind: kinds.ServiceAccount.Kind, Namespace: w.GetNamespace(), Name: accountOf(w.pod)})
+		r.reportMissing(w, accountOf(w.pod))
 	default:
 		r.reportOfPods(w, refusal.Cause, "its pods would be refused: "+withoutPodName(err).Error(), r.excuseForRefusal(w.Step, err))
 	}
@@ -110,15 +101,16 @@ func withoutPodName(refusal error) error {
 	return errors.New(podName.ReplaceAllString(refusal.Error(), ""))
 }
 
-func accountOf(pod *corev1.Pod) string {
-	return cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+func accountOf(pod *corev1.Pod) progress.Ref {
+	name := cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+	return progress.Ref{Kind: kinds.ServiceAccount.Kind, Namespace: pod.Namespace, Name: name}
 }
 
 // withoutPlanned takes from a pod what admission looks up and the plan has yet to create, so that the rest is checked.
 func (r *review) withoutPlanned(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	isPlanned := func(ref progress.Ref) bool { return r.byRef[ref] != nil && r.byRef[ref].Live == nil }
-	if isPlanned(progress.Ref{Kind: kinds.ServiceAccount.Kind, Namespace: pod.Namespace, Name: accountOf(pod)}) {
+	if isPlanned(accountOf(pod)) {
 		pod.Spec.ServiceAccountName = ""
 		pod.Spec.DeprecatedServiceAccount = ""
 	}
@@ -136,7 +128,8 @@ func (r *review) dryRunPod(pod *corev1.Pod) (*corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	object := manifest.Object{Unstructured: &unstructured.Unstructured{Object: fields}, Mapping: podMapping}
+	object := apply.CoreObject(progress.Ref{Kind: kinds.Pod.Kind})
+	object.Object = fields
 	apply.GenerateName(object.Unstructured)
 	writer := r.writer
 	writer.FieldValidation = metav1.FieldValidationIgnore
@@ -154,7 +147,7 @@ const mayGetNode = "an autoscaler may add a node"
 func (r *review) checkNodes(w *workload) {
 	requests := resourcehelper.PodRequests(w.pod, resourcehelper.PodResourcesOptions{})
 	asksNothing := len(requests) == 0 && len(w.pod.Spec.NodeSelector) == 0 && w.pod.Spec.Affinity == nil
-	if asksNothing || w.kind() == kinds.DaemonSet {
+	if asksNothing || w.Kind() == kinds.DaemonSet {
 		return
 	}
 	nodes, err := r.nodesFor(w.pod)

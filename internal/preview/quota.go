@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -53,7 +53,7 @@ func (r *review) checkQuotas(workloads []*workload) {
 		quotas, err := r.quotasOf(namespace)
 		var pods []corev1.Pod
 		if err == nil && len(quotas) > 0 {
-			pods, err = list[corev1.Pod](r, "Pod", namespace)
+			pods, err = lookup.ListAs[corev1.Pod](r.cluster, namespace, kinds.Pod)
 		}
 		if err != nil {
 			r.uncheckedForAll("whether the quotas of namespace %q hold the whole rollout: %v", namespace, err)
@@ -78,7 +78,7 @@ func (r *review) checkQuotas(workloads []*workload) {
 
 // quotasOf lists a namespace's quotas with the limits that the plan gives them.
 func (r *review) quotasOf(namespace string) ([]corev1.ResourceQuota, error) {
-	quotas, err := list[corev1.ResourceQuota](r, "ResourceQuota", namespace)
+	quotas, err := lookup.ListAs[corev1.ResourceQuota](r.cluster, namespace, schema.GroupKind{Kind: "ResourceQuota"})
 	for _, step := range r.changing[place{namespace, "ResourceQuota"}] {
 		if step.leaves() {
 			continue
@@ -112,17 +112,17 @@ func demandOf(workloads []*workload, pods []corev1.Pod) demand {
 		case pod.DeletionTimestamp != nil || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
 			d.passing.add(usageOf(pod), 1)
 		default:
-			owned[ownerOf(pod)] = append(owned[ownerOf(pod)], pod)
+			owned[kinds.WorkloadOf(pod)] = append(owned[kinds.WorkloadOf(pod)], pod)
 		}
 	}
 	for _, w := range workloads {
 		growth := amounts{}
 		d.growth[w] = growth
-		if w.kind() == kinds.Job {
+		if w.Kind() == kinds.Job {
 			continue // its pods can take turns
 		}
 		growth.add(usageOf(w.pod), w.starts)
-		old := owned[progress.Ref{Kind: w.GetKind(), Name: w.GetName()}]
+		old := owned[w.Ref()]
 		for _, pod := range old[min(len(old), max(0, w.desired-w.starts)):] {
 			growth.add(usageOf(pod), -1)
 		}
@@ -132,20 +132,6 @@ func demandOf(workloads []*workload, pods []corev1.Pod) demand {
 		}
 	}
 	return d
-}
-
-// ownerOf gives the kind and name of a pod's workload.
-func ownerOf(pod *corev1.Pod) progress.Ref {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return progress.Ref{Kind: kinds.Pod.Kind, Name: pod.Name}
-	}
-	for kind, label := range map[string]string{kinds.Deployment.Kind: appsv1.DefaultDeploymentUniqueLabelKey, "Rollout": "rollouts-pod-template-hash"} {
-		if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[label]); hashed {
-			return progress.Ref{Kind: kind, Name: name}
-		}
-	}
-	return progress.Ref{Kind: owner.Kind, Name: owner.Name}
 }
 
 func (r *review) checkQuota(quota corev1.ResourceQuota, d demand) {

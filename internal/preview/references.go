@@ -9,30 +9,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // checkReferences looks for what a workload's pods need, and is neither in the cluster nor in the plan.
 func (r *review) checkReferences(w *workload) {
-	ownClaims := sets.New[string]()
 	for _, template := range w.claimTemplates {
-		ownClaims.Insert(w.claimName(template))
 		if w.isNew() {
 			r.checkClass(w, template)
 		}
 	}
-	for _, need := range needsOf(w) {
-		isClaim := need.Object.Kind == claimKind.Kind
-		isDefaultAccount := need.Object.Kind == kinds.ServiceAccount.Kind && need.Object.Name == "default"
-		isOwnClaim := isClaim && ownClaims.Has(need.Object.Name)
-		if isDefaultAccount || isOwnClaim {
+	for _, need := range kube.Requirements(w.GetNamespace(), w.template.Spec) {
+		isClaim := need.Object.Kind == kinds.Claim.Kind
+		makesIt := func(template corev1.PersistentVolumeClaim) bool { return w.claimName(template) == need.Object.Name }
+		if isClaim && slices.ContainsFunc(w.claimTemplates, makesIt) {
 			continue
 		}
 		switch object, err := r.find(need.Object); {
@@ -52,62 +49,6 @@ func (r *review) checkReferences(w *workload) {
 	}
 }
 
-// needsOf lists what a workload's pods cannot start without, the keys that a volume picks included.
-func needsOf(w *workload) []kube.Reference {
-	spec := w.template.Spec
-	needs := kube.PodReferences(w.GetNamespace(), spec)
-	addKeys := func(kind, name string, items []corev1.KeyToPath, optional *bool) {
-		for _, item := range items {
-			ref := progress.Ref{Kind: kind, Namespace: w.GetNamespace(), Name: name}
-			needs = append(needs, kube.Reference{Object: ref, Key: item.Key, Optional: ptr.Deref(optional, false)})
-		}
-	}
-	for _, volume := range spec.Volumes {
-		switch {
-		case volume.ConfigMap != nil:
-			addKeys("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Items, volume.ConfigMap.Optional)
-		case volume.Secret != nil:
-			addKeys("Secret", volume.Secret.SecretName, volume.Secret.Items, volume.Secret.Optional)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if from := source.ConfigMap; from != nil {
-					addKeys("ConfigMap", from.Name, from.Items, from.Optional)
-				}
-				if from := source.Secret; from != nil {
-					addKeys("Secret", from.Name, from.Items, from.Optional)
-				}
-			}
-		}
-	}
-	unmounted := unmountedSources(w.GetNamespace(), spec)
-	return slices.DeleteFunc(needs, func(need kube.Reference) bool {
-		return need.Optional || need.Object.Name == "" || unmounted.Has(need.Object)
-	})
-}
-
-// unmountedSources are the ConfigMaps and Secrets that only volumes use which no container mounts. The kubelet
-// leaves those volumes alone.
-func unmountedSources(namespace string, spec corev1.PodSpec) sets.Set[progress.Ref] {
-	mounted := sets.New[string]()
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, mount := range container.VolumeMounts {
-			mounted.Insert(mount.Name)
-		}
-	}
-	unmounted := sets.New[progress.Ref]()
-	for _, reference := range kube.PodReferences(namespace, spec) {
-		unmounted.Insert(reference.Object)
-	}
-	spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(volume corev1.Volume) bool {
-		// The scheduler waits for a claim all the same.
-		return !mounted.Has(volume.Name) && volume.PersistentVolumeClaim == nil
-	})
-	for _, reference := range kube.PodReferences(namespace, spec) {
-		unmounted.Delete(reference.Object)
-	}
-	return unmounted
-}
-
 func (r *review) hasKey(need kube.Reference, object *unstructured.Unstructured) bool {
 	if diff.HasDataKey(object, need.Key) {
 		return true
@@ -122,7 +63,7 @@ func (r *review) checkDroppedKeys(w *workload) {
 	if r.changing[place{w.GetNamespace(), "ConfigMap"}] == nil && r.changing[place{w.GetNamespace(), "Secret"}] == nil {
 		return
 	}
-	for _, need := range needsOf(w) {
+	for _, need := range kube.Requirements(w.GetNamespace(), w.template.Spec) {
 		if config := r.byRef[need.Object]; config != nil && config.changesAt("data", need.Key) && !r.hasKey(need, config.after()) {
 			r.reportOfPods(w, progress.MissingConfig, fmt.Sprintf("%s loses the key %q", need.Object.Title(), need.Key), "only its next pod will miss it")
 		}
@@ -155,7 +96,7 @@ func (r *review) checkClass(w *workload, claim corev1.PersistentVolumeClaim) {
 	// A volume that was made by hand binds by the class's name alone.
 	var volumes []corev1.PersistentVolume
 	if err == nil {
-		volumes, err = list[corev1.PersistentVolume](r, "PersistentVolume", "")
+		volumes, err = lookup.ListAs[corev1.PersistentVolume](r.cluster, "", kinds.Volume)
 	}
 	if err != nil {
 		r.uncheckedForAll("whether %s exists: %v", ref.Title(), err)
@@ -189,26 +130,25 @@ func (s *Step) maySupply() bool {
 }
 
 func (s *Step) isCustom() bool {
-	group := s.kind().Group
-	return !scheme.Scheme.IsGroupRegistered(group) && s.kind() != kinds.CRD && !slices.Contains(passiveGroups, group)
+	group := s.Kind().Group
+	return !scheme.Scheme.IsGroupRegistered(group) && s.Kind() != kinds.CRD && !slices.Contains(passiveGroups, group)
 }
 
 // runsWithAccount reports whether the step starts pods that may have permissions: a Job that makes a certificate, or
 // an operator.
 func (s *Step) runsWithAccount() bool {
-	if !s.isNew() || s.kind() == kinds.CronJob {
+	if !s.isNew() || s.Kind() == kinds.CronJob {
 		return false
 	}
 	spec, found := kube.PodSpecOf(s.Unstructured)
 	return found && spec.ServiceAccountName != "" && spec.ServiceAccountName != "default"
 }
 
-// supplierOf says what in the plan may make an object that is missing, or is empty if nothing may.
-func (r *review) supplierOf(w *workload, missing progress.Ref) string {
+// supplierOf says what in the plan may make one of the objects that are missing, or is empty if nothing may.
+func (r *review) supplierOf(w *workload, missing ...progress.Ref) string {
 	for _, step := range r.suppliers {
-		sameNamespace := step.GetNamespace() == "" || missing.Namespace == "" || step.GetNamespace() == missing.Namespace
-		if step != w.Step && sameNamespace && step.mayMake(missing) {
-			return step.ref().Title() + " may supply it"
+		if step != w.Step && slices.ContainsFunc(missing, step.mayMake) {
+			return step.Ref().Title() + " may supply it"
 		}
 	}
 	return ""
@@ -217,18 +157,20 @@ func (r *review) supplierOf(w *workload, missing progress.Ref) string {
 func (s *Step) mayMake(missing progress.Ref) bool {
 	namedAfterIt := strings.Contains(missing.Name, s.GetName())
 	switch {
+	case s.GetNamespace() != "" && missing.Namespace != "" && s.GetNamespace() != missing.Namespace:
+		return false
 	case s.isCustom():
 		return s.isNew() || namedAfterIt || s.mentions(missing.Name)
 	case s.GetKind() == "Service" || s.GetKind() == "Ingress":
 		// A certificate may be asked for on either.
 		return missing.Kind == kinds.Secret.Kind && len(s.GetAnnotations()) > 0 && s.asksForCertificate(missing.Name)
-	case s.kind() == kinds.StatefulSet && missing.Kind == claimKind.Kind:
+	case s.Kind() == kinds.StatefulSet && missing.Kind == kinds.Claim.Kind:
 		return namedAfterIt
 	}
 	if !s.runsWithAccount() {
 		return false
 	}
-	if kinds.Of(s.kind()).RunsOnce {
+	if kinds.Of(s.Kind()).RunsOnce {
 		return true
 	}
 	// A workload that uses the object waits for it too.

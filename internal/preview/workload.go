@@ -42,19 +42,16 @@ type workload struct {
 
 // workloadOf is nil for a step that has no pod template, or after which it does not matter.
 func workloadOf(step *Step) *workload {
-	if step.leaves() || step.Action == progress.DiffUnknown {
+	if step.leaves() || step.Outcome == progress.DiffUnknown {
 		return nil
 	}
-	path := kinds.Of(step.kind()).TemplatePath
-	if step.kind() == kinds.CronJob {
-		path = []string{"spec", "jobTemplate", "spec", "template"}
-	}
+	path := kinds.Of(step.Kind()).TemplatePath
 	w := &workload{Step: step}
 	var ok bool
 	if w.template, ok = kinds.Decode[corev1.PodTemplateSpec](step.after(), path...); path == nil || !ok || len(w.template.Spec.Containers) == 0 {
 		return nil
 	}
-	if step.kind() == kinds.StatefulSet {
+	if step.Kind() == kinds.StatefulSet {
 		w.claimTemplates = kinds.As[appsv1.StatefulSet](step.after()).Spec.VolumeClaimTemplates
 	}
 	w.count(step.changesAt(path...))
@@ -62,7 +59,7 @@ func workloadOf(step *Step) *workload {
 }
 
 func (w *workload) count(newTemplate bool) {
-	kind := kinds.Of(w.kind())
+	kind := kinds.Of(w.Kind())
 	w.desired = podsOf(w.after())
 	if w.Live != nil {
 		w.present = podsOf(w.Live)
@@ -73,7 +70,7 @@ func (w *workload) count(newTemplate bool) {
 	}
 	suspended := diff.Path{"spec", "suspend"}.In(w.after()) == true
 	switch {
-	case w.kind() == kinds.CronJob:
+	case w.Kind() == kinds.CronJob:
 		if w.isNew() || newTemplate {
 			w.excuse = "that fails its Jobs, and not the deploy"
 		}
@@ -99,7 +96,7 @@ func (w *workload) countUpdate() {
 	object := w.after()
 	strategy := []string{"spec", "updateStrategy"}
 	unavailable := intstr.FromInt32(1)
-	if w.kind() == kinds.Deployment {
+	if w.Kind() == kinds.Deployment {
 		strategy = []string{"spec", "strategy"}
 		unavailable = intstr.FromString("25%")
 	}
@@ -124,11 +121,11 @@ func (w *workload) countUpdate() {
 		w.excuse = w.held
 	}
 	// Only a Deployment rounds down. The server has refused a value that is malformed.
-	w.unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&unavailable, w.desired, w.kind() != kinds.Deployment)
+	w.unavailable, _ = intstr.GetScaledValueFromIntOrPercent(&unavailable, w.desired, w.Kind() != kinds.Deployment)
 	switch {
 	case field("type") == "Recreate":
 		w.unavailable = max(w.present, w.desired)
-	case !scheme.Scheme.IsGroupRegistered(w.kind().Group):
+	case !scheme.Scheme.IsGroupRegistered(w.Kind().Group):
 		// An operator's strategy is its own business.
 		w.unavailable = 0
 	case w.unavailable == 0 && neverSurges:

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 )
 
 func TestRolloutWithoutTheServersReply(t *testing.T) {
@@ -30,7 +31,8 @@ func TestRolloutWithoutTheServersReply(t *testing.T) {
 		"strategy: {type: Recreate}": {10, true},
 		"strategy: {rollingUpdate: {maxUnavailable: 100%}}": {10, true},
 	} {
-		step := &Step{Object: manifest.Object{Unstructured: deployment("v2", spec)}, Live: deployment("v1", "replicas: 10")}
+		step := &Step{Step: &plan.Step{Object: manifest.Object{Unstructured: deployment("v2", spec)}}}
+		step.Live = deployment("v1", "replicas: 10")
 		step.compare()
 		if w := workloadOf(step); w.starts != want.starts || (w.downtime() != "") != want.down {
 			t.Errorf("%q: starts %d pods, with the downtime %q", spec, w.starts, w.downtime())

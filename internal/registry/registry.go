@@ -3,11 +3,17 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"path"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -15,6 +21,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
@@ -39,26 +46,22 @@ type Answer struct {
 
 // Ask tries each login that the pull Secrets have for an image, as the kubelet does. If they have none, it uses
 // those of this machine.
-func Ask(ctx context.Context, image string, logins []Login) Answer {
+func Ask(ctx context.Context, image string, secrets []corev1.Secret) (answer Answer) {
 	reference, err := name.ParseReference(image)
 	if err != nil {
 		return Answer{Cause: progress.ImagePullFailing, Detail: err.Error()}
 	}
-	var answer Answer
+	logins := loginsFor(reference.Context(), secrets)
+	if len(logins) == 0 {
+		return ask(ctx, reference, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	}
 	for _, login := range logins {
-		if !login.covers(reference.Context()) {
-			continue
-		}
-		answer = ask(ctx, reference, remote.WithAuth(authn.FromConfig(login.config)))
-		answer.UsedSecret = true
-		if answer.Cause != progress.ImagePullDenied {
-			return answer
+		if answer = ask(ctx, reference, remote.WithAuth(authn.FromConfig(login))); answer.Cause != progress.ImagePullDenied {
+			break
 		}
 	}
-	if answer.UsedSecret {
-		return answer
-	}
-	return ask(ctx, reference, remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	answer.UsedSecret = true
+	return answer
 }
 
 func ask(ctx context.Context, reference name.Reference, login remote.Option) Answer {
@@ -128,4 +131,37 @@ func platformsOf(descriptor *remote.Descriptor) (platforms []string, err error) 
 		return nil, err
 	}
 	return []string{config.OS + "/" + config.Architecture}, nil
+}
+
+// loginsFor picks a repository's logins from pull Secrets. Like the kubelet, it finds nothing in one that is malformed.
+func loginsFor(repository name.Repository, secrets []corev1.Secret) (logins []authn.AuthConfig) {
+	for _, secret := range secrets {
+		var file struct{ Auths map[string]authn.AuthConfig }
+		content := func(key string) []byte { return []byte(cmp.Or(secret.StringData[key], string(secret.Data[key]))) }
+		if json.Unmarshal(content(corev1.DockerConfigJsonKey), &file) != nil && json.Unmarshal(content(corev1.DockerConfigKey), &file.Auths) != nil {
+			continue
+		}
+		for _, scope := range slices.Sorted(maps.Keys(file.Auths)) {
+			if covers(scope, repository) {
+				logins = append(logins, file.Auths[scope])
+			}
+		}
+	}
+	return logins
+}
+
+// covers matches a login's scope, which is a host and perhaps the start of a path.
+func covers(scope string, repository name.Repository) bool {
+	scope = strings.TrimPrefix(strings.TrimPrefix(scope, "https://"), "http://")
+	host, prefix, _ := strings.Cut(scope, "/")
+	if version, rest, _ := strings.Cut(prefix, "/"); version == "v1" || version == "v2" {
+		prefix = rest
+	}
+	if host == "docker.io" {
+		host = name.DefaultRegistry
+	}
+	// A wildcard stands for one label of the host.
+	asPath := strings.NewReplacer(".", "/")
+	sameHost, _ := path.Match(asPath.Replace(host), asPath.Replace(repository.RegistryStr()))
+	return sameHost && strings.HasPrefix(repository.RepositoryStr(), prefix)
 }

@@ -34,15 +34,15 @@ func TestAsk(t *testing.T) {
 	}))
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	login := func(scope, password string) []Login {
+	login := func(scope, password string) []corev1.Secret {
 		file := fmt.Sprintf(`{"auths": {%q: {"username": "u", "password": %q}}}`, scope, password)
-		return LoginsOf(&corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(file)}})
+		return []corev1.Secret{{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(file)}}}
 	}
 	right := login("https://"+host+"/v1/", "right")
 
 	for name, c := range map[string]struct {
 		tag       string
-		logins    []Login
+		logins    []corev1.Secret
 		cause     progress.Cause
 		platforms string
 	}{

@@ -10,13 +10,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -38,7 +39,7 @@ func (g *Guard) Confirm() error {
 			return err
 		}
 	}
-	for _, service := range g.applied(schema.GroupKind{Kind: "Service"}) {
+	for _, service := range g.applied(kinds.Service) {
 		if err := g.awaitAddress(service, began); err != nil {
 			return err
 		}
@@ -80,7 +81,7 @@ func (g *Guard) awaitLinks(ns *namespace, began time.Time) error {
 	return g.poll(progress.NoEndpoints, func() (string, error) {
 		var state wiring.State
 		var results []wiring.Result
-		err := g.supply(ns.name, &state, func() (needs wiring.Needs) {
+		err := g.supply(g.cluster.Fresh(), ns.name, &state, func() (needs wiring.Needs) {
 			results, needs = wiring.Check(links, state)
 			return needs
 		})
@@ -146,7 +147,7 @@ func (g *Guard) awaitAddress(written *unstructured.Unstructured, began time.Time
 	title := g.locate(ref.Namespace, ref.Title())
 
 	return g.poll(progress.NoProgress, func() (string, error) {
-		live, err := g.get(ref)
+		live, err := g.cluster.Fresh().Get(ref)
 		if err != nil || live == nil || !lacksAddress(live) {
 			return "", context.Cause(g.run.Context())
 		}
@@ -176,8 +177,12 @@ func lacksAddress(service *unstructured.Unstructured) bool {
 
 // controllersReport quotes the latest warning about a Service, or else its latest other event or condition.
 func (g *Guard) controllersReport(live *unstructured.Unstructured, anySource bool) string {
-	events, _ := listAs[corev1.Event](g, corev1.SchemeGroupVersion.WithResource("events"), live.GetNamespace(), "involvedObject.uid="+string(live.GetUID()))
-	events = slices.DeleteFunc(events, func(e corev1.Event) bool {
+	var list corev1.EventList
+	about := metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(live.GetUID())}
+	if found, err := g.cluster.Reader.List(corev1.SchemeGroupVersion.WithResource("events"), live.GetNamespace(), about); err == nil {
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(found.UnstructuredContent(), &list) // the server has sent it
+	}
+	events := slices.DeleteFunc(list.Items, func(e corev1.Event) bool {
 		return !anySource && !ofBalancer.MatchString(cmp.Or(e.Source.Component, e.ReportingController)+" "+e.Reason)
 	})
 	if len(events) > 0 {
@@ -197,35 +202,24 @@ func (g *Guard) controllersReport(live *unstructured.Unstructured, anySource boo
 
 // warnOfCronJobs names what the pods of a CronJob need and will not find. By now the deploy has made all that it makes.
 func (g *Guard) warnOfCronJobs() {
-	cronJobs := g.applied(kinds.CronJob)
-	missing := make([]sets.Set[string], len(cronJobs))
-	workqueue.ParallelizeUntil(g.run.Context(), concurrency, len(cronJobs), func(i int) { missing[i] = g.missingFor(cronJobs[i]) })
+	cronJobs, cluster := g.applied(kinds.CronJob), g.cluster.Fresh()
+	missing := make([][]string, len(cronJobs))
+	crash.Parallel(apply.Concurrency, len(cronJobs), func(i int) {
+		spec, _ := kube.PodSpecOf(cronJobs[i])
+		for _, need := range kube.Requirements(cronJobs[i].GetNamespace(), spec) {
+			switch object, err := cluster.Get(need.Object); {
+			case err != nil:
+				// A warning is not worth a permission.
+			case object == nil:
+				missing[i] = append(missing[i], need.Object.Title()+" not found")
+			case need.Key != "" && !diff.HasDataKey(object, need.Key):
+				missing[i] = append(missing[i], fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key))
+			}
+		}
+	})
 	for i, cronJob := range cronJobs {
-		for _, problem := range sets.List(missing[i]) {
+		for _, problem := range sets.List(sets.New(missing[i]...)) {
 			g.run.Warnf("%s", g.locate(cronJob.GetNamespace(), kube.RefOf(cronJob).Title()+" will not be able to start its pods: "+problem))
 		}
 	}
-}
-
-func (g *Guard) missingFor(workload *unstructured.Unstructured) sets.Set[string] {
-	missing, found := sets.New[string](), map[progress.Ref]*unstructured.Unstructured{}
-	for _, need := range kube.References(workload) {
-		isDefaultAccount := need.Object.Kind == kinds.ServiceAccount.Kind && need.Object.Name == "default"
-		if need.Optional || isDefaultAccount {
-			continue
-		}
-		var err error
-		if found[need.Object] == nil {
-			found[need.Object], err = g.get(need.Object)
-		}
-		switch object := found[need.Object]; {
-		case err != nil:
-			// A warning is not worth a permission.
-		case object == nil:
-			missing.Insert(need.Object.Title() + " not found")
-		case need.Key != "" && !diff.HasDataKey(object, need.Key):
-			missing.Insert(fmt.Sprintf("%s has no key %q", need.Object.Title(), need.Key))
-		}
-	}
-	return missing
 }

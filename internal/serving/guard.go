@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -43,8 +44,9 @@ type DryRun func(progress.Ref) *apply.Result
 // Guard follows one set of changes. Call Admit before the first write, Written after each write, Recheck after the
 // last, and Confirm after the rollout. A nil Guard does nothing.
 type Guard struct {
-	run        Run
-	reader     Reader
+	run Run
+	// cluster holds what was read before the first write.
+	cluster    *lookup.Cache
 	namespaces []*namespace
 	// changes points into those of the namespaces.
 	changes map[progress.Ref]*wiring.Change
@@ -63,8 +65,8 @@ type namespace struct {
 }
 
 // NewGuard reads what the changes could disconnect, and warns of what is suspicious.
-func NewGuard(run Run, reader Reader, changes []wiring.Change) (*Guard, error) {
-	g, err := newGuard(run, reader, changes, run.Warnf)
+func NewGuard(run Run, cluster *lookup.Cache, changes []wiring.Change) (*Guard, error) {
+	g, err := newGuard(run, cluster, changes, run.Warnf)
 	if err != nil {
 		return nil, err
 	}
@@ -74,49 +76,37 @@ func NewGuard(run Run, reader Reader, changes []wiring.Change) (*Guard, error) {
 	return g, nil
 }
 
-func newGuard(run Run, reader Reader, changes []wiring.Change, unchecked func(string, ...any)) (*Guard, error) {
-	g := &Guard{run: run, reader: reader, changes: map[progress.Ref]*wiring.Change{}, unchecked: unchecked}
+func newGuard(run Run, cluster *lookup.Cache, changes []wiring.Change, unchecked func(string, ...any)) (*Guard, error) {
+	g := &Guard{run: run, cluster: cluster, changes: map[progress.Ref]*wiring.Change{}, unchecked: unchecked}
 	byNamespace := map[string][]wiring.Change{}
 	for _, change := range changes {
 		if object := change.Object(); object.GetNamespace() != "" {
-			change.Skip = run.Skips(change.Ref(), object.GetAnnotations())
 			change.Operated = run.Operated(object.GroupVersionKind())
 			byNamespace[object.GetNamespace()] = append(byNamespace[object.GetNamespace()], change)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byNamespace)) {
-		ns := &namespace{name: name, changes: byNamespace[name]}
+		ns := &namespace{name: name, changes: byNamespace[name], state: wiring.State{Skips: run.Skips}}
 		g.namespaces = append(g.namespaces, ns)
 		for i, change := range ns.changes {
 			g.changes[change.Ref()] = &ns.changes[i]
 		}
-		if err := g.review(ns); err != nil {
-			return nil, err
-		}
 	}
-	return g, nil
+	return g, g.review(cluster)
 }
 
-func (g *Guard) review(ns *namespace) error {
-	err := g.supply(ns.name, &ns.state, func() wiring.Needs {
-		ns.Report = wiring.Review(ns.changes, ns.state)
-		return ns.Needs
-	})
-	annotations := map[progress.Ref]map[string]string{}
-	for _, live := range ns.state.Services {
-		annotations[progress.Ref{Kind: "Service", Namespace: ns.name, Name: live.Name}] = live.Annotations
-	}
-	for _, live := range ns.state.Routes {
-		annotations[wiring.Change{Before: live}.Ref()] = live.GetAnnotations()
-	}
-	skipped := func(ref progress.Ref) bool {
-		if change := g.changes[ref]; change != nil {
-			return change.Skip
+// review predicts anew for each namespace, and takes what it has yet to read from cluster.
+func (g *Guard) review(cluster *lookup.Cache) error {
+	for _, ns := range g.namespaces {
+		err := g.supply(cluster, ns.name, &ns.state, func() wiring.Needs {
+			ns.Report = wiring.Review(ns.changes, ns.state)
+			return ns.Needs
+		})
+		if err != nil {
+			return err
 		}
-		return g.run.Skips(ref, annotations[ref])
 	}
-	ns.Links = slices.DeleteFunc(ns.Links, func(link wiring.Link) bool { return skipped(link.Service) || skipped(link.Route) })
-	return err
+	return nil
 }
 
 func (g *Guard) warnings() (warnings []string) {
@@ -128,11 +118,11 @@ func (g *Guard) warnings() (warnings []string) {
 	return warnings
 }
 
-// links lists those with a prediction in a range.
-func (g *Guard) links(from, to wiring.Prediction) (links []wiring.Link) {
+// links lists those whose prediction is at least this bad.
+func (g *Guard) links(least wiring.Prediction) (links []wiring.Link) {
 	for _, ns := range g.namespaces {
 		for _, link := range ns.Links {
-			if from <= link.Prediction && link.Prediction <= to {
+			if link.Prediction >= least {
 				links = append(links, link)
 			}
 		}
@@ -140,7 +130,7 @@ func (g *Guard) links(from, to wiring.Prediction) (links []wiring.Link) {
 	return links
 }
 
-func (g *Guard) broken() []wiring.Link { return g.links(wiring.Breaks, wiring.Breaks) }
+func (g *Guard) broken() []wiring.Link { return g.links(wiring.Breaks) }
 
 // Admit fails the run, before it writes, if it is certain to break a link. Only the server knows what a write comes to,
 // so that takes a dry run of the objects concerned. Without dryRun it only warns.
@@ -156,7 +146,7 @@ func (g *Guard) Admit(dryRun DryRun) error {
 			return fmt.Errorf("%w\nthe change was not applied", g.failure(broken, would))
 		}
 	}
-	for _, link := range g.links(wiring.MayBreak, wiring.Breaks) {
+	for _, link := range g.links(wiring.MayBreak) {
 		g.run.Warnf("%s", g.describe(link, may))
 	}
 	return nil
@@ -184,20 +174,14 @@ func (g *Guard) tryWrites(dryRun DryRun) bool {
 	return true
 }
 
-// reviewWithOthersChanges reads again the Services and routes outside the deploy that have a broken link. A hook or an
-// earlier wave may have adapted them.
+// reviewWithOthersChanges reads the Services and routes again. A hook or an earlier wave may have adapted those outside
+// the deploy.
 func (g *Guard) reviewWithOthersChanges() error {
 	for _, ns := range g.namespaces {
-		if slices.ContainsFunc(ns.Links, func(link wiring.Link) bool { return link.Prediction == wiring.Breaks }) {
-			if err := g.refreshOutsiders(ns); err != nil {
-				return err
-			}
-		}
-		if err := g.review(ns); err != nil {
-			return err
-		}
+		delete(ns.state.Read, wiring.Services)
+		delete(ns.state.Read, wiring.Routes)
 	}
-	return nil
+	return g.review(g.cluster.Fresh())
 }
 
 // Written replaces the estimate of a change with the server's reply.
@@ -217,13 +201,8 @@ func (g *Guard) Recheck() error {
 		return nil
 	}
 	g.writtenAt = time.Now()
-	for _, ns := range g.namespaces {
-		if err := g.review(ns); err != nil {
-			return err
-		}
-	}
-	if len(g.broken()) == 0 || !g.failsFast() {
-		return nil
+	if err := g.review(g.cluster.Fresh()); err != nil || len(g.broken()) == 0 || !g.failsFast() {
+		return err
 	}
 	if err := g.reviewWithOthersChanges(); err != nil {
 		return err
@@ -231,32 +210,24 @@ func (g *Guard) Recheck() error {
 	return g.failure(g.broken(), isLosing)
 }
 
-// Prediction is what a set of changes would do to the ways in.
-type Prediction struct {
-	// Failures are certain, if the changes hold the server's replies. NotChecked names what could not be read.
-	Failures, Warnings, NotChecked []progress.Finding
-}
-
-// Predict returns what [NewGuard] and [Guard.Admit] would say, for changes that will not be made.
-func Predict(run Run, reader Reader, changes []wiring.Change) (p Prediction, err error) {
-	g, err := newGuard(run, reader, changes, func(format string, args ...any) {
-		p.NotChecked = append(p.NotChecked, progress.Finding{Message: fmt.Sprintf(format, args...)})
+// Predict adds to a diff what [NewGuard] and [Guard.Admit] would say of changes that will not be made. A break is a
+// failure only if the changes are certain.
+func Predict(run Run, cluster *lookup.Cache, changes []wiring.Change, certain bool, d *progress.Diff) {
+	// The only error is the end of the run, which the caller sees too.
+	g, _ := newGuard(run, cluster, changes, func(format string, args ...any) {
+		d.NotChecked = append(d.NotChecked, progress.Finding{Message: fmt.Sprintf(format, args...)})
 	})
-	if err != nil {
-		return p, err
-	}
 	for _, warning := range g.warnings() {
-		p.Warnings = append(p.Warnings, progress.Finding{Message: warning})
+		d.Warnings = append(d.Warnings, progress.Finding{Message: warning})
 	}
-	for _, link := range g.links(wiring.MayBreak, wiring.Breaks) {
-		findings, when := &p.Warnings, may
-		if link.Prediction == wiring.Breaks {
-			findings, when = &p.Failures, would
+	for _, link := range g.links(wiring.MayBreak) {
+		findings, when := &d.Warnings, may
+		if link.Prediction == wiring.Breaks && certain {
+			findings, when = &d.Failures, would
 		}
 		message := fmt.Sprintf("%s (%s)", g.describe(link, when), progress.NoEndpoints)
 		*findings = append(*findings, progress.Finding{Object: link.From(), Cause: progress.NoEndpoints, Message: message})
 	}
-	return p, nil
 }
 
 // tense words a break: of a link that worked, and of a new one.
@@ -303,7 +274,7 @@ func (g *Guard) failure(links []wiring.Link, when tense) error {
 func (g *Guard) applied(kind schema.GroupKind) (objects []*unstructured.Unstructured) {
 	for _, ns := range g.namespaces {
 		for _, change := range ns.changes {
-			if change.After != nil && !change.Skip && change.After.GroupVersionKind().GroupKind() == kind {
+			if change.After != nil && change.After.GroupVersionKind().GroupKind() == kind && !g.run.Skips(change.Ref(), change.After.GetAnnotations()) {
 				objects = append(objects, change.After)
 			}
 		}

@@ -16,9 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
@@ -58,8 +61,9 @@ type stub struct {
 	// listens is nil if the pods may not be asked.
 	listens func() bool
 
-	mu   sync.Mutex
-	said []string
+	mu     sync.Mutex
+	said   []string
+	listed []string
 }
 
 // serving is a cluster in which the Service web has one endpoint.
@@ -69,7 +73,7 @@ func serving(t *testing.T) *stub {
 		"endpointslices": {parse(`{kind: EndpointSlice, metadata: {labels: {kubernetes.io/service-name: web}}, ports: [{port: 8080}],
   endpoints: [{targetRef: {name: web-a-1}}]}`)},
 		"pods": {parse(`{kind: Pod, metadata: {name: web-a-1, labels: {tier: front, pod-template-hash: a},
-  ownerReferences: [{kind: ReplicaSet, name: web-a, controller: true}]}}`)},
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-a, controller: true}]}}`)},
 	}}
 }
 
@@ -99,6 +103,9 @@ func (s *stub) Warnf(format string, args ...any) {
 }
 
 func (s *stub) List(resource schema.GroupVersionResource, _ string, _ metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed = append(s.listed, resource.Resource)
 	list := &unstructured.UnstructuredList{}
 	if slices.Contains(s.denied, resource.Resource) {
 		return list, apierrors.NewForbidden(resource.GroupResource(), "", errors.New(`User "ci" cannot list`))
@@ -122,7 +129,7 @@ func (s *stub) Get(wanted manifest.Object) (object, error) {
 // deploy takes a guard through its steps, and gives all that it says. rollOut changes the cluster after the writes.
 func (s *stub) deploy(dryRun DryRun, rollOut func(), changes ...wiring.Change) string {
 	began := time.Now()
-	g, err := NewGuard(s, s, changes)
+	g, err := NewGuard(s, &lookup.Cache{Reader: s}, changes)
 	if err == nil {
 		err = g.Admit(dryRun)
 	}
@@ -232,11 +239,28 @@ func TestCronJob(t *testing.T) {
 		"envFrom: [{secretRef: {name: bd}}]":                              `cronjob "report" will not be able to start its pods: secret "bd" not found`,
 		"envFrom: [{secretRef: {name: bd, optional: true}}]":              "",
 		"env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: b}}}]": `.*: secret "db" has no key "b"`,
+		"volumeMounts: [{name: picked}]":                                  `.*: secret "db" has no key "c"`,
 		"envFrom: [{configMapRef: {name: forbidden}}]":                    "",
 	} {
 		s := serving(t)
 		s.objects["secrets"], s.denied = []object{parse("{kind: Secret, metadata: {name: db}, data: {a: YQ==}}")}, []string{"configmaps"}
-		cronJob := parse("{apiVersion: batch/v1, kind: CronJob, metadata: {name: report}, spec: {jobTemplate: {spec: {template: {spec: {containers: [{image: app, %s}]}}}}}}", uses)
+		cronJob := parse("{apiVersion: batch/v1, kind: CronJob, metadata: {name: report}, spec: {jobTemplate: {spec: {template: {spec: {containers: [{image: app, %s}],"+
+			"volumes: [{name: picked, secret: {secretName: db, items: [{key: c}]}}]}}}}}}", uses)
 		want(t, s.deploy(asEstimated, func() {}, wiring.Change{After: cronJob}), "^succeeded[^\n]*\n"+warning+"$")
+	}
+}
+
+func TestWitness(t *testing.T) {
+	for tier, pattern := range map[string]string{"front": "^<nil>$", "frontend": "has lost its endpoints.*tier=frontend"} {
+		s := serving(t)
+		s.objects["deployments"] = []object{deployment("front", 8080)}
+		confirm := Witness(s, s, func() sets.Set[progress.Ref] { return sets.New(kube.RefOf(deployment("front", 8080))) })
+		if slices.Sort(s.listed); len(slices.Compact(slices.Clone(s.listed))) != len(s.listed) {
+			t.Errorf("a list was read twice: %v", s.listed)
+		}
+		if s.objects["deployments"] = []object{deployment(tier, 8080)}; tier != "front" {
+			s.objects["pods"] = nil
+		}
+		want(t, fmt.Sprint(confirm()), pattern)
 	}
 }

@@ -1,8 +1,9 @@
 package serving
 
 import (
+	"cmp"
+	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,92 +13,71 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/lookup"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Witness follows changes that someone else makes, as Flux or Argo CD does. It knows them only by comparing what was
-// there before with what is there afterwards.
-type Witness struct {
-	guard *Guard
-	// applied names the objects that the other had applied at the start, and before holds their namespaces' objects.
-	applied sets.Set[progress.Ref]
-	before  map[progress.Ref]*unstructured.Unstructured
-}
-
-// NewWitness reads what serves now, in the namespaces of the Services and workloads among the applied objects.
-func NewWitness(run Run, reader Reader, applied sets.Set[progress.Ref]) (*Witness, error) {
-	w := &Witness{guard: &Guard{run: run, reader: reader, unchecked: run.Warnf}, applied: applied}
-	names := sets.New[string]()
-	for ref := range applied {
-		if kind := kinds.OfRef(ref); kind.Rolls() || kind.GroupKind == (schema.GroupKind{Kind: "Service"}) {
-			names.Insert(ref.Namespace)
+// Witness follows changes that someone else makes, as Flux or Argo CD does. It reads what serves now, in the namespaces
+// of the Services and workloads that the other has applied. Afterwards, confirm compares that with what is there then,
+// and fails the run if a Service that served is left without endpoints.
+func Witness(run Run, reader lookup.Reader, applied func() sets.Set[progress.Ref]) (confirm func() error) {
+	appliedAtStart, namespaces := applied(), sets.New[string]()
+	for ref := range appliedAtStart {
+		if kind := kinds.OfRef(ref); kind.Rolls() || kind.GroupKind == kinds.Service {
+			namespaces.Insert(ref.Namespace)
 		}
 	}
-	for _, name := range sets.List(names) {
-		ns := &namespace{name: name}
-		w.guard.namespaces = append(w.guard.namespaces, ns)
-		err := w.guard.supply(name, &ns.state, func() wiring.Needs {
-			all := sets.New(wiring.Services, wiring.EndpointSlices, wiring.Pods)
-			return wiring.Needs{Lists: all.Difference(sets.KeySet(ns.state.Read))}
-		})
+	before := &lookup.Cache{Reader: reader}
+	for namespace := range namespaces {
+		// An error is reported once the list is needed.
+		_, _ = before.List(namespace, append(workloadKinds(), kinds.Service, sliceKind, kinds.Pod)...)
+	}
+	return func() error {
+		began := time.Now()
+		changes, err := changesSince(before, sets.List(namespaces), appliedAtStart.Union(applied()))
 		if err != nil {
+			run.Warnf("%s", unread("services and workloads", err))
+			return context.Cause(run.Context())
+		}
+		g, err := newGuard(run, before, changes, run.Warnf)
+		for _, ns := range g.namespaces {
+			ns.Links = slices.DeleteFunc(ns.Links, func(link wiring.Link) bool { return link.New || link.Kind != wiring.ToPods })
+			if err == nil {
+				err = g.awaitLinks(ns, began)
+			}
+		}
+		return err
+	}
+}
+
+// changesSince compares the applied Services and workloads with what they are now. It fails if some may not be read,
+// since those would seem to be gone.
+func changesSince(before *lookup.Cache, namespaces []string, applied sets.Set[progress.Ref]) (changes []wiring.Change, err error) {
+	compared := []schema.GroupKind{kinds.Service, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet}
+	for _, namespace := range namespaces {
+		earlier, earlierErr := before.List(namespace, compared...)
+		now, err := before.Fresh().List(namespace, compared...)
+		if err := cmp.Or(earlierErr, err); err != nil {
 			return nil, err
 		}
-	}
-	w.before = w.objects()
-	return w, nil
-}
-
-// objects reads the Services and workloads. It is nil if some may not be read, since they would seem to be gone.
-func (w *Witness) objects() map[progress.Ref]*unstructured.Unstructured {
-	resources := []schema.GroupVersionResource{{Version: "v1", Resource: "services"}}
-	for _, kind := range kinds.Where(func(k *kinds.Kind) bool { return k.Rolls() && k.IsListed() }) {
-		resources = append(resources, kind.Resource)
-	}
-	objects := map[progress.Ref]*unstructured.Unstructured{}
-	for _, ns := range w.guard.namespaces {
-		for _, resource := range resources {
-			list, err := w.guard.list(resource, ns.name, "")
-			if err != nil {
-				w.guard.warnOfUnread(wiring.List(resource.Resource), err)
-				return nil
-			}
-			for _, object := range list {
-				objects[kube.RefOf(object)] = object
-			}
+		gone := map[progress.Ref]*unstructured.Unstructured{}
+		for _, object := range earlier {
+			gone[kube.RefOf(object)] = object
 		}
-	}
-	return objects
-}
-
-// Confirm fails the run if the changes to the applied objects have left a Service that served without endpoints.
-func (w *Witness) Confirm(applied sets.Set[progress.Ref]) error {
-	g, began, after := w.guard, time.Now(), w.objects()
-	if w.before == nil || after == nil {
-		return nil
-	}
-	refs := w.applied.Union(applied).UnsortedList()
-	slices.SortFunc(refs, func(a, b progress.Ref) int { return strings.Compare(a.String(), b.String()) })
-	for _, ns := range g.namespaces {
-		for _, ref := range refs {
-			change := wiring.Change{Before: w.before[ref], After: after[ref]}
-			if ref.Namespace != ns.name || change.Object() == nil {
-				continue
-			}
-			if change.Before != nil && change.After != nil && diff.SameAt(diff.Path{"spec"}, change.Before, change.After) {
+		for _, object := range now {
+			change := wiring.Change{Before: gone[kube.RefOf(object)], After: object}
+			if change.Before != nil && diff.SameAt(diff.Path{"spec"}, change.Before, object) {
 				change.After = change.Before
 			}
-			change.Skip = g.run.Skips(ref, change.Object().GetAnnotations())
-			ns.changes = append(ns.changes, change)
+			changes = append(changes, change)
+			delete(gone, change.Ref())
 		}
-		if err := g.review(ns); err != nil {
-			return err
-		}
-		ns.Links = slices.DeleteFunc(ns.Links, func(link wiring.Link) bool { return link.New || link.Kind != wiring.ToPods })
-		if err := g.awaitLinks(ns, began); err != nil {
-			return err
+		for _, object := range earlier {
+			if gone[kube.RefOf(object)] != nil {
+				changes = append(changes, wiring.Change{Before: object})
+			}
 		}
 	}
-	return nil
+	return slices.DeleteFunc(changes, func(change wiring.Change) bool { return !applied.Has(change.Ref()) }), nil
 }

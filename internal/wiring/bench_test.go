@@ -14,7 +14,7 @@ import (
 func BenchmarkReview(b *testing.B) {
 	for _, count := range []int{500, 5000} {
 		var changes []Change
-		state := State{Read: map[List]bool{Services: true, EndpointSlices: true}}
+		state := State{Read: map[List]bool{Services: true, EndpointSlices: true}, Skips: byAnnotation}
 		for i := range count {
 			name := fmt.Sprintf("app-%05d", i)
 			labels := "tier: front, app: " + name

@@ -14,11 +14,13 @@ import (
 )
 
 var (
-	serviceKind    = schema.GroupKind{Kind: "Service"}
 	ingressKind    = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	httpRouteKind  = schema.GroupKind{Group: "gateway.networking.k8s.io", Kind: "HTTPRoute"}
 	autoscalerKind = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 	budgetKind     = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+
+	// RouteKinds are those that lead to Services.
+	RouteKinds = []schema.GroupKind{ingressKind, httpRouteKind}
 
 	templatePath = diff.Path{"spec", "template"}
 	replicasPath = diff.Path{"spec", "replicas"}
@@ -28,8 +30,6 @@ var (
 type Change struct {
 	// Before is nil for a new object, and After for one that is removed. They are the same pointer if it is left alone.
 	Before, After *unstructured.Unstructured
-	// Skip says that the user wants the object not to be judged.
-	Skip bool
 	// Operated says that this is a custom resource whose operator may make pods, or label them.
 	Operated bool
 }
@@ -45,7 +45,7 @@ func (c Change) kind() schema.GroupKind { return c.Object().GroupVersionKind().G
 func (c Change) touched() bool { return c.Before != c.After }
 
 func (c Change) reviewed() bool {
-	return kinds.Of(c.kind()).RunsPods() || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind, autoscalerKind, budgetKind}, c.kind())
+	return kinds.Of(c.kind()).RunsPods() || slices.Contains([]schema.GroupKind{kinds.Service, ingressKind, httpRouteKind, autoscalerKind, budgetKind}, c.kind())
 }
 
 // mayBringPods reports whether an operator is being asked for something new, which no template shows.
@@ -96,7 +96,7 @@ func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstru
 // labelsPathOf is where a kind has its side of the match between Services and pods, or nil.
 func labelsPathOf(kind schema.GroupKind) diff.Path {
 	switch {
-	case kind == serviceKind:
+	case kind == kinds.Service:
 		return diff.Path{"spec", "selector"}
 	case serves(kind):
 		return slices.Concat(kinds.Of(kind).TemplatePath, []string{"metadata", "labels"})

@@ -27,9 +27,9 @@ func (r *review) lint() {
 		target, _ := scaleTargetOf(change.After)
 		maxReplicas[target], _, _ = unstructured.NestedInt64(change.After.Object, "spec", "maxReplicas")
 	}
-	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && !c.Skip }) {
+	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && !r.skips(c) }) {
 		switch change.kind() {
-		case serviceKind:
+		case kinds.Service:
 			r.lintService(r.services[change.Ref().Name])
 		case autoscalerKind:
 			r.lintAutoscaler(change.After)

@@ -3,6 +3,7 @@ package wiring
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -39,7 +40,7 @@ func (b backend) portIn(spec *corev1.ServiceSpec) (port *corev1.ServicePort, exi
 
 // routes lists the changes to Ingresses and HTTPRoutes, and the live ones outside the deploy as unchanged.
 func (r *review) routes() (inDeploy, outside []Change) {
-	inDeploy = filter(r.changes, func(c Change) bool { return c.kind() == ingressKind || c.kind() == httpRouteKind })
+	inDeploy = filter(r.changes, func(c Change) bool { return slices.Contains(RouteKinds, c.kind()) })
 	for _, live := range r.Routes {
 		if !slices.ContainsFunc(inDeploy, func(c Change) bool { return c.Ref() == refOf(live) }) {
 			outside = append(outside, Change{Before: live, After: live})
@@ -53,12 +54,12 @@ func (r *review) traceRoutes() {
 		return
 	}
 	// A route outside the deploy can only break if a Service gives up a port.
-	if slices.ContainsFunc(r.Services, r.givesUpAPort) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(r.live)), r.givesUpAPort) {
 		r.lacks(Routes)
 	}
 	inDeploy, outside := r.routes()
 	for i, route := range slices.Concat(inDeploy, outside) {
-		if route.Skip {
+		if r.skips(route) {
 			continue
 		}
 		before := backendsOf(route.Before)
@@ -68,7 +69,7 @@ func (r *review) traceRoutes() {
 	}
 }
 
-func (r *review) givesUpAPort(live corev1.Service) bool {
+func (r *review) givesUpAPort(live *corev1.Service) bool {
 	after := r.services[live.Name]
 	return after == nil || slices.ContainsFunc(live.Spec.Ports, func(old corev1.ServicePort) bool {
 		return !slices.ContainsFunc(after.Ports, func(port corev1.ServicePort) bool { return port.Name == old.Name && port.Port == old.Port })
@@ -100,7 +101,7 @@ func (r *review) traceBackend(route Change, b backend, before []backend, inDeplo
 		problem = fmt.Sprintf("routes to service %q, which is no longer in the manifest", b.Name)
 	}
 
-	addsService := slices.ContainsFunc(r.changes, func(c Change) bool { return c.kind() == serviceKind && c.Before == nil })
+	addsService := slices.ContainsFunc(r.changes, func(c Change) bool { return c.kind() == kinds.Service && c.Before == nil })
 	leftBehind := s == nil && !inDeploy && !addsService
 	switch {
 	case worked && !leftBehind:
@@ -112,7 +113,9 @@ func (r *review) traceBackend(route Change, b backend, before []backend, inDeplo
 		if mayBeBrought || metav1.GetControllerOfNoCopy(route.After) != nil {
 			link.Prediction = MayBreak
 		}
-		r.add(link)
+		if !r.skipsService(service) {
+			r.add(link)
+		}
 	case worked, inDeploy:
 		r.warnf("%s %s", route.Ref().Title(), problem)
 	}
@@ -192,7 +195,7 @@ func httpRouteBackends(spec httpRouteSpec, namespace string) (backends []backend
 			match = cmp.Or(rule.Matches[0].Path.Value, match)
 		}
 		for _, ref := range rule.BackendRefs {
-			isService := ref.Group == "" && cmp.Or(ref.Kind, serviceKind.Kind) == serviceKind.Kind
+			isService := ref.Group == "" && cmp.Or(ref.Kind, kinds.Service.Kind) == kinds.Service.Kind
 			if isService && cmp.Or(ref.Namespace, namespace) == namespace && ptr.Deref(ref.Weight, 1) > 0 {
 				target := networkingv1.IngressServiceBackend{Name: ref.Name, Port: networkingv1.ServiceBackendPort{Number: ref.Port}}
 				backends = append(backends, backend{target, match})

@@ -24,32 +24,45 @@ type service struct {
 	// live is nil for a new Service.
 	live *corev1.Service
 	// inDeploy says that it is among the changes.
-	inDeploy bool
-	skip     bool
+	inDeploy    bool
+	annotations map[string]string
 	// newlyRouted names the ports to which the deploy moves a route that worked.
 	newlyRouted []string
 	// reported says that the review has said what is wrong with it, which a lint would only repeat.
 	reported bool
 }
 
-func servicesAfter(changes []Change, v *view) map[string]*service {
-	services := map[string]*service{}
-	for name, live := range v.live {
-		services[name] = &service{ServiceSpec: live.Spec, ref: serviceRef(live.Namespace, name), live: live}
+// applyToServices works out the Services after the changes. Those among the changes may have been read since they
+// were written, so their earlier state comes from the change.
+func (r *review) applyToServices() {
+	r.services = map[string]*service{}
+	for name, live := range r.live {
+		r.services[name] = &service{ServiceSpec: live.Spec, ref: serviceRef(live.Namespace, name), live: live, annotations: live.Annotations}
 	}
-	for _, change := range filter(changes, func(c Change) bool { return c.kind() == serviceKind }) {
+	for _, change := range filter(r.changes, func(c Change) bool { return c.kind() == kinds.Service }) {
 		name := change.Ref().Name
+		delete(r.live, name)
+		if change.Before != nil {
+			r.live[name] = new(kinds.As[corev1.Service](change.Before))
+		}
 		if change.After == nil {
-			delete(services, name)
+			delete(r.services, name)
 		} else if spec, ok := kinds.Decode[corev1.ServiceSpec](change.After, "spec"); ok {
-			services[name] = &service{ServiceSpec: spec, ref: change.Ref(), live: v.live[name], inDeploy: true, skip: change.Skip}
+			r.services[name] = &service{ServiceSpec: spec, ref: change.Ref(), live: r.live[name], inDeploy: true, annotations: change.After.GetAnnotations()}
 		}
 	}
-	return services
+}
+
+// skipsService also knows a Service that the deploy removes, or that there never was.
+func (r *review) skipsService(ref progress.Ref) bool {
+	if s := r.services[ref.Name]; s != nil {
+		return r.Skips(ref, s.annotations)
+	}
+	return r.Skips(ref, cmp.Or(r.live[ref.Name], &corev1.Service{}).Annotations)
 }
 
 func serviceRef(namespace, name string) progress.Ref {
-	return progress.Ref{Kind: serviceKind.Kind, Namespace: namespace, Name: name}
+	return progress.Ref{Kind: kinds.Service.Kind, Namespace: namespace, Name: name}
 }
 
 func selectsPods(spec *corev1.ServiceSpec) bool {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // List names a part of a [State] that is read on demand.
@@ -50,6 +52,8 @@ type State struct {
 	Workloads map[schema.GroupKind][]*unstructured.Unstructured
 	Routes    []*unstructured.Unstructured
 	Answers   map[PodPort]Answer
+	// Skips reports whether the user wants an object not to be judged.
+	Skips func(ref progress.Ref, annotations map[string]string) bool
 }
 
 // Needs are the reads that a state lacks.

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -106,12 +107,12 @@ func Review(changes []Change, state State) Report {
 			r.removed = append(r.removed, change.Ref())
 		}
 	}
-	r.workloadIndex = indexWorkloads(changes)
-	r.services = servicesAfter(changes, r.view)
+	r.workloadIndex = indexWorkloads(changes, r.skips)
+	r.applyToServices()
 
 	r.traceRoutes()
 	for _, name := range slices.Sorted(maps.Keys(r.services)) {
-		if s := r.services[name]; !s.skip && selectsPods(&s.ServiceSpec) {
+		if s := r.services[name]; !r.skipsService(s.ref) && selectsPods(&s.ServiceSpec) {
 			r.traceService(s)
 		}
 	}
@@ -129,9 +130,11 @@ func NeedsReview(changes []Change) bool {
 // affectsTraffic reports whether the change replaces pods, or is to a Service or a route.
 func (c Change) affectsTraffic() bool {
 	replacesPods := c.Before != nil && serves(c.kind())
-	carriesTraffic := replacesPods || slices.Contains([]schema.GroupKind{serviceKind, ingressKind, httpRouteKind}, c.kind())
+	carriesTraffic := replacesPods || slices.Contains([]schema.GroupKind{kinds.Service, ingressKind, httpRouteKind}, c.kind())
 	return c.touched() && carriesTraffic
 }
+
+func (r *review) skips(c Change) bool { return r.Skips(c.Ref(), c.Object().GetAnnotations()) }
 
 func (r *review) add(link Link) {
 	link.removed = r.removed

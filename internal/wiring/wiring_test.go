@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 type object = *unstructured.Unstructured
@@ -56,7 +57,7 @@ func (a app) pod(suffix string) corev1.Pod {
 		owner += "-abc"
 	}
 	return kinds.As[corev1.Pod](parse(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%s, labels: {pod-template-hash: abc, %s},
-  ownerReferences: [{kind: %s, name: %s, controller: true}]}, spec: {containers: [{ports: [%s]}]}}`,
+  ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, controller: true}]}, spec: {containers: [{ports: [%s]}]}}`,
 		name, suffix, cmp.Or(a.labels, front), kind, owner, cmp.Or(a.ports, http)))
 }
 
@@ -67,7 +68,7 @@ func cluster(service object, endpoints string, pods []corev1.Pod, workloads ...o
 	for name := range strings.FieldsSeq(endpoints) {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{TargetRef: &corev1.ObjectReference{Name: name}})
 	}
-	state := State{Read: map[List]bool{Services: true, EndpointSlices: true, Pods: true, Routes: true}, Pods: pods}
+	state := State{Read: map[List]bool{Services: true, EndpointSlices: true, Pods: true, Routes: true}, Pods: pods, Skips: byAnnotation}
 	state.Workloads = map[schema.GroupKind][]object{{Group: "apps", Kind: "Deployment"}: workloads}
 	if service != nil {
 		state.Services = []corev1.Service{kinds.As[corev1.Service](service)}
@@ -117,6 +118,16 @@ func (c predictionCase) run(t *testing.T) {
 func from(before, after app) Change { return Change{Before: before.object(), After: after.object()} }
 
 func same(o object) Change { return Change{Before: o, After: o} }
+
+func skipped(o object) object {
+	o = o.DeepCopy()
+	o.SetAnnotations(map[string]string{"skip": "true"})
+	return o
+}
+
+func byAnnotation(_ progress.Ref, annotations map[string]string) bool {
+	return annotations["skip"] != ""
+}
 
 func TestServiceToPods(t *testing.T) {
 	web, service := app{}, svc(front, "")
@@ -179,7 +190,7 @@ func TestServiceToPods(t *testing.T) {
 		"becomes ExternalName":   {[]Change{rename, reselect(front, "type: ExternalName")}, serving, notRequired, ""},
 		"removed with its pods":  {[]Change{{Before: web.object()}, {Before: service}}, serving, notRequired, ""},
 		"left behind":            {[]Change{{Before: web.object()}}, serving, notRequired, ""},
-		"skipped":                {[]Change{rename, {Before: service, After: service, Skip: true}}, serving, notRequired, ""},
+		"skipped":                {[]Change{rename, same(skipped(service))}, serving, notRequired, ""},
 		"paused":                 {[]Change{from(web, app{labels: renamed, spec: "paused: true"})}, serving, notRequired, ""},
 		"OnDelete":               {[]Change{from(db, app{kind: db.kind, spec: db.spec + ", updateStrategy: {type: OnDelete}", labels: renamed})}, perPod, notRequired, ""},
 		"a similar name":         {[]Change{rename}, cluster(service, "web-canary-1", []corev1.Pod{app{name: "web-canary"}.pod("1")}), notRequired, ""},
@@ -187,6 +198,18 @@ func TestServiceToPods(t *testing.T) {
 	} {
 		t.Run(name, c.run)
 	}
+}
+
+func TestAnArgoRolloutOwnsItsPods(t *testing.T) {
+	rollout := func(labels string) object {
+		o := app{labels: labels}.object()
+		o.SetGroupVersionKind(kinds.ArgoRollout.WithVersion("v1alpha1"))
+		return o
+	}
+	pod := app{labels: front + ", rollouts-pod-template-hash: abc"}.pod("1")
+	delete(pod.Labels, "pod-template-hash")
+	rename := Change{Before: rollout(front), After: rollout(renamed), Operated: true}
+	predictionCase{[]Change{rename}, cluster(svc(front, ""), "web-1", []corev1.Pod{pod}), MayBreak, "tier=frontend"}.run(t)
 }
 
 func TestBlueAndGreen(t *testing.T) {
@@ -353,7 +376,7 @@ func TestRouteToService(t *testing.T) {
 		"it goes by the name":   {[]Change{renumber}, outside(byName), notRequired, "^$"},
 		"both change":           {[]Change{renumber, {Before: byNumber, After: ingress("name: web, port: {number: 8080}")}}, serving, notRequired, "^$"},
 		"the route goes too":    {[]Change{renumber, {Before: byNumber}}, outside(byNumber), notRequired, "^$"},
-		"skipped":               {[]Change{renumber, {Before: byNumber, After: byNumber, Skip: true}}, serving, notRequired, "^$"},
+		"skipped":               {[]Change{renumber, same(skipped(byNumber))}, serving, notRequired, "^$"},
 		"it did not work":       {[]Change{renumber, same(byNumber)}, cluster(service, "", pods), notRequired, "has no such port"},
 		"a new route":           {[]Change{renumber, {After: byNumber}}, serving, notRequired, "has no such port"},
 		"Service renamed":       {[]Change{{Before: service}, other(front)}, outside(byNumber), Breaks, "no longer in the manifest"},
@@ -379,8 +402,8 @@ func TestOnlyAMismatchNeedsMoreThanTheServices(t *testing.T) {
 		state   State
 		want    string
 	}{
-		"unchanged":       {[]Change{same(web.object()), same(service)}, State{}, "[] []"},
-		"at first":        {[]Change{from(web, newImage)}, State{}, "[endpointslices services] []"},
+		"unchanged":       {[]Change{same(web.object()), same(service)}, State{Skips: byAnnotation}, "[] []"},
+		"at first":        {[]Change{from(web, newImage)}, State{Skips: byAnnotation}, "[endpointslices services] []"},
 		"a new image":     {[]Change{from(web, newImage)}, state, "[] []"},
 		"without a probe": {[]Change{from(app{}, app{image: "v2"})}, state, "[] [{web-1 8080}]"},
 		"a new label":     {[]Change{from(web, app{labels: renamed})}, state, "[pods] []"},
@@ -419,7 +442,7 @@ func TestWarnings(t *testing.T) {
 		"selects an outsider":   {[]Change{{After: svc("app: other", "")}}, ""},
 		"selects one replica":   {[]Change{{After: app{kind: "StatefulSet"}.object()}, {After: svc("statefulset.kubernetes.io/pod-name: web-0", "")}}, ""},
 		"has no selector":       {[]Change{{After: svc("", "")}}, ""},
-		"skipped":               {[]Change{{After: svc("app: wbe", ""), Skip: true}}, ""},
+		"skipped":               {[]Change{{After: skipped(svc("app: wbe", ""))}}, ""},
 		"undeclared port":       {[]Change{shop, byNumber}, `targets 8000, but deployment "shop" declares only "http" \(8080\)`},
 		"no port declared":      {[]Change{{After: app{ports: " "}.object()}, byNumber}, ""},
 		"Ingress, no Service":   {[]Change{ingress("name: wbe, port: {number: 80}")}, `service "wbe", which does not exist`},

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -91,7 +90,7 @@ type workload struct {
 }
 
 func workloadOf(change Change) *workload {
-	w := &workload{ref: change.Ref(), before: templateOf(change.Before), skip: change.Skip, serves: serves(change.kind())}
+	w := &workload{ref: change.Ref(), before: templateOf(change.Before), serves: serves(change.kind())}
 	w.after = w.before
 	if change.touched() {
 		w.after = templateOf(change.After)
@@ -149,22 +148,11 @@ func (w *workload) dropsPods() bool {
 }
 
 func owns(workload progress.Ref, pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	switch {
-	case workload.Kind == kinds.Pod.Kind:
-		return workload.Name == pod.Name
-	case owner == nil:
-		return false
-	case workload.Kind == kinds.Deployment.Kind:
-		return owner.Kind == kinds.ReplicaSet.Kind && owner.Name == workload.Name+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	}
-	return owner.Kind == workload.Kind && owner.Name == workload.Name
+	isThePod := workload.Kind == kinds.Pod.Kind && workload.Name == pod.Name
+	return isThePod || kinds.WorkloadOf(pod) == workload
 }
 
-func ofJob(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind == kinds.Job.Kind
-}
+func ofJob(pod *corev1.Pod) bool { return kinds.WorkloadOf(pod).Kind == kinds.Job.Kind }
 
 // longestPodPrefix is how much of a workload's name is sure to be in the names of its pods.
 const longestPodPrefix = 58
@@ -179,13 +167,14 @@ type workloadIndex struct {
 	byLabel     map[label][]*workload
 }
 
-func indexWorkloads(changes []Change) workloadIndex {
+func indexWorkloads(changes []Change, skips func(Change) bool) workloadIndex {
 	x := workloadIndex{byRef: map[progress.Ref]*workload{}, byPodPrefix: map[string][]*workload{}, byLabel: map[label][]*workload{}}
 	for _, change := range changes {
 		w := workloadOf(change)
 		if w == nil {
 			continue
 		}
+		w.skip = skips(change)
 		x.workloads = append(x.workloads, w)
 		x.byRef[w.ref] = w
 		prefix := w.ref.Name[:min(len(w.ref.Name), longestPodPrefix)]

@@ -199,6 +199,5 @@ func witnessApps(run *session.Session, finder selection.Finder, workloads []sele
 	if err := run.Prepare(apps); err != nil {
 		return nil, err
 	}
-	witness, err := serving.NewWitness(run, apply.NewWriter(run, finder.Cluster, apply.Options{}), run.Applied())
-	return func() error { return witness.Confirm(run.Applied()) }, err
+	return serving.Witness(run, apply.NewWriter(run, finder.Cluster, apply.Options{}), run.Applied), nil
 }
