@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -18,22 +19,14 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
-	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// document is where objects come from, with what was found in its YAML.
-type document struct {
-	*yamlfile.Document
-	yamlfile.Findings
-}
-
 // decode has kubectl's builder read one document.
-func (l *loader) decode(text *yamlfile.Document) ([]Object, error) {
-	findings, locate, err := l.Check(text)
-	if err != nil {
+func (l *loader) decode(d *yamlfile.Document) ([]Object, error) {
+	defer d.DropTree()
+	if err := l.Check(d); err != nil {
 		return nil, err
 	}
-	d := &document{text, findings}
 	infos, err := resource.NewLocalBuilder().
 		Unstructured().
 		Stream(bytes.NewReader(d.Text()), d.Source.File).
@@ -43,36 +36,29 @@ func (l *loader) decode(text *yamlfile.Document) ([]Object, error) {
 	if len(infos) > 1 {
 		err = errors.New("the builder has found a separator that YAML does not have")
 	}
-	if err != nil {
-		return nil, d.explain(err, locate)
-	}
-	if len(infos) == 0 {
+	if err == nil && len(infos) == 0 {
 		return nil, nil
 	}
-	return d.objectsIn(infos[0].Object.(runtime.Unstructured).UnstructuredContent(), nil, locate)
-}
-
-// explain finds out why the builder has refused a document. Its own error has no line, and quotes the object, which
-// may be a Secret.
-func (d *document) explain(refusal error, locate func(path) progress.Source) error {
+	if err == nil {
+		return objectsIn(d, infos[0].Object.(runtime.Unstructured).UnstructuredContent(), nil)
+	}
+	// The builder's error has no line, and quotes the object, which may be a Secret. So the cause is looked for.
 	var content any
 	if err := utilyaml.Unmarshal(d.Text(), &content); err != nil {
-		return d.SyntaxError(err)
+		return nil, d.SyntaxError(err)
 	}
-	if _, err := d.objectsIn(content, nil, locate); err != nil {
-		return err
-	}
-	return d.SyntaxError(refusal)
+	_, cause := objectsIn(d, content, nil)
+	return nil, cmp.Or(cause, d.SyntaxError(err))
 }
 
 // objectsIn gives the object at a place in the document, or the items of the List there. The builder can flatten Lists
 // too, but not nested ones, and it does not say which item an object was.
-func (d *document) objectsIn(content any, within path, locate func(path) progress.Source) (objects []Object, _ error) {
+func objectsIn(d *yamlfile.Document, content any, within path) (objects []Object, _ error) {
 	fields, isMap := content.(map[string]any)
 	if !isMap {
-		return nil, yamlfile.Errorf(locate(within), "expected an object with apiVersion and kind, but found %s", describe(content))
+		return nil, yamlfile.Errorf(d.Locate(within), "expected an object with apiVersion and kind, but found %s", describe(content))
 	}
-	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Source: locate(within), document: d, within: within}
+	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Source: d.Locate(within), document: d, within: within}
 	value, hasItems := fields["items"]
 	if !hasItems || object.GetKind() == "" {
 		return []Object{object}, object.checkIdentity()
@@ -86,7 +72,7 @@ func (d *document) objectsIn(content any, within path, locate func(path) progres
 		if typed, _ := item.(map[string]any); typed != nil && typed["kind"] == nil && typed["apiVersion"] == nil {
 			typed["apiVersion"], typed["kind"] = object.GetAPIVersion(), strings.TrimSuffix(object.GetKind(), "List")
 		}
-		inner, err := d.objectsIn(item, within.Then("items", yamlfile.Item(i)), locate)
+		inner, err := objectsIn(d, item, within.Then("items", yamlfile.Item(i)))
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +84,7 @@ func (d *document) objectsIn(content any, within path, locate func(path) progres
 // checkIdentity checks what selecting and naming an object rely on.
 func (o Object) checkIdentity() error {
 	// The getters below hide a wrong type.
-	for _, problem := range checkHeader(o.Object) {
+	for _, problem := range checkSchema(header, o.Object, nil, true) {
 		if !problem.unknown {
 			return o.invalid(problem.field, "%s", problem.text)
 		}

@@ -8,10 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
@@ -21,20 +19,8 @@ import (
 
 const parallelChecks = 8
 
-var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
-
 // checkFields looks for unknown fields and wrong types. A sound object of a known type or schema costs no request.
-func (r *resolver) checkFields(ctx context.Context, objects []Object) (err error) {
-	checkers := map[schema.GroupVersionKind]checker{}
-	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		if _, known := checkers[kind]; !known {
-			if checkers[kind], err = r.checkerOf(ctx, object); err != nil {
-				return err
-			}
-		}
-	}
-
+func (r *resolver) checkFields(ctx context.Context, objects []Object) error {
 	found := make([][]fieldError, len(objects))
 	answers := make([]serverAnswer, len(objects))
 	var refused atomic.Int32
@@ -46,7 +32,7 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) (err error
 		}
 		group.Go(func() (err error) {
 			defer crash.AsError(&err)
-			found[i], answers[i], err = r.checkObject(ctx, object, checkers[object.GroupVersionKind()])
+			found[i], answers[i], err = r.checkObject(ctx, object)
 			if len(found[i]) > 0 && r.Validate == Strict && !answers[i].forbidden {
 				refused.Add(1)
 			}
@@ -74,37 +60,16 @@ func (r *resolver) checkFields(ctx context.Context, objects []Object) (err error
 	return nil
 }
 
-// checkerOf is nil if only the server knows the fields of the object's kind.
-func (r *resolver) checkerOf(ctx context.Context, object Object) (checker, error) {
+// checkObject asks the server if there is no schema, or if a built-in one has objected: the server may be newer.
+func (r *resolver) checkObject(ctx context.Context, object Object) ([]fieldError, serverAnswer, error) {
 	kind := object.GroupVersionKind()
-	if compiled := builtInChecker(kind); compiled != nil || r.Validate == Ignore {
-		return compiled, nil
-	}
-	// A CRD in the input replaces the server's before any of its objects is written.
-	if crd := r.catalog.defined[kind.GroupKind()]; crd != nil {
-		return customChecker(crd, kind.Version), nil
-	}
-	live, err := r.cluster.Dynamic.Resource(crdResource).Get(ctx, object.Mapping.Resource.GroupResource().String(), metav1.GetOptions{})
-	if kube.Transient(err) || ctx.Err() != nil {
-		return nil, err
-	}
-	if err != nil || definitionOf(live) == nil { // It is an aggregated API, or we may not read CRDs.
-		return nil, nil
-	}
-	return customChecker(definitionOf(live), kind.Version), nil
-}
-
-// checkObject asks the server if there is no checker, or if a built-in type has objected: the server may be newer.
-func (r *resolver) checkObject(ctx context.Context, object Object, check checker) (found []fieldError, _ serverAnswer, _ error) {
-	if check != nil {
-		found = check(object.Object)
-	}
+	found := checkSchema(r.kinds[kind].schema, object.Object, nil, false)
 	serverWillWarn := r.Validate == Warn && !r.ReadOnly
 	if r.Validate == Ignore || serverWillWarn {
 		found = slices.DeleteFunc(found, func(wrong fieldError) bool { return wrong.unknown })
 	}
-	needsConfirming := len(found) > 0 && builtInChecker(object.GroupVersionKind()) != nil
-	unchecked := check == nil && !object.AwaitsCRD && r.Validate == Strict && !r.ReadOnly
+	needsConfirming := len(found) > 0 && builtInSchema(kind) != nil
+	unchecked := r.kinds[kind].schema == nil && !object.AwaitsCRD && r.Validate == Strict && !r.ReadOnly
 	if !needsConfirming && !unchecked {
 		return found, serverAnswer{}, nil
 	}

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/randfill"
 )
 
-func complaintsAbout(object Object, check checker) string {
+func complaintsAbout(object Object, schema *jsonSchema) string {
 	var lines []string
-	for _, complaint := range check(object.Object) {
+	for _, complaint := range checkSchema(schema, object.Object, nil, false) {
 		lines = append(lines, object.invalid(complaint.field, "%s", complaint.text).Error())
 	}
 	return strings.Join(lines, "\n")
@@ -45,10 +45,11 @@ func TestBuiltInFields(t *testing.T) {
 		{edited("- name: MODE", "  name: MODE"), ":17 (document 1): Deployment \"web\": " + container + ".env must be a list, but is a map"},
 		{edited("  replicas: 2", "  <<:\n    replica: 2"), ":8 "},
 		{"apiVersion: v1\nkind: List\nitems:\n" + item(edited("replicas", "replica")), ":10 "},
+		{strings.Replace(widgetCRD, "default: 1", "defualt: 1", 1), `.properties.size.defualt"; did you mean "default"?`},
 		{strings.Replace(secretWith(secret), "stringData", "data", 1), "data.password is not valid base64"},
 	} {
 		object := mustRead(t, stdin(test.text))[0]
-		got := complaintsAbout(object, builtInChecker(object.GroupVersionKind()))
+		got := complaintsAbout(object, builtInSchema(object.GroupVersionKind()))
 		if !strings.Contains(got, test.want) || strings.Contains(got, secret) {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
@@ -75,7 +76,7 @@ func TestEveryFieldOfEveryBuiltInKindIsKnown(t *testing.T) {
 		if err := errors.Join(err, json.Unmarshal(encoded, &fields)); err != nil {
 			t.Fatal(kind, err)
 		}
-		for _, complaint := range builtInChecker(kind)(fields) {
+		for _, complaint := range checkSchema(builtInSchema(kind), fields, nil, false) {
 			t.Errorf("%s: %s", kind, complaint.text)
 		}
 	}
@@ -125,11 +126,11 @@ func TestCustomResourceFields(t *testing.T) {
 		"{inner: {metadata: {nam: a}, sp: ec}}": {"spec.inner.metadata.nam", "spec.inner.sp"},
 	} {
 		objects := mustRead(t, stdin(widgetCRD+widget(spec)))
-		if got := complaintsAbout(objects[0], builtInChecker(objects[0].GroupVersionKind())); got != "" {
+		if got := complaintsAbout(objects[0], builtInSchema(objects[0].GroupVersionKind())); got != "" {
 			t.Fatal(got)
 		}
 		var got []string
-		for _, complaint := range customChecker(definitionOf(objects[0].Unstructured), "v1")(objects[1].Object) {
+		for _, complaint := range checkSchema(kindsDefinedBy(objects[0].Unstructured)[objects[1].GroupVersionKind()].schema, objects[1].Object, nil, false) {
 			got = append(got, complaint.field.String())
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

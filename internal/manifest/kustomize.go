@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -151,7 +152,7 @@ func (d *kustomizeDisk) sourceOf(object *resource.Resource) progress.Source {
 		return d.topSource()
 	}
 	if _, known := d.objects[file]; !known {
-		d.objects[file] = objectsInFile(file)
+		d.objects[file] = objectsAt(context.Background(), file)
 	}
 	// Prefixes and suffixes are allowed for: "prod-web-api" comes from "web-api" rather than from "web".
 	candidates := slices.DeleteFunc(slices.Clone(d.objects[file]), func(written Object) bool {
@@ -163,15 +164,4 @@ func (d *kustomizeDisk) sourceOf(object *resource.Resource) progress.Source {
 		return progress.Source{File: file}
 	}
 	return candidates[0].Source
-}
-
-// objectsInFile ignores errors. Kustomize has accepted the file, and they would cost only a line number.
-func objectsInFile(name string) (objects []Object) {
-	var l loader
-	_ = l.add(l.ReadFile(name))
-	for _, document := range l.documents {
-		decoded, _ := l.decode(document)
-		objects = append(objects, decoded...)
-	}
-	return objects
 }

@@ -32,7 +32,7 @@ type Object struct {
 	// AwaitsCRD says that the server does not serve this kind yet: a CRD in the same input defines it.
 	AwaitsCRD bool
 
-	document *document
+	document *yamlfile.Document
 	// within leads from the document's root to the object, if that is an item of a List.
 	within path
 }
@@ -73,7 +73,9 @@ type Options struct {
 	// ReadOnly is for runs that write nothing, and so may not be allowed a dry run. A doubtful field that
 	// the server cannot be asked about is then a warning.
 	ReadOnly bool
-	// Warn receives warnings, and Note what is being waited for. Either may be nil.
+	// Shallow are the paths that were read without their subfolders, where a missing CRD may lie.
+	Shallow []string
+	// Warn receives warnings, and Note what is being waited for.
 	Warn, Note func(string)
 }
 

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -154,11 +155,7 @@ func FuzzRead(f *testing.F) {
 			if object.GetKind() == "" || object.GetName()+object.GetGenerateName() == "" || object.Source.Line < 1 {
 				t.Fatalf("read %v at %+v", object.Object, object.Source)
 			}
-			check := builtInChecker(object.GroupVersionKind())
-			if check == nil {
-				check = checkHeader
-			}
-			for _, complaint := range check(object.Object) {
+			for _, complaint := range checkSchema(cmp.Or(builtInSchema(object.GroupVersionKind()), header), object.Object, nil, false) {
 				if line := object.document.Locate(object.within.Then(complaint.field...)).Line; line < 1 || line > len(text) {
 					t.Fatalf("%s is placed on line %d", complaint.field, line)
 				}

@@ -201,3 +201,11 @@ func (l *loader) decodeAll(ctx context.Context) ([]Object, error) {
 	}
 	return objects, joinProblems(problems)
 }
+
+// objectsAt reads what it can of a file, or of a folder and its subfolders. It only serves to improve a message.
+func objectsAt(ctx context.Context, path string) []Object {
+	var l loader
+	_ = l.addPattern(path, true)
+	objects, _ := l.decodeAll(ctx)
+	return objects
+}

@@ -3,12 +3,17 @@ package manifest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"maps"
 	"reflect"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -20,12 +25,12 @@ import (
 // annotations. It stores nothing in the cluster. After a transient error it may be called again with the same objects.
 func Resolve(ctx context.Context, c *kube.Cluster, objects []Object, options Options) ([]Object, error) {
 	options.Validate = cmp.Or(options.Validate, Strict)
-	r := resolver{Options: options, cluster: c, catalog: newCatalog(c.Discovery, objects)}
-	r.reportDocuments(objects)
-	if err := r.awaitDefinitions(ctx, objects); err != nil {
-		return nil, err
+	r := resolver{Options: options, cluster: c, defined: map[schema.GroupVersionKind]kindInfo{}, kinds: map[schema.GroupVersionKind]kindInfo{}}
+	for _, object := range objects {
+		maps.Copy(r.defined, kindsDefinedBy(object.Unstructured))
 	}
-	objects, err := r.mapKinds(objects)
+	r.reportDocuments(objects)
+	objects, err := r.mapKinds(ctx, objects)
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +46,7 @@ func Resolve(ctx context.Context, c *kube.Cluster, objects []Object, options Opt
 		}
 	}
 	for _, warning := range r.warnings {
-		if r.Warn != nil {
-			r.Warn(warning.Error())
-		}
+		r.Warn(warning.Error())
 	}
 	if err := joinProblems(r.problems); err != nil {
 		return nil, err
@@ -54,7 +57,8 @@ func Resolve(ctx context.Context, c *kube.Cluster, objects []Object, options Opt
 type resolver struct {
 	Options
 	cluster *kube.Cluster
-	catalog catalog
+	// defined has the kinds of the input's CRDs, and kinds those of its objects.
+	defined, kinds map[schema.GroupVersionKind]kindInfo
 
 	problems, warnings []error
 }
@@ -74,7 +78,7 @@ func (r *resolver) reportDocuments(objects []Object) {
 	if r.Validate == Ignore || r.NamesOnly {
 		return
 	}
-	var previous *document
+	var previous *yamlfile.Document
 	for _, object := range objects {
 		if object.document == nil || object.document == previous {
 			continue
@@ -87,65 +91,21 @@ func (r *resolver) reportDocuments(objects []Object) {
 	}
 }
 
-// awaitDefinitions waits for the kinds whose CRD is in the cluster, but not established yet.
-func (r *resolver) awaitDefinitions(ctx context.Context, objects []Object) error {
-	if r.NamesOnly {
-		return nil
-	}
-	seen := sets.New[schema.GroupVersionKind]()
+// mapKinds returns the objects whose kind is known.
+func (r *resolver) mapKinds(ctx context.Context, objects []Object) (mapped []Object, err error) {
 	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		if seen.Has(kind) || isBuiltIn(kind.Group) || r.catalog.definedInInput(kind) != nil {
+		info, known := r.kinds[object.GroupVersionKind()]
+		if !known {
+			if info, err = r.lookUp(ctx, object); err != nil {
+				return nil, err
+			}
+			r.kinds[object.GroupVersionKind()] = info
+		}
+		if info.mistake != "" {
+			r.problems = append(r.problems, object.invalid(path{info.field}, "%s", info.mistake))
 			continue
 		}
-		seen.Insert(kind)
-		if served, err := r.catalog.served(kind); served == nil && err == nil {
-			if _, err := r.cluster.AwaitDefinition(ctx, kind, r.note); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *resolver) note(text string) {
-	if r.Note != nil {
-		r.Note(text)
-	}
-}
-
-// mapKinds returns the objects whose kind is known.
-func (r *resolver) mapKinds(objects []Object) ([]Object, error) {
-	var mapped []Object
-	mistakes := map[schema.GroupVersionKind]mistake{}
-	servedAs := map[schema.GroupVersionKind]*meta.RESTMapping{}
-	for _, object := range objects {
-		kind := object.GroupVersionKind()
-		var err error
-		if servedAs[kind] == nil {
-			servedAs[kind], err = r.catalog.served(kind)
-		}
-		served := servedAs[kind]
-		defined := r.catalog.definedInInput(kind)
-		if err != nil && defined == nil {
-			return nil, progress.Errorf(progress.Errored, "%s: %w", yamlfile.Where(object.Source), err)
-		}
-		object.Mapping = served
-		if served == nil && !r.NamesOnly {
-			object.Mapping = defined
-			object.AwaitsCRD = true
-		}
-		if served == nil && defined == nil {
-			if _, explained := mistakes[kind]; !explained {
-				mistakes[kind] = r.catalog.explain(kind)
-			}
-			found := mistakes[kind]
-			goneWithItsCRD := r.NamesOnly && found.lacksCRD
-			if !goneWithItsCRD {
-				r.problems = append(r.problems, object.invalid(path{found.field}, "%s", found.text))
-				continue
-			}
-		}
+		object.Mapping, object.AwaitsCRD = info.mapping, info.awaitsCRD
 		mapped = append(mapped, object)
 	}
 	return mapped, nil
@@ -194,5 +154,64 @@ func (r *resolver) checkAnnotations(objects []Object) {
 		for _, warning := range warnings {
 			r.warnings = append(r.warnings, object.invalid(annotations, "%s", warning))
 		}
+	}
+}
+
+// stripExport removes what the server set from an object that "kubectl get" printed. Those fields describe one
+// object at one time, so a write that carries them conflicts. Any other object is left as kubectl would send it,
+// even with a resourceVersion, which on its own asks for that conflict.
+func stripExport(object *unstructured.Unstructured) {
+	created := object.GetCreationTimestamp()
+	versionAndStatus := object.GetResourceVersion() != "" && object.Object["status"] != nil
+	exported := object.GetUID() != "" || !created.IsZero() || versionAndStatus
+	if !exported {
+		return
+	}
+	switch object.GroupVersionKind().GroupKind() {
+	case schema.GroupKind{Kind: "Service"}:
+		stripAllocatedAddress(object)
+	case schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}:
+		stripGeneratedSelector(object)
+	}
+	remove(object, nil, "status")
+	remove(object, path{"metadata"}, "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "selfLink", "managedFields")
+	remove(object, path{"metadata", "annotations"}, corev1.LastAppliedConfigAnnotation,
+		"deployment.kubernetes.io/revision", appsv1.DeprecatedTemplateGeneration)
+	if len(object.GetAnnotations()) == 0 {
+		remove(object, path{"metadata"}, "annotations")
+	}
+	// Older servers print a null here, which would make every apply a change.
+	if stamp, found, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "metadata", "creationTimestamp"); found && stamp == nil {
+		remove(object, path{"spec", "template", "metadata"}, "creationTimestamp")
+	}
+}
+
+// stripAllocatedAddress removes a Service's address only when the last apply proves that nobody chose it.
+func stripAllocatedAddress(object *unstructured.Unstructured) {
+	var applied corev1.Service
+	if json.Unmarshal([]byte(object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) != nil {
+		return
+	}
+	address, _, _ := unstructured.NestedString(object.Object, "spec", "clusterIP")
+	if applied.Spec.ClusterIP == "" && len(applied.Spec.ClusterIPs) == 0 && address != corev1.ClusterIPNone {
+		remove(object, path{"spec"}, "clusterIP", "clusterIPs")
+	}
+}
+
+// stripGeneratedSelector removes the old Job's UID, with which the server refuses a new one.
+func stripGeneratedSelector(object *unstructured.Unstructured) {
+	if manual, _, _ := unstructured.NestedBool(object.Object, "spec", "manualSelector"); manual {
+		return
+	}
+	remove(object, path{"spec"}, "selector")
+	for _, labels := range []path{{"metadata", "labels"}, {"spec", "template", "metadata", "labels"}} {
+		remove(object, labels, batchv1.ControllerUidLabel, "controller-uid")
+	}
+}
+
+func remove(object *unstructured.Unstructured, parent path, names ...string) {
+	for _, name := range names {
+		unstructured.RemoveNestedField(object.Object, parent.Then(name)...)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -140,6 +141,18 @@ func TestKindOfAnAPIThatIsDownIsNotInvalid(t *testing.T) {
 		if progress.OutcomeOf(err) != progress.Errored || !strings.Contains(err.Error(), "down.example.com/v1 is unavailable") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestUnknownKindNamesItsCRDInASubfolder(t *testing.T) {
+	inDirectory(t, map[string]string{"app/w.yaml": widget("{}"), "app/crds/notes.yaml": "no: manifest", "app/crds/widgets.yaml": widgetCRD})
+	c, _ := futureCluster(t)
+	for path, want := range map[string]string{
+		"app":        "is in " + filepath.FromSlash("app/crds/widgets.yaml") + ", and subfolders are read only with -R",
+		"app/w.yaml": "install its CustomResourceDefinition first",
+	} {
+		_, err := Resolve(t.Context(), c, mustRead(t, Input{Files: []string{path}}), Options{Shallow: []string{path}})
+		wantInvalid(t, err, want)
 	}
 }
 

@@ -16,14 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
-	kubejson "sigs.k8s.io/json"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
 )
 
-// checker finds the unknown fields and the wrong types in an object, without a server.
-type checker func(object map[string]any) []fieldError
+// jsonSchema describes the fields of a kind, be that a custom or a built-in one.
+type jsonSchema = apiextensionsv1.JSONSchemaProps
 
 // fieldError is one field that does not fit. Its text never quotes a value.
 type fieldError struct {
@@ -33,164 +31,108 @@ type fieldError struct {
 	unknown bool
 }
 
-// builtInChecker is nil for a kind that is not compiled in.
-func builtInChecker(kind schema.GroupVersionKind) checker {
+// builtInSchema is nil for a kind that is not compiled in.
+func builtInSchema(kind schema.GroupVersionKind) *jsonSchema {
 	goType := scheme.Scheme.AllKnownTypes()[kind]
-	if kind == apiextensionsv1.SchemeGroupVersion.WithKind(kinds.CRD.Kind) {
+	if kind == apiextensionsv1.SchemeGroupVersion.WithKind(crdKind.Kind) {
 		goType = reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]()
 	}
 	if goType == nil {
 		return nil
 	}
-	return func(object map[string]any) []fieldError { return checkType(goType, object, nil) }
-}
-
-var headerFields = []string{"apiVersion", "kind", "metadata"}
-
-// checkHeader checks the part that objects of every kind have.
-func checkHeader(object map[string]any) []fieldError { return checkHeaderAt(object, nil) }
-
-func checkHeaderAt(object map[string]any, at path) []fieldError {
-	header := map[string]any{}
-	for _, name := range headerFields {
-		header[name] = object[name]
-	}
-	return checkType(reflect.TypeFor[metav1.PartialObjectMetadata](), header, at)
-}
-
-// checkType judges a value with the API server's own decoder. That stops at the first wrong type, loses the position
-// in a list and quotes the value, so a refused value is decoded again part by part. A sound one is decoded once.
-func checkType(goType reflect.Type, value any, at path) (found []fieldError) {
-	if goType.Kind() == reflect.Pointer {
-		goType = goType.Elem()
-	}
-	encoded, _ := json.Marshal(value) // It has come from JSON.
-	unknown, err := kubejson.UnmarshalStrict(encoded, reflect.New(goType).Interface(), kubejson.DisallowUnknownFields)
-	if err == nil && len(unknown) == 0 {
-		return nil
-	}
-	wanted := jsonTypes[goType.Kind()]
-	switch {
-	case specialTypes[goType] != "":
-		return wrongValue(at, specialTypes[goType])
-	case reflect.PointerTo(goType).Implements(reflect.TypeFor[json.Unmarshaler]()):
-		return wrongValue(at, "has a value that it cannot take")
-	case !fits(wanted, value):
-		return wrongType(at, wanted, value)
-	case wanted == "array":
-		for i, item := range value.([]any) {
-			found = append(found, checkType(goType.Elem(), item, at.Then(yamlfile.Item(i)))...)
-		}
-		return found
-	case wanted != "object":
-		return wrongValue(at, "is out of range")
-	}
-	known := fieldsOf(goType)
-	fields := value.(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		switch {
-		case goType.Kind() == reflect.Map:
-			found = append(found, checkType(goType.Elem(), fields[name], at.Then(name))...)
-		case known[name] != nil:
-			found = append(found, checkType(known[name], fields[name], at.Then(name))...)
-		default:
-			found = append(found, unknownField(at.Then(name), slices.Collect(maps.Keys(known))))
-		}
-	}
-	return found
-}
-
-// fieldsOf gives a struct's fields by their names in JSON.
-func fieldsOf(goType reflect.Type) map[string]reflect.Type {
-	if goType.Kind() != reflect.Struct {
-		return nil
-	}
-	fields := map[string]reflect.Type{}
-	for field := range goType.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous:
-			maps.Copy(fields, fieldsOf(field.Type))
-		case name != "" && name != "-":
-			fields[name] = field.Type
-		}
-	}
-	return fields
+	return schemaOf(goType, map[reflect.Type]*jsonSchema{})
 }
 
 var (
-	// specialTypes have a syntax of their own.
-	specialTypes = map[reflect.Type]string{
-		reflect.TypeFor[resource.Quantity]():  "must be a quantity, such as 500m, 2 or 128Mi",
-		reflect.TypeFor[intstr.IntOrString](): "must be a whole number or a string",
-		reflect.TypeFor[[]byte]():             "is not valid base64",
-		reflect.TypeFor[metav1.Time]():        "must be a time, such as 2026-01-31T12:00:00Z",
-	}
+	// header is the part that objects of every kind have.
+	header = schemaOf(reflect.TypeFor[metav1.PartialObjectMetadata](), map[reflect.Type]*jsonSchema{})
+
 	jsonTypes = map[reflect.Kind]string{
-		reflect.Struct: "object", reflect.Map: "object", reflect.Slice: "array", reflect.String: "string",
-		reflect.Bool: "boolean", reflect.Int32: "integer", reflect.Int64: "integer", reflect.Float64: "number",
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Int32: "integer", reflect.Int64: "integer", reflect.Float64: "number",
+	}
+	// goFormats are the Go types that take only some values of their JSON type. A value is tried by decoding it.
+	goFormats = map[string]struct {
+		goType reflect.Type
+		fault  string
+	}{
+		"go:Quantity":    {reflect.TypeFor[resource.Quantity](), "must be a quantity, such as 500m, 2 or 128Mi"},
+		"go:IntOrString": {reflect.TypeFor[intstr.IntOrString](), "must be a whole number or a string"},
+		"go:bytes":       {reflect.TypeFor[[]byte](), "is not valid base64"},
+		"go:Time":        {reflect.TypeFor[metav1.Time](), "must be a time, such as 2026-01-31T12:00:00Z"},
+		"go:int32":       {reflect.TypeFor[int32](), "is out of range"},
 	}
 )
 
-// customChecker is nil if the CRD has no schema for the version.
-func customChecker(crd *apiextensionsv1.CustomResourceDefinitionSpec, versionName string) checker {
-	for _, version := range crd.Versions {
-		if version.Name != versionName || version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
-			continue
+// schemaOf describes what the API server decodes into a Go type. A struct may contain itself, so structs remembers them.
+func schemaOf(goType reflect.Type, structs map[reflect.Type]*jsonSchema) *jsonSchema {
+	for name, format := range goFormats {
+		if format.goType == goType {
+			return &jsonSchema{Type: jsonTypes[goType.Kind()], Format: name}
 		}
-		if crd.PreserveUnknownFields {
-			return checkHeader
-		}
-		root := *version.Schema.OpenAPIV3Schema
-		root.XEmbeddedResource = true
-		return func(object map[string]any) []fieldError { return checkSchema(&root, object, nil, false) }
 	}
-	return nil
+	switch kind := goType.Kind(); {
+	case reflect.PointerTo(goType).Implements(reflect.TypeFor[json.Unmarshaler]()):
+		return &jsonSchema{XPreserveUnknownFields: new(true)}
+	case kind == reflect.Pointer:
+		return schemaOf(goType.Elem(), structs)
+	case kind == reflect.Slice:
+		return &jsonSchema{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: schemaOf(goType.Elem(), structs)}}
+	case kind == reflect.Map:
+		return &jsonSchema{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Schema: schemaOf(goType.Elem(), structs)}}
+	case kind != reflect.Struct:
+		return &jsonSchema{Type: jsonTypes[kind]}
+	case structs[goType] == nil:
+		properties := map[string]jsonSchema{}
+		structs[goType] = &jsonSchema{Type: "object", Properties: properties}
+		for field := range goType.Fields() {
+			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+			case name == "" && field.Anonymous:
+				maps.Copy(properties, schemaOf(field.Type, structs).Properties)
+			case name != "" && name != "-":
+				properties[name] = *schemaOf(field.Type, structs)
+			}
+		}
+	}
+	return structs[goType]
 }
 
-// checkSchema finds the wrong types in a custom resource, and the fields that the server would prune. The server
-// cannot tell before the CRD is installed, and after that only for a request per object.
+// checkSchema finds the wrong types in a value, and the fields that the server would drop. The server cannot tell
+// before a CRD is installed, and otherwise only for a request per object, in words that may quote a Secret.
 //
-// A list that preserves unknown fields passes that on to its items, as preserve.
-func checkSchema(schema *apiextensionsv1.JSONSchemaProps, value any, at path, preserve bool) (found []fieldError) {
+// preserve allows unknown fields in the value itself. A list that has it passes it on to its items.
+func checkSchema(schema *jsonSchema, value any, at path, preserve bool) (found []fieldError) {
 	if schema == nil || value == nil {
 		return nil
 	}
 	if typeNames[schema.Type] != "" && !fits(schema.Type, value) {
-		return wrongType(slices.Clone(at), schema.Type, value)
+		return wrongType(at, schema.Type, value)
+	}
+	if format, ok := goFormats[schema.Format]; ok {
+		encoded, _ := json.Marshal(value) // It has come from JSON.
+		if json.Unmarshal(encoded, reflect.New(format.goType).Interface()) != nil {
+			return wrongValue(at, format.fault)
+		}
 	}
 	preserve = preserve || ptr.Deref(schema.XPreserveUnknownFields, false)
-	switch value := value.(type) {
-	case []any:
-		if schema.Items == nil {
-			return nil
+	if items, isList := value.([]any); isList && schema.Items != nil {
+		for i, item := range items {
+			found = append(found, checkSchema(schema.Items.Schema, item, at.Then(yamlfile.Item(i)), preserve)...)
 		}
-		for i, item := range value {
-			found = append(found, checkSchema(schema.Items.Schema, item, append(at, yamlfile.Item(i)), preserve)...)
-		}
-	case map[string]any:
-		return checkProperties(schema, value, at, preserve)
 	}
-	return found
-}
-
-func checkProperties(schema *apiextensionsv1.JSONSchemaProps, fields map[string]any, at path, preserve bool) (found []fieldError) {
-	var header []string
+	fields, _ := value.(map[string]any)
+	properties := schema.Properties
 	if schema.XEmbeddedResource {
-		header = headerFields
-		found = checkHeaderAt(fields, at)
+		properties = maps.Collect(maps.All(properties))
+		maps.Copy(properties, header.Properties)
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		value := fields[name]
-		property, declared := schema.Properties[name]
-		switch {
-		case slices.Contains(header, name):
+		switch property, declared := properties[name]; {
 		case declared:
-			found = append(found, checkSchema(&property, value, append(at, name), false)...)
+			found = append(found, checkSchema(&property, fields[name], at.Then(name), false)...)
 		case schema.AdditionalProperties != nil:
-			found = append(found, checkSchema(schema.AdditionalProperties.Schema, value, append(at, name), false)...)
+			found = append(found, checkSchema(schema.AdditionalProperties.Schema, fields[name], at.Then(name), false)...)
 		case !preserve:
-			known := slices.AppendSeq(slices.Clone(header), maps.Keys(schema.Properties))
-			found = append(found, unknownField(at.Then(name), known))
+			found = append(found, unknownField(at.Then(name), slices.Collect(maps.Keys(properties))))
 		}
 	}
 	return found

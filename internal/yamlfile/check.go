@@ -9,12 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	yaml "go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
-
-	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // UnrenderedTemplate is the cause given for "{{ }}" in a place where it cannot be meant.
@@ -26,88 +23,71 @@ const (
 	noBreakIndentation   = "the line is indented with no-break spaces, as text copied from a web page often is; use plain spaces"
 )
 
-// Findings are what [Reader.Check] has found in a document that can be used.
-type Findings struct {
-	// Conflicts are the keys that are given twice with different values.
-	Conflicts []error
-	Warnings  []error
-}
-
 // Check applies the limits to a document, and finds the YAML that is broken or would not be read as its author meant.
-// The function that it returns locates a field without parsing again. Check is safe for concurrent use.
-func (r *Reader) Check(d *Document) (found Findings, locate func(Path) progress.Source, _ error) {
+// It may be called for several documents at once.
+func (r *Reader) Check(d *Document) (err error) {
 	if err := d.checkSize(); err != nil {
-		return found, nil, err
+		return err
 	}
-	root, err := d.parse()
-	if err != nil {
-		return found, nil, d.SyntaxError(err)
+	if d.root, err = d.parse(); err != nil {
+		return d.SyntaxError(err)
 	}
-	if _, err := r.measure(d, root, map[*yaml.Node]extent{}); err != nil {
-		return found, nil, err
+	if _, err := r.measure(d, d.root, map[*yaml.Node]extent{}); err != nil {
+		return err
 	}
-	inspector := inspector{Document: d, root: root, misencoded: !utf8.Valid(d.text)}
-	err = inspector.inspect(root)
-	return inspector.Findings, func(field Path) progress.Source { return d.locate(root, field) }, err
+	return d.inspect(d.root)
 }
 
-// inspector looks for mistakes that kubectl's parser accepts.
-type inspector struct {
-	*Document
-	Findings
-	root       *yaml.Node
-	misencoded bool
-}
-
-func (in *inspector) inspect(node *yaml.Node) error {
-	if in.misencoded && strings.Contains(node.Value, replacementCharacter) {
-		return Errorf(in.at(node.Line), "the text is not valid UTF-8; save the file as UTF-8")
+// inspect looks for mistakes that kubectl's parser accepts.
+func (d *Document) inspect(node *yaml.Node) error {
+	if d.misencoded && strings.Contains(node.Value, replacementCharacter) {
+		return Errorf(d.at(node.Line), "the text is not valid UTF-8; save the file as UTF-8")
 	}
 	if node.Kind == yaml.MappingNode {
-		if err := in.inspectKeys(node); err != nil {
+		if err := d.inspectKeys(node); err != nil {
 			return err
 		}
 	}
 	for _, inner := range node.Content {
-		if err := in.inspect(inner); err != nil {
+		if err := d.inspect(inner); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (in *inspector) inspectKeys(mapping *yaml.Node) error {
+func (d *Document) inspectKeys(mapping *yaml.Node) error {
 	earlier := make(map[string]int, len(mapping.Content)/2)
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
-		at := in.at(key.Line)
+		at := d.at(key.Line)
 		switch {
 		case key.Kind == yaml.MappingNode:
 			return Errorf(at, UnrenderedTemplate)
 		case key.Style == 0 && strings.HasPrefix(key.Value, noBreakSpace):
 			return Errorf(at, noBreakIndentation)
 		case isMerge(key):
-			in.inspectMerge(mapping.Content[:i], value)
+			d.inspectMerge(mapping.Content[:i], value)
 			continue
 		case key.Kind != yaml.ScalarNode:
 			continue
 		case key.Style == 0 && slices.Contains(oldBooleans, key.Value):
-			in.Warnings = append(in.Warnings, Errorf(at, "the key %s is read as true or false, as kubectl reads it; put it in quotes to keep it", key.Value))
+			d.Warnings = append(d.Warnings, Errorf(at, "the key %s is read as true or false, as kubectl reads it; put it in quotes to keep it", key.Value))
 		}
 		first, repeated := earlier[key.Value]
 		earlier[key.Value] = i
 		if !repeated {
 			continue
 		}
-		firstLine := in.at(mapping.Content[first].Line).Line
+		firstLine := d.at(mapping.Content[first].Line).Line
 		startsAnObject := key.Value == "apiVersion" || key.Value == "kind"
 		switch {
-		case mapping == in.root && startsAnObject:
+		case mapping == d.root && startsAnObject:
 			return Errorf(at, `duplicate key %q (first on line %d); is a "---" missing between two objects?`, key.Value, firstLine)
 		case sameValue(mapping.Content[first+1], value):
-			in.Warnings = append(in.Warnings, Errorf(at, "duplicate key %q (first on line %d, with the same value)", key.Value, firstLine))
+			d.Warnings = append(d.Warnings, Errorf(at, "duplicate key %q (first on line %d, with the same value)", key.Value, firstLine))
 		default:
-			in.Conflicts = append(in.Conflicts, Errorf(at, "duplicate key %q (first on line %d)", key.Value, firstLine))
+			d.Conflicts = append(d.Conflicts, Errorf(at, "duplicate key %q (first on line %d)", key.Value, firstLine))
 		}
 	}
 	return nil
@@ -117,10 +97,10 @@ func (in *inspector) inspectKeys(mapping *yaml.Node) error {
 var oldBooleans = strings.Fields("y Y yes Yes YES n N no No NO on On ON off Off OFF")
 
 // inspectMerge warns where kubectl departs from YAML: it lets a merge replace the keys above it.
-func (in *inspector) inspectMerge(above []*yaml.Node, sources *yaml.Node) {
+func (d *Document) inspectMerge(above []*yaml.Node, sources *yaml.Node) {
 	for i := 0; i < len(above); i += 2 {
 		if _, value := merged(sources, above[i].Value); value != nil && !sameValue(value, above[i+1]) {
-			in.Warnings = append(in.Warnings, Errorf(in.at(above[i].Line),
+			d.Warnings = append(d.Warnings, Errorf(d.at(above[i].Line),
 				`the "<<" below replaces the value of %q, as in kubectl; move the "<<" above it to keep the value`, above[i].Value))
 		}
 	}
@@ -192,7 +172,7 @@ func (d *Document) SyntaxError(err error) error {
 	}
 	// For these, kubectl's parser names the line of the fault, and the newer one the start of the block around it.
 	if structuralError.MatchString(err.Error()) || strings.Contains(err.Error(), "tab character") {
-		_, exact := kubeyaml.YAMLToJSON(d.Text())
+		_, exact := kubeyaml.YAMLToJSON(d.text)
 		err = cmp.Or(exact, err)
 	}
 

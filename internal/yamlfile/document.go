@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	yaml "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -24,13 +25,17 @@ type Document struct {
 	Source progress.Source
 	// Generated is true if the user has never seen the text. All its fields are then reported at Source.
 	Generated bool
+	// Conflicts are the keys that are given twice with different values. [Reader.Check] finds them and the Warnings.
+	Conflicts, Warnings []error
 
 	text []byte
+	// misencoded is true if text has replacements for bytes that are not UTF-8. They do no harm in comments.
+	misencoded bool
 	// firstLine is the line of the file on which text starts.
 	firstLine int
 	// items is the length of a List, counted without parsing it.
 	items int
-	// root is kept only once a line has been asked for, since it is many times larger than the text.
+	// root is the parsed text, or nil.
 	root *yaml.Node
 }
 
@@ -61,7 +66,8 @@ func (r *Reader) Documents(file File) (documents []*Document, _ error) {
 			at.Document++
 		}
 		for value := range jsonValues(section) {
-			d := &Document{text: value, firstLine: line, items: countItems(value)}
+			d := &Document{firstLine: line, items: countItems(value), misencoded: !utf8.Valid(value)}
+			d.text = bytes.ToValidUTF8(value, []byte(replacementCharacter))
 			if line += bytes.Count(value, []byte("\n")); isEmpty(value) {
 				continue
 			}
@@ -120,12 +126,12 @@ func jsonValues(text []byte) iter.Seq[[]byte] {
 	}
 }
 
-// Text is the document in UTF-8. Other bytes are replaced, so that they do no harm in comments.
-func (d *Document) Text() []byte { return bytes.ToValidUTF8(d.text, []byte(replacementCharacter)) }
+// Text is the document in UTF-8.
+func (d *Document) Text() []byte { return d.text }
 
 // parse gives an empty node for the rare JSON whose escapes YAML lacks.
 func (d *Document) parse() (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(d.Text()))
+	decoder := yaml.NewDecoder(bytes.NewReader(d.text))
 	var document yaml.Node
 	if err := decoder.Decode(&document); err != nil {
 		if json.Valid(d.text) {
@@ -154,18 +160,17 @@ func (d *Document) lineAt(offset int) int {
 	return 1 + bytes.Count(d.text[:max(0, offset)], []byte("\n"))
 }
 
-// Locate finds a field, or else the nearest thing around it. It parses the document again, so it is for errors.
+// DropTree frees what has been parsed, which is many times larger than the text. Locate then parses it again.
+func (d *Document) DropTree() { d.root = nil }
+
+// Locate finds a field, or else the nearest thing around it.
 func (d *Document) Locate(field Path) progress.Source {
 	if d.root == nil {
 		if d.root, _ = d.parse(); d.root == nil {
 			return d.Source
 		}
 	}
-	return d.locate(d.root, field)
-}
-
-func (d *Document) locate(node *yaml.Node, field Path) progress.Source {
-	line := node.Line
+	node, line := d.root, d.root.Line
 	for _, step := range field {
 		var key *yaml.Node
 		if key, node = child(node, step); node == nil {
@@ -181,7 +186,7 @@ func child(node *yaml.Node, step string) (key, value *yaml.Node) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if index, ok := ItemIndex(step); ok && node.Kind == yaml.SequenceNode && index < len(node.Content) {
+	if index, ok := itemIndex(step); ok && node.Kind == yaml.SequenceNode && index < len(node.Content) {
 		return node.Content[index], node.Content[index]
 	}
 	// Of repeated keys, the last one wins.
@@ -222,8 +227,8 @@ func (p Path) String() string { return strings.ReplaceAll(strings.Join(p, "."), 
 // Item is the step to a list's item.
 func Item(index int) string { return "[" + strconv.Itoa(index) + "]" }
 
-// ItemIndex is the reverse of [Item].
-func ItemIndex(step string) (index int, ok bool) {
+// itemIndex is the reverse of [Item].
+func itemIndex(step string) (index int, ok bool) {
 	digits, bracketed := strings.CutPrefix(step, "[")
 	index, err := strconv.Atoi(strings.TrimSuffix(digits, "]"))
 	return index, bracketed && err == nil && index >= 0

@@ -171,6 +171,9 @@ func (m Manifest) read(ctx context.Context) ([]manifest.Object, error) {
 // resolve checks what read returned against the cluster. Of options, the caller sets Namespace and how much to check.
 func (m Manifest) resolve(run *session.Session, c *kube.Cluster, objects []manifest.Object, options manifest.Options) ([]manifest.Object, error) {
 	options.EnforceNamespace = m.EnforceNamespace
+	if !m.Recursive {
+		options.Shallow = m.Files
+	}
 	options.Warn = func(warning string) { run.Warnf("%s", warning) }
 	options.Note = func(note string) { run.Notef("%s", note) }
 	for _, object := range objects {

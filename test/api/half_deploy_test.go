@@ -182,7 +182,7 @@ func TestRefusalNamesTheFieldAndTheWayOut(t *testing.T) {
 
 	ns.Write("app/widget.yaml", "{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: w}}")
 	ns.Write("app/crds/widgets.yaml", lab.YAML(ns.WidgetCRD("{type: object}")))
-	ns.Run("-f", "app").WantExit(2).WantStderr(`unknown kind "Widget".*subfolders are read only with -R`)
+	ns.Run("-f", "app").WantExit(2).WantStderr(`unknown kind "Widget".*app/crds/widgets.yaml.* -R`)
 	ns.Run("-f", "app", "-R").WantExit(0)
 }
 
