@@ -1,11 +1,18 @@
+// Package printers shows the events of a run: as plain lines, a live view or JSON, and in report files.
+//
+// [New] gives the printer for a program's standard streams, [NewReport] one for a file, and [Multi] joins them.
+// Pass a printer's Print method as the run's event callback, and close it when the run has returned.
+//
+// Text from the cluster stays text in every printer: it cannot control a terminal or a CI runner, or break a
+// report's syntax.
 package printers
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -52,28 +59,23 @@ func New(options Options) (Printer, error) {
 	if !slices.Contains([]string{"", "plain", "live", "json"}, options.Format) {
 		return nil, progress.Errorf(progress.Invalid, "unknown output format %q: use plain, live or json", options.Format)
 	}
-	streams := newStreams(options.Out, options.ErrOut)
-	if options.getenv("GITHUB_ACTIONS") != "true" {
-		return options.printer(streams, streams.show), nil
+	p := &streamPrinter{out: stream{writer: options.Out}, errOut: stream{writer: options.ErrOut}}
+	sink := p.show
+	if options.getenv("GITHUB_ACTIONS") == "true" {
+		p.job = &github.Job{Sink: p.show, Workspace: options.getenv("GITHUB_WORKSPACE"), SummaryFile: options.getenv("GITHUB_STEP_SUMMARY")}
+		sink = p.job.Show
 	}
-	fold := &github.Fold{Sink: streams.show}
-	return actionsPrinter{
-		Printer:     options.printer(streams, fold.Show),
-		fold:        fold,
-		workspace:   options.getenv("GITHUB_WORKSPACE"),
-		summaryFile: options.getenv("GITHUB_STEP_SUMMARY"),
-	}, nil
-}
-
-func (o Options) printer(streams *streams, sink plain.Sink) Printer {
-	if o.Format == "json" {
-		return &jsonPrinter{streams: streams, quiet: o.Quiet, verbose: o.Verbose}
+	lines := plain.Options{Quiet: options.Quiet, Verbose: options.Verbose, Timestamps: options.Timestamps}
+	switch terminal, isTerminal := live.Terminal(options.Out); {
+	case options.Format == "json":
+		p.print = p.asJSON(lines)
+	case isTerminal && options.wantsLive():
+		p.live = live.New(terminal, options.ErrOut, options.Environ, lines, p.show)
+		p.print = p.live.Print
+	default:
+		p.print = plain.New(lines, sink).Print
 	}
-	lines := plain.Options{Quiet: o.Quiet, Verbose: o.Verbose, Timestamps: o.Timestamps}
-	if terminal, ok := live.Terminal(o.Out); ok && o.wantsLive() {
-		return livePrinter{live.New(terminal, o.ErrOut, o.Environ, lines, streams.show), streams}
-	}
-	return plainPrinter{plain.New(lines, sink), streams}
+	return p, nil
 }
 
 func (o Options) wantsLive() bool {
@@ -95,21 +97,6 @@ func (o Options) getenv(name string) string {
 	return ""
 }
 
-type livePrinter struct {
-	*live.Printer
-	streams *streams
-}
-
-func (p livePrinter) Close() error {
-	p.Hide()
-	return p.streams.Close()
-}
-
-type plainPrinter struct {
-	*plain.Printer
-	*streams
-}
-
 // Multi returns a printer that passes everything on to each of the given ones, in order.
 func Multi(printers ...Printer) Printer { return multi(printers) }
 
@@ -129,91 +116,61 @@ func (m multi) Close() error {
 	return errors.Join(errs...)
 }
 
-// jsonPrinter writes each event as one line, in one write.
-type jsonPrinter struct {
-	streams        *streams
-	quiet, verbose bool
-	silence        plain.Silence
-	err            error
+// streamPrinter prints to a program's standard output and standard error.
+type streamPrinter struct {
+	out, errOut stream
+	print       func(progress.Event)
+	// live is nil in the other formats, and job outside GitHub Actions.
+	live *live.Printer
+	job  *github.Job
 }
 
-func (p *jsonPrinter) Print(event progress.Event) {
-	switch {
-	case event.Type == progress.EventResult:
-		// Whoever pipes the events into a program should still see why the command failed.
-		if event.Result.Outcome != progress.Succeeded {
-			p.streams.show(plain.Block{Kind: plain.Failure, Lines: explain.Sentence("error: ", event.Result.Message)})
-		}
-	case p.quiet,
-		event.Type == progress.EventDebug && !p.verbose,
-		event.Type == progress.EventWaiting && !p.silence.TooLong(event.Time):
-		return
-	}
-	p.silence.Break(event.Time)
-
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(event); err != nil {
-		p.err = fmt.Errorf("cannot encode a %s event: %w", event.Type, err)
-		return
-	}
-	p.streams.out.write(string(safe.JSON(line.Bytes())))
-}
-
-func (p *jsonPrinter) Close() error { return errors.Join(p.err, p.streams.Close()) }
-
-// actionsPrinter adds annotations and a job summary to another printer's output.
-type actionsPrinter struct {
-	Printer
-	fold                   *github.Fold
-	workspace, summaryFile string
-}
-
-func (p actionsPrinter) Print(event progress.Event) {
-	p.Printer.Print(event)
-	if event.Type != progress.EventResult {
-		return
-	}
-	p.fold.End()
-	// The runner takes commands from standard error too, where they do not spoil -o json.
-	if annotations := github.Annotations(event.Result, p.workspace); len(annotations) > 0 {
-		p.fold.Show(plain.Block{Kind: plain.Failure, Lines: annotations})
-	}
-	if p.summaryFile == "" {
-		return
-	}
-	summary, err := report.Markdown(event.Result, event.Time)
-	if err == nil {
-		err = report.Append(p.summaryFile, fmt.Appendf(nil, "\n%s", summary))
-	}
-	// Nobody asked for the summary, so its loss must not fail the command.
-	if err != nil {
-		p.fold.Show(plain.Block{Kind: plain.Warning, Lines: explain.Sentence("Warning: ", "cannot write the job summary: "+err.Error())})
-	}
-}
-
-// streams are a program's standard output and standard error.
-type streams struct{ out, errOut stream }
-
-func newStreams(out, errOut io.Writer) *streams {
-	return &streams{out: stream{writer: out}, errOut: stream{writer: errOut}}
-}
-
-func (s *streams) show(block plain.Block) {
-	if block.IsDiagnostic() {
-		s.errOut.write(block.String())
-	} else {
-		s.out.write(block.String())
+func (p *streamPrinter) Print(event progress.Event) {
+	p.print(event)
+	if p.job != nil && event.Type == progress.EventResult {
+		p.job.Finish(event.Result)
 	}
 }
 
 // Close reports lost output. Trouble with standard error has nowhere to be reported.
-func (s *streams) Close() error {
-	if s.out.err == nil || readerLeft(s.out.err) {
+func (p *streamPrinter) Close() error {
+	if p.live != nil {
+		p.live.Hide()
+	}
+	if p.out.err == nil || readerLeft(p.out.err) {
 		return nil
 	}
-	return fmt.Errorf("cannot write the output: %w", s.out.err)
+	return fmt.Errorf("cannot write the output: %w", p.out.err)
+}
+
+func (p *streamPrinter) show(block plain.Block) {
+	if block.IsDiagnostic() {
+		p.errOut.write(block.String())
+	} else {
+		p.out.write(block.String())
+	}
+}
+
+// asJSON writes each event as one line, in one write.
+func (p *streamPrinter) asJSON(options plain.Options) func(progress.Event) {
+	var silence plain.Silence
+	return func(event progress.Event) {
+		switch {
+		case event.Type == progress.EventResult:
+			// Whoever pipes the events into a program should still see why the command failed.
+			if event.Result.Outcome != progress.Succeeded {
+				p.show(plain.Block{Kind: plain.Failure, Lines: explain.Sentence("error: ", event.Result.Message)})
+			}
+		case options.Quiet,
+			event.Type == progress.EventDebug && !options.Verbose,
+			event.Type == progress.EventWaiting && !silence.TooLong(event.Time):
+			return
+		}
+		silence.Break(event.Time)
+		line, err := safe.JSON(event, "")
+		p.out.write(string(line))
+		p.out.err = cmp.Or(p.out.err, err)
+	}
 }
 
 // stream writes until the first error, and keeps that.
@@ -236,3 +193,45 @@ func readerLeft(err error) bool {
 	}
 	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
 }
+
+// NewReport returns a printer that writes the run's result to a file, whatever the outcome. The spec is
+// KIND=FILE, where KIND is json, junit, markdown, metrics or text.
+//
+// It checks that the file can be written, but changes nothing until the result comes. Its error has the
+// outcome [progress.Invalid].
+func NewReport(spec string) (Printer, error) {
+	kinds := strings.Join(slices.Sorted(maps.Keys(report.Formats)), ", ")
+	kind, path, _ := strings.Cut(spec, "=")
+	if path == "" {
+		return nil, progress.Errorf(progress.Invalid, "report %q is not KIND=FILE, where KIND is one of %s", spec, kinds)
+	}
+	if report.Formats[kind] == nil {
+		return nil, progress.Errorf(progress.Invalid, "unknown kind of report %q: use one of %s", kind, kinds)
+	}
+	file, err := report.Check(path)
+	if err != nil {
+		return nil, progress.Errorf(progress.Invalid, "cannot write the %s report: %w", kind, err)
+	}
+	return &reportPrinter{kind: kind, file: file}, nil
+}
+
+type reportPrinter struct {
+	kind string
+	file report.File
+	err  error
+}
+
+func (p *reportPrinter) Print(event progress.Event) {
+	if event.Type != progress.EventResult {
+		return
+	}
+	content, err := report.Formats[p.kind](event.Result, event.Time)
+	if err == nil {
+		err = p.file.Write(content)
+	}
+	if err != nil {
+		p.err = fmt.Errorf("cannot write the %s report: %w", p.kind, err)
+	}
+}
+
+func (p *reportPrinter) Close() error { return p.err }

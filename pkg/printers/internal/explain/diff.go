@@ -14,15 +14,6 @@ var actionMarks = map[progress.DiffAction]string{
 	progress.DiffKept: "=", progress.DiffUnchanged: "=", progress.DiffUnknown: "?",
 }
 
-// DiffNames knows the objects of a diff.
-func DiffNames(result *progress.Result) *Names {
-	names := &Names{Namespace: result.Namespace}
-	for _, object := range result.Diff.Objects {
-		names.Add(object.Object)
-	}
-	return names
-}
-
 // Changes lists a diff's objects with their fields. Each line starts with a mark, as in a unified diff. Unchanged
 // objects and the content of new ones are left out unless all are asked for.
 func Changes(d *progress.Diff, names *Names, all bool) (lines []string) {

@@ -152,38 +152,39 @@ func list(names []string, total int) string {
 // shares its name with another. The zero value knows no object.
 type Names struct {
 	// Namespace is the run's, or empty.
-	Namespace      string
-	firstNamespace map[progress.Ref]string
-	shared         map[progress.Ref]bool
+	Namespace string
+	// seenIn has the namespaces of each name, which is a Ref without one.
+	seenIn map[progress.Ref][]string
 }
 
-// NamesOf knows the workloads of a result.
+// NamesOf knows the workloads of a result, and the objects of its diff.
 func NamesOf(result *progress.Result) *Names {
 	names := &Names{Namespace: result.Namespace}
 	for _, workload := range result.Workloads {
 		names.Add(workload.Object)
+	}
+	if result.Diff != nil {
+		for _, object := range result.Diff.Objects {
+			names.Add(object.Object)
+		}
 	}
 	return names
 }
 
 // Add makes an object known.
 func (n *Names) Add(object progress.Ref) {
-	if n.firstNamespace == nil {
-		n.firstNamespace = map[progress.Ref]string{}
-		n.shared = map[progress.Ref]bool{}
+	if n.seenIn == nil {
+		n.seenIn = map[progress.Ref][]string{}
 	}
-	name := withoutNamespace(object)
-	if first, known := n.firstNamespace[name]; !known {
-		n.firstNamespace[name] = object.Namespace
-	} else if first != object.Namespace {
-		n.shared[name] = true
+	if name := withoutNamespace(object); !slices.Contains(n.seenIn[name], object.Namespace) {
+		n.seenIn[name] = append(n.seenIn[name], object.Namespace)
 	}
 }
 
 // NeedsNamespace reports whether the object's kind and name alone would mislead.
 func (n *Names) NeedsNamespace(object progress.Ref) bool {
 	isElsewhere := n.Namespace != "" && object.Namespace != "" && object.Namespace != n.Namespace
-	return isElsewhere || n.shared[withoutNamespace(object)]
+	return isElsewhere || len(n.seenIn[withoutNamespace(object)]) > 1
 }
 
 // Qualify adds the object's namespace to a message about it, if it needs one. It does not escape.

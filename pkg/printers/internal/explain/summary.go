@@ -117,19 +117,28 @@ func Counts(workload progress.Workload) string {
 // IsJob reports whether the object's replicas count completions.
 func IsJob(object progress.Ref) bool { return object.Group == "batch" && object.Kind == "Job" }
 
+// Phase is a part of a pod's start.
+type Phase struct {
+	Name string
+	Took progress.Duration
+}
+
+// Phases lists those of a timing, which may be nil, in order.
+func Phases(t *progress.Timing) []Phase {
+	if t == nil {
+		return nil
+	}
+	return []Phase{{"scheduling", t.Scheduling}, {"image pull", t.ImagePull}, {"init", t.Init}, {"start", t.Start}, {"readiness", t.Readiness}}
+}
+
 // Timing names a pod and says where its time went. It leaves out the phases that took none.
 func Timing(timing *progress.Timing) string {
 	var phases []string
-	add := func(phase string, took progress.Duration) {
-		if took.String() != "0s" {
-			phases = append(phases, phase+" "+took.String())
+	for _, phase := range Phases(timing) {
+		if phase.Took.String() != "0s" {
+			phases = append(phases, phase.Name+" "+phase.Took.String())
 		}
 	}
-	add("scheduling", timing.Scheduling)
-	add("image pull", timing.ImagePull)
-	add("init", timing.Init)
-	add("start", timing.Start)
-	add("readiness", timing.Readiness)
 	return safe.Line(timing.Pod) + ": " + cmp.Or(strings.Join(phases, ", "), "ready at once")
 }
 

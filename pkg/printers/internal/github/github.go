@@ -1,4 +1,5 @@
-// Package github writes the workflow commands of GitHub Actions: annotations and folded groups.
+// Package github writes the workflow commands of GitHub Actions: annotations and folded groups. It also writes
+// the job summary.
 package github
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/plain"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/report"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -19,9 +21,8 @@ import (
 // maxAnnotations is how many errors GitHub shows for one step.
 const maxAnnotations = 10
 
-// Annotations gives an ::error command for each failure, on its manifest's file and line if those are known.
-// The workspace is the root of the repository.
-func Annotations(result *progress.Result, workspace string) []string {
+// annotations gives an ::error command for each failure, on its manifest's file and line if those are known.
+func annotations(result *progress.Result, workspace string) []string {
 	var commands []string
 	if explain.Unexplained(result) {
 		title := "rollout-watch: " + cmp.Or(string(result.Cause), string(result.Outcome))
@@ -65,32 +66,45 @@ func property(value string) string {
 	return strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C").Replace(safe.Line(value))
 }
 
-// Fold puts a run's progress into groups, and leaves failures and the summary outside them.
-type Fold struct {
+// Job puts a run's progress into groups, leaves failures and the summary outside them, and reports the result.
+type Job struct {
 	Sink plain.Sink
-	open bool
+	// Workspace is the root of the repository. SummaryFile may be empty.
+	Workspace, SummaryFile string
+	inGroup                bool
 }
 
 // Show passes a block on. The runner reads the two streams apart, so a group command keeps its place
 // only as part of the block that it precedes.
-func (f *Fold) Show(block plain.Block) {
+func (j *Job) Show(block plain.Block) {
 	mustBeSeen := block.Kind == plain.Failure || block.Kind == plain.Summary
 	routine := block.Kind == plain.Info || block.Kind == plain.Progress
 	switch {
-	case f.open && mustBeSeen:
+	case j.inGroup && mustBeSeen:
 		block.Lines = append([]string{"::endgroup::"}, block.Lines...)
-		f.open = false
-	case !f.open && routine:
+		j.inGroup = false
+	case !j.inGroup && routine:
 		block.Lines = append([]string{"::group::Rollout progress"}, block.Lines...)
-		f.open = true
+		j.inGroup = true
 	}
-	f.Sink(block)
+	j.Sink(block)
 }
 
-// End closes the group that is open, if any.
-func (f *Fold) End() {
-	if f.open {
-		f.Show(plain.Block{Kind: plain.Summary})
+// Finish closes the open group, annotates the failures and adds to the job's summary.
+func (j *Job) Finish(result *progress.Result) {
+	if j.inGroup {
+		j.Show(plain.Block{Kind: plain.Summary})
+	}
+	// The runner takes commands from standard error too, where they do not spoil -o json.
+	if commands := annotations(result, j.Workspace); len(commands) > 0 {
+		j.Show(plain.Block{Kind: plain.Failure, Lines: commands})
+	}
+	if j.SummaryFile == "" {
+		return
+	}
+	// Nobody asked for the summary, so its loss must not fail the command.
+	if err := report.Append(j.SummaryFile, []byte("\n"+report.Markdown(result))); err != nil {
+		j.Show(plain.Block{Kind: plain.Warning, Lines: explain.Sentence("Warning: ", "cannot write the job summary: "+err.Error())})
 	}
 }
 

@@ -200,7 +200,7 @@ func (b *board) gateLines(width, height int) (lines []string) {
 		if gate.Passing || gate.Answer == "" {
 			colour = faint
 		}
-		lines = append(lines, colour.paint(shorten(safe.Line(gate.Message), width)))
+		lines = append(lines, colour.Render(shorten(safe.Line(gate.Message), width)))
 	}
 	return lines
 }

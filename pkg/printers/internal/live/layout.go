@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/lipgloss/v2"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -29,7 +31,7 @@ func (b *board) render(width, height int, now time.Time) []string {
 	if len(b.gates) > 0 {
 		footer = b.gateLines(width, height-min(len(b.rows), 2))
 	} else if b.awaited != "" && !counting && hasRoom {
-		footer = []string{faint.paint(shorten(safe.Line(b.awaited), width))}
+		footer = []string{faint.Render(shorten(safe.Line(b.awaited), width))}
 	}
 	shown, details, rest := b.choose(width, height-len(footer), now)
 	var lines []string
@@ -78,9 +80,9 @@ func (r *row) details(width int, detailed bool, now time.Time) []string {
 		return nil
 	}
 	var lines []string
-	add := func(colour colour, text string) {
+	add := func(colour lipgloss.Style, text string) {
 		if text != "" && width > len(detailIndent) {
-			lines = append(lines, detailIndent+colour.paint(shorten(safe.Line(text), width-len(detailIndent))))
+			lines = append(lines, detailIndent+colour.Render(shorten(safe.Line(text), width-len(detailIndent))))
 		}
 	}
 	if r.hold != nil {

@@ -79,7 +79,7 @@ func (b *board) table(rows []*row, width int, now time.Time) []string {
 			middle = shorten(row.words(), middleWidth)
 		}
 		line := row.mark(now) + " " + pad(shorten(b.name(row), c.name), c.name) + gap + pad(middle, middleWidth) +
-			gap + faint.paint(fmt.Sprintf("%*s", elapsedWidth, row.elapsed(now)))
+			gap + faint.Render(fmt.Sprintf("%*s", elapsedWidth, row.elapsed(now)))
 		lines = append(lines, ansi.Truncate(line, width, ""))
 	}
 	return lines
@@ -101,16 +101,16 @@ func (r *row) mark(now time.Time) string {
 	turning := string(frames[now.Sub(r.since).Abs()/frameInterval%time.Duration(len(frames))])
 	switch r.state() {
 	case troubled:
-		return yellow.paint("!")
+		return yellow.Render("!")
 	case failed:
-		return red.paint("✗")
+		return red.Render("✗")
 	case done:
 		if r.verdict.Outcome != progress.Succeeded {
-			return faint.paint("-")
+			return faint.Render("-")
 		}
-		return green.paint("✓")
+		return green.Render("✓")
 	default:
-		return cyan.paint(turning)
+		return cyan.Render(turning)
 	}
 }
 
@@ -119,9 +119,9 @@ func (r *row) bar(width int) string {
 	cells := func(pods int) int { return min(max(pods, 0)*width/max(r.replicas.Desired, 1), width) }
 	available := cells(r.replicas.Available)
 	updated := max(cells(r.replicas.Updated), available)
-	starting := [...]colour{troubled: yellow, failed: red, underWay: cyan, done: cyan}[r.state()]
-	return green.paint(strings.Repeat("█", available)) + starting.paint(strings.Repeat("▒", updated-available)) +
-		faint.paint(strings.Repeat("·", width-updated))
+	starting := [...]lipgloss.Style{troubled: yellow, failed: red, underWay: cyan, done: cyan}[r.state()]
+	return green.Render(strings.Repeat("█", available)) + starting.Render(strings.Repeat("▒", updated-available)) +
+		faint.Render(strings.Repeat("·", width-updated))
 }
 
 // words stand in for the counts of an object that has no pods.
@@ -157,36 +157,14 @@ func shorten(text string, width int) string {
 	return ansi.Truncate(ansi.Truncate(text, head, "")+"…"+ansi.TruncateLeft(text, head+excess+1, ""), width, "")
 }
 
-// colour is one of the terminal's own colours, which suit its background whatever that is.
-type colour int
-
-const (
-	faint colour = iota
-	red
-	green
-	yellow
-	cyan
+// These are the terminal's own colours, which suit its background whatever that is.
+var (
+	faint  = lipgloss.NewStyle().Faint(true)
+	red    = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	green  = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	cyan   = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
 )
-
-func (i colour) paint(text string) string {
-	if text == "" {
-		return ""
-	}
-	style := lipgloss.NewStyle()
-	switch i {
-	case faint:
-		style = style.Faint(true)
-	case red:
-		style = style.Foreground(lipgloss.Red)
-	case green:
-		style = style.Foreground(lipgloss.Green)
-	case yellow:
-		style = style.Foreground(lipgloss.Yellow)
-	case cyan:
-		style = style.Foreground(lipgloss.Cyan)
-	}
-	return style.Render(text)
-}
 
 // colourProfile honours any value of NO_COLOR, where colorprofile takes only one that reads as true.
 func colourProfile(environ []string) colorprofile.Profile {
@@ -197,17 +175,17 @@ func colourProfile(environ []string) colorprofile.Profile {
 }
 
 // markColours colour the lines of a diff by their marks.
-var markColours = map[byte]colour{'+': green, '-': red, '~': yellow, '!': red, '?': yellow, '=': faint}
+var markColours = map[byte]lipgloss.Style{'+': green, '-': red, '~': yellow, '!': red, '?': yellow, '=': faint}
 
 // coloured marks the first line of a verdict or a warning, and each marked line of a diff.
 func coloured(block plain.Block) plain.Block {
-	if colour, ok := map[plain.Kind]colour{plain.Success: green, plain.Warning: yellow, plain.Failure: red, plain.Debug: faint}[block.Kind]; ok {
-		block.Lines[0] = colour.paint(block.Lines[0])
+	if colour, ok := map[plain.Kind]lipgloss.Style{plain.Success: green, plain.Warning: yellow, plain.Failure: red, plain.Debug: faint}[block.Kind]; ok {
+		block.Lines[0] = colour.Render(block.Lines[0])
 	}
 	if block.Kind == plain.Changes {
 		for i, line := range block.Lines {
 			if colour, ok := markColours[line[0]]; ok {
-				block.Lines[i] = colour.paint(line)
+				block.Lines[i] = colour.Render(line)
 			}
 		}
 	}

@@ -37,6 +37,9 @@ type printedLine struct {
 	message string
 }
 
+// aGate stands in a printedLine for any gate.
+var aGate = progress.Ref{Kind: "gate"}
+
 // New returns a printer that hands its lines to sink.
 func New(options Options, sink Sink) *Printer {
 	return &Printer{options: options, sink: sink, workloads: map[progress.Ref]*workload{}, gates: map[string]progress.Gate{}, printed: map[printedLine]bool{}}
@@ -131,7 +134,7 @@ func (p *Printer) printResult(result *progress.Result) {
 			p.emit(Failure, explain.Failure(failure, &p.names)...)
 		}
 	}
-	if explain.Unexplained(result) && !p.printedByGate(result.Message) {
+	if explain.Unexplained(result) && !p.printed[printedLine{aGate, result.Message}] {
 		p.emit(Failure, explain.Sentence("error: ", result.Message)...)
 	}
 	if result.Outcome == progress.Succeeded && !messagePrinted {
@@ -203,20 +206,11 @@ func (p *Printer) printGate(event progress.Event) {
 	case gate.Outcome == progress.Succeeded:
 		p.emit(Success, explain.Sentence("", gate.Message)...)
 	case gate.Outcome != progress.Unfinished:
+		p.printed[printedLine{aGate, gate.Message}] = true
 		p.emit(Failure, explain.Sentence("error: ", gate.Message)...)
 	case turned || p.options.Verbose:
 		p.say(Progress, event)
 	}
-}
-
-// printedByGate reports whether a message has been printed as a gate's verdict.
-func (p *Printer) printedByGate(message string) bool {
-	for _, gate := range p.gates {
-		if gate.Message == message {
-			return true
-		}
-	}
-	return false
 }
 
 // Kind says what a [Block] is about, so that a [Sink] can route, colour or fold it.
@@ -249,7 +243,7 @@ func (b Block) IsDiagnostic() bool { return b.Kind == Debug || b.Kind == Warning
 // String gives the lines, each with its line end.
 func (b Block) String() string { return strings.Join(b.Lines, "\n") + "\n" }
 
-// quietLimit is how long a run may print nothing. CI systems take a long silence for a hangingIndent.
+// quietLimit is how long a run may print nothing. CI systems take a long silence for a hang.
 const quietLimit = 30 * time.Second
 
 // Silence measures how long nothing has been printed, on the clock of the events.
@@ -269,7 +263,7 @@ func (s *Silence) TooLong(now time.Time) bool {
 // printDiff prints the result of a diff. The findings come last, where they are seen.
 func (p *Printer) printDiff(result *progress.Result) {
 	d := result.Diff
-	names := explain.DiffNames(result)
+	names := explain.NamesOf(result)
 	if !p.options.Quiet {
 		p.emit(Changes, explain.Changes(d, names, p.options.Verbose)...)
 		if len(d.Effects) > 0 {

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
@@ -18,18 +17,40 @@ const (
 )
 
 // Markdown renders a result for a job summary or a comment. Messages and logs appear only in code blocks.
-func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
+func Markdown(result *progress.Result) string {
+	sections := runSections
 	if result.Diff != nil {
-		return diffMarkdown(result), nil
+		sections = diffSections
 	}
+	return strings.Join(sections(result), "\n\n") + "\n"
+}
+
+// opening is the heading, and then the context and the release if the result names them.
+func opening(result *progress.Result, mark, headline string) []string {
+	sections := []string{fmt.Sprintf("### %s %s", mark, inline(strings.TrimSpace("rollout-watch "+result.Action)+headline))}
+	var where []string
+	if result.Context != "" {
+		where = append(where, "Context: "+result.Context)
+	}
+	if release := result.Release; release != nil {
+		text := "Release: " + release.Name
+		if release.Revision > 0 {
+			text += fmt.Sprintf(", revision %d (%s)", release.Revision, release.Status)
+		}
+		where = append(where, text)
+	}
+	if len(where) > 0 {
+		sections = append(sections, inline(strings.Join(where, " · ")))
+	}
+	return sections
+}
+
+func runSections(result *progress.Result) []string {
 	mark := "❌"
 	if result.Outcome == progress.Succeeded {
 		mark = "✅"
 	}
-	sections := []string{fmt.Sprintf("### %s %s %s", mark, inline(strings.TrimSpace("rollout-watch "+result.Action)), inline(explain.Headline(result)))}
-	if where := contextLine(result); where != "" {
-		sections = append(sections, where)
-	}
+	sections := opening(result, mark, " "+explain.Headline(result))
 	if len(result.Workloads) > 0 {
 		sections = append(sections, workloadTable(result.Workloads))
 	}
@@ -54,22 +75,7 @@ func Markdown(result *progress.Result, _ time.Time) ([]byte, error) {
 	if state := explain.FinalState(result); len(state) > 0 {
 		sections = append(sections, fenced(state))
 	}
-	return []byte(strings.Join(sections, "\n\n") + "\n"), nil
-}
-
-func contextLine(result *progress.Result) string {
-	var parts []string
-	if result.Context != "" {
-		parts = append(parts, "Context: "+inline(result.Context))
-	}
-	if release := result.Release; release != nil {
-		text := "Release: " + release.Name
-		if release.Revision > 0 {
-			text += fmt.Sprintf(", revision %d (%s)", release.Revision, release.Status)
-		}
-		parts = append(parts, inline(text))
-	}
-	return strings.Join(parts, " · ")
+	return sections
 }
 
 func workloadTable(workloads []progress.Workload) string {
@@ -120,4 +126,37 @@ func fenced(lines []string) string {
 		fence += "`"
 	}
 	return fence + "text\n" + text + "\n" + fence
+}
+
+// A comment on GitHub holds 65,536 characters. These bound each list of findings or effects, and the changes.
+const (
+	maxListBytes    = 6_000
+	maxChangesBytes = 32_000
+)
+
+// diffSections render a diff as a comment on a pull request: the verdict first, and the fields folded.
+func diffSections(result *progress.Result) []string {
+	d := result.Diff
+	mark := "✅"
+	if len(d.Failures) > 0 {
+		mark = "❌"
+	} else if len(d.Warnings)+len(d.NotChecked) > 0 {
+		mark = "⚠️"
+	}
+	sections := opening(result, mark, ": "+strings.ReplaceAll(result.Message, ";", ","))
+	names := explain.NamesOf(result)
+	addList := func(heading string, lines []string) {
+		if len(lines) > 0 {
+			sections = append(sections, "**"+heading+"**", fenced(shortened(lines, maxListBytes)))
+		}
+	}
+	addList("What would fail", findingLines("", d.Failures, names))
+	addList("Warnings", findingLines("", d.Warnings, names))
+	addList("What it means", explain.Effects(d, names))
+	addList("Not checked", findingLines("", d.NotChecked, names))
+	if changes := explain.Changes(d, names, false); len(changes) > 0 {
+		block := strings.Replace(fenced(shortened(changes, maxChangesBytes)), "`text\n", "`diff\n", 1)
+		sections = append(sections, "<details><summary>Changes</summary>", block, "</details>")
+	}
+	return sections
 }

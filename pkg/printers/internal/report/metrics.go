@@ -2,11 +2,13 @@ package report
 
 import (
 	"bytes"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/explain"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers/internal/safe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -49,8 +51,8 @@ func asMetrics(result *progress.Result, ended time.Time) ([]byte, error) {
 		for _, w := range workloads {
 			o := w.Object
 			durations.addSeconds(w.Duration, action, o.Namespace, o.Group, o.Kind, o.Name, string(w.Outcome), string(w.Cause))
-			for phase, duration := range phasesOf(w.Timing) {
-				phases.addSeconds(duration, action, o.Namespace, o.Group, o.Kind, o.Name, phase)
+			for _, phase := range explain.Phases(w.Timing) {
+				phases.addSeconds(phase.Took, action, o.Namespace, o.Group, o.Kind, o.Name, strings.ReplaceAll(phase.Name, " ", "_"))
 			}
 		}
 	}
@@ -60,16 +62,6 @@ func asMetrics(result *progress.Result, ended time.Time) ([]byte, error) {
 		addWorkloads("rollback", rollback.Workloads)
 	}
 	return encode(registry)
-}
-
-func phasesOf(timing *progress.Timing) map[string]progress.Duration {
-	if timing == nil {
-		return nil
-	}
-	return map[string]progress.Duration{
-		"scheduling": timing.Scheduling, "image_pull": timing.ImagePull, "init": timing.Init,
-		"start": timing.Start, "readiness": timing.Readiness,
-	}
 }
 
 type series struct{ *prometheus.GaugeVec }

@@ -2,6 +2,7 @@
 package safe
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -27,9 +28,7 @@ var (
 // Line returns text as one line of valid UTF-8. Colours are dropped, other control characters are spelled
 // out, workflow commands are defused with a backslash, and the middle of a long line is cut.
 func Line(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = colour.ReplaceAllString(text, "")
-	}
+	text = colour.ReplaceAllString(text, "")
 	var visible strings.Builder
 	for _, r := range strings.TrimRight(text, "\r\n") { // yields U+FFFD for invalid bytes
 		switch {
@@ -61,11 +60,15 @@ func Lines(text string) []string {
 	return lines
 }
 
-// JSON rewrites encoded JSON so that it is as harmless to display as a [Line], yet decodes to the same value.
-func JSON(encoded []byte) []byte {
-	out := make([]byte, 0, len(encoded))
+// JSON encodes a value, with a line end, so that it is as harmless to display as a [Line].
+func JSON(value any, indent string) (out []byte, _ error) {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	err := encoder.Encode(value)
 	var previous rune
-	for _, r := range string(encoded) {
+	for _, r := range encoded.String() {
 		// A raw line end is indentation. Any other such character is inside a string, where it can be escaped.
 		actsOnDisplay := hidden(r) && r != '\n'
 		startsCICommand := r == '#' && previous == '#'
@@ -76,7 +79,7 @@ func JSON(encoded []byte) []byte {
 		}
 		previous = r
 	}
-	return out
+	return out, err
 }
 
 // hidden reports whether r acts on the display instead of showing, or is not allowed in XML.
