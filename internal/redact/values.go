@@ -39,15 +39,18 @@ func (r *Redactor) AddObject(object *unstructured.Unstructured) {
 		return
 	}
 	names := []string{object.GetName(), object.GetNamespace()}
-	for _, container := range containersIn(object.Object) {
-		image, _ := container["image"].(string)
-		names = append(names, image)
+	// Containers are looked for at any depth, since custom resources have them too.
+	walk(object.Object, nil, func(_ []string, value any) {
+		container, _ := value.(map[string]any)
+		if image, ok := container["image"].(string); ok {
+			names = append(names, image)
+		}
 		variables, _ := container["env"].([]any)
 		for _, variable := range variables {
 			fields, _ := variable.(map[string]any)
 			r.add(envValue, leaves(fields["value"])...)
 		}
-	}
+	})
 	r.add(secretData, dataOf(object)...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -108,29 +111,24 @@ func keysOf(secret map[string]any, mistyped func(key string, value any) bool) (k
 	return keys
 }
 
-// containersIn finds the maps with an image or an env list at any depth, and so those of custom resources too.
-func containersIn(tree any) (found []map[string]any) {
-	switch tree := tree.(type) {
-	case map[string]any:
-		if tree["image"] != nil || tree["env"] != nil {
-			found = append(found, tree)
-		}
-		for _, field := range tree {
-			found = append(found, containersIn(field)...)
-		}
-	case []any:
-		for _, element := range tree {
-			found = append(found, containersIn(element)...)
-		}
-	}
-	return found
-}
-
 // AddHelmValues hides what sits under a key that names a credential. It hides the other values too until Rendered is
 // called, since any of them may be on its way into a Secret. Short texts are left alone.
 func (r *Redactor) AddHelmValues(values map[string]any) {
-	r.AddValues(credentials(values, false))
-	r.add(helmValue, leaves(values)...)
+	walk(values, nil, func(keys []string, value any) {
+		if isUnderCredential(keys) {
+			r.add(confidentialValue, spell(value)...)
+		}
+		r.add(helmValue, spell(value)...)
+	})
+}
+
+// isUnderCredential reports whether one of the keys names a credential, and no later one a reference.
+func isUnderCredential(keys []string) (confidential bool) {
+	for _, key := range keys {
+		namesCredential := confidential || credentialKey.MatchString(key)
+		confidential = namesCredential && !referenceKey.MatchString(key)
+	}
+	return confidential
 }
 
 // Rendered is AddManifest for a whole release. From now on, an ordinary value is hidden only if it is in a Secret or
@@ -142,42 +140,32 @@ func (r *Redactor) Rendered(documents []string) {
 	r.rendered = true
 }
 
-// credentials picks the parts of a tree that are under a key that names a credential.
-func credentials(tree any, confidential bool) (found []any) {
-	switch tree := tree.(type) {
-	case map[string]any:
-		for key, value := range tree {
-			namesCredential := confidential || credentialKey.MatchString(key)
-			found = append(found, credentials(value, namesCredential && !referenceKey.MatchString(key))...)
-		}
-	case []any:
-		for _, element := range tree {
-			found = append(found, credentials(element, confidential)...)
-		}
-	default:
-		if confidential {
-			found = append(found, tree)
-		}
+// walk visits a tree and every value in it, with the keys that lead there.
+func walk(tree any, keys []string, visit func(keys []string, value any)) {
+	visit(keys, tree)
+	fields, _ := tree.(map[string]any)
+	for key, field := range fields {
+		walk(field, append(keys, key), visit)
 	}
-	return found
+	elements, _ := tree.([]any)
+	for _, element := range elements {
+		walk(element, keys, visit)
+	}
 }
 
 // leaves lists the values under a field of any shape, since the wrong shape is one reason for a refusal.
-func leaves(value any) (found []string) {
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for _, field := range value {
-			found = append(found, leaves(field)...)
-		}
-	case []any:
-		for _, element := range value {
-			found = append(found, leaves(element)...)
-		}
-	case float64:
-		found = append(found, fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64))
-	default:
-		found = append(found, fmt.Sprint(value))
-	}
+func leaves(tree any) (found []string) {
+	walk(tree, nil, func(_ []string, value any) { found = append(found, spell(value)...) })
 	return found
+}
+
+// spell gives the ways in which a string, a number or a boolean is printed.
+func spell(value any) []string {
+	switch value := value.(type) {
+	case nil, map[string]any, []any:
+		return nil
+	case float64:
+		return []string{fmt.Sprint(value), strconv.FormatFloat(value, 'f', -1, 64)}
+	}
+	return []string{fmt.Sprint(value)}
 }

@@ -112,7 +112,7 @@ func (f *rootFlags) validate(cmd *cobra.Command, args []string) error {
 }
 
 func newVersionCommand(a *app) *cobra.Command {
-	var output string
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -120,17 +120,13 @@ func newVersionCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			info := version.Get()
-			switch output {
-			case "json":
+			if asJSON {
 				return json.NewEncoder(a.Out).Encode(info)
-			case "plain":
-				_, err := fmt.Fprintf(a.Out, "rollout-watch %s (%s, %s)\n", info.Version, info.GoVersion, info.Platform)
-				return err
-			default:
-				return invalidf("-o must be plain or json, but is %q", output)
 			}
+			_, err := fmt.Fprintf(a.Out, "rollout-watch %s (%s, %s)\n", info.Version, info.GoVersion, info.Platform)
+			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "plain", "Output `FORMAT`: plain or json.")
+	cmd.Flags().VarP(choice(&asJSON, []option[bool]{{"plain", false}, {"json", true}}), "output", "o", "Output `FORMAT`: plain or json.")
 	return cmd
 }
