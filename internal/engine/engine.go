@@ -125,8 +125,8 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	case entry.Begin != nil && entry.Begin.Gates != nil:
 		e.beginGates(*entry.Begin.Gates)
 	case entry.GateAnswer != nil:
-		if end := e.takeAnswer(*entry.GateAnswer); end != nil {
-			return Step{End: end}
+		if failed := e.takeAnswer(*entry.GateAnswer); failed && !e.header.Set.KeepGoing {
+			return Step{End: e.endBatch(e.judge.Stop(e.now, progress.Failed), nil)}
 		}
 	case entry.Begin != nil:
 		e.judge.Begin(e.now, entry.Begin.Batch)
@@ -190,16 +190,16 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 			fail(w.Cause, w.Message)
 		}
 	}
-	onlyGatesLeft := end.Outcome == progress.Succeeded || end.Waiting == verdict.WaitingForGates
 	switch {
 	case stop != nil:
 		fail(stop.Cause, stop.Message)
-	case e.batch.gates != nil && onlyGatesLeft:
+	case end.Decisive != nil:
+	case end.Outage != "":
+		fail(progress.ClusterUnreachable, OutageError(end.Outage).Error())
+	case end.Missing != "":
+		fail(progress.ClusterUnreachable, "no verdict: "+end.Missing)
+	case e.batch.gates != nil:
 		result.Err = e.gatesFailure()
-	case end.Waiting == verdict.WaitingForCluster:
-		fail(progress.ClusterUnreachable, OutageError(end.Detail).Error())
-	case end.Waiting == verdict.WaitingForTargets:
-		fail(progress.ClusterUnreachable, "no verdict: "+end.Detail)
 	}
 	if !e.batch.silent {
 		e.totals.noteBatch(result)

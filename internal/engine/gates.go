@@ -7,7 +7,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -43,21 +42,15 @@ func (e *Engine) Namespaces() (namespaces []string) {
 	return namespaces
 }
 
-// takeAnswer returns the batch's end if the answer ends it.
-func (e *Engine) takeAnswer(answer fact.GateAnswer) *End {
+// takeAnswer reports whether the answer fails its gate.
+func (e *Engine) takeAnswer(answer fact.GateAnswer) (failed bool) {
 	if asks, _ := e.AsksGate(answer.Gate); !asks {
-		return nil
+		return false
 	}
-	e.batch.gates[answer.Gate].Take(e.now, answer)
+	gate := e.batch.gates[answer.Gate]
+	gate.Take(e.now, answer)
 	e.reportGate(answer.Gate)
-	if failed := e.gateWith(progress.Failed); failed != nil && !e.header.Set.KeepGoing {
-		ending := recording.Ending{Outcome: failed.Outcome, Cause: failed.Cause, Message: failed.Message}
-		return e.endBatch(e.judge.Stop(e.now, ending.Outcome), &ending)
-	}
-	if e.undecidedGate() == nil {
-		e.judge.EndGates()
-	}
-	return nil
+	return gate.Outcome == progress.Failed
 }
 
 func (e *Engine) reportGate(position int) {
@@ -73,14 +66,6 @@ func (e *Engine) closeGates() {
 			e.totals.gates[position] = diagnose.Gate(gate, e.now)
 		}
 	}
-}
-
-// gateWith finds the first gate that has an outcome, or nil.
-func (e *Engine) gateWith(outcome progress.Outcome) *progress.Gate {
-	if i := slices.IndexFunc(e.totals.gates, func(g progress.Gate) bool { return g.Outcome == outcome }); i >= 0 {
-		return &e.totals.gates[i]
-	}
-	return nil
 }
 
 // undecidedGate prefers one that is not passing, since that is why the run waits. It is nil if all are decided.
@@ -100,8 +85,10 @@ func (e *Engine) undecidedGate() (found *verdict.Gate) {
 // gatesFailure is the error of a batch whose workloads are healthy but whose gates have not passed, or nil.
 func (e *Engine) gatesFailure() *progress.Error {
 	for _, outcome := range []progress.Outcome{progress.Failed, progress.Errored} {
-		if gate := e.gateWith(outcome); gate != nil {
-			return &progress.Error{Outcome: outcome, Cause: gate.Cause, Err: errors.New(gate.Message)}
+		for _, gate := range e.totals.gates {
+			if gate.Outcome == outcome {
+				return &progress.Error{Outcome: outcome, Cause: gate.Cause, Err: errors.New(gate.Message)}
+			}
 		}
 	}
 	gate := e.undecidedGate()

@@ -9,7 +9,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/hold"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -17,26 +16,28 @@ import (
 type batch struct {
 	began  time.Time
 	atOnce bool
-	// missing describes the targets that are still to join, and awaitsGates says that a gate is undecided.
-	// Either keeps the batch from succeeding.
-	missing     string
-	awaitsGates bool
+	// missing describes the targets that are still to join. They keep the batch from succeeding, as an undecided gate does.
+	missing string
+	gates   []*Gate
 
 	// trackers has the targets and the workloads that they own. targets has only the former.
 	trackers, targets []*tracker
 	byUID             map[fact.UID]*tracker
 	peers             []*hold.Peer
-	dirty             dirtySet
+
+	// These keep the cost of an update the same among thousands of targets. dirty lists the trackers to review,
+	// nextRecheck is no later than any tracker's, and the batch is not over while undecided has no verdict, unless it has failed.
+	dirty       []*tracker
+	nextRecheck time.Time
+	undecided   *tracker
+	failed      bool
 
 	// overdueSince is the wall time at which the deadline was first seen to have passed. finalReadFrom is the same
 	// moment on the rules' clock: only a read after it can confirm a timeout.
 	overdueSince, finalReadFrom time.Time
-	// expiredOn is what the batch was still waiting for when its time ran out.
-	expiredOn Waiting
-	// failed says that a target has a bad verdict.
-	failed bool
-	// undecided caches a target without a verdict. While it has none, the batch cannot be over, which saves a scan.
-	undecided *tracker
+	// expired says that the time ran out on something other than a target, and outage why, if that was the cluster.
+	expired bool
+	outage  string
 }
 
 // End is how a batch ended.
@@ -46,46 +47,57 @@ type End struct {
 	Statuses []*Status
 	// Decisive is the status that gave the batch its outcome. It is nil for a success, and without a verdict.
 	Decisive *Status
-	// Waiting is set if the time ran out on something other than a target. Detail is the outage or the missing targets.
-	Waiting Waiting
-	Detail  string
+	// Outage is why the cluster was unreachable, and Missing which targets had yet to join, if the time ran out on that.
+	Outage, Missing string
 }
-
-// Waiting is what a batch can wait for besides its targets.
-type Waiting int
-
-// The kinds of Waiting.
-const (
-	NotWaiting Waiting = iota
-	WaitingForCluster
-	WaitingForTargets
-	WaitingForGates
-)
 
 func (b *batch) add(t *tracker) {
 	t.began = cmp.Or(t.began, b.began)
-	t.position = len(b.trackers)
+	t.position, t.dirty = len(b.trackers), false
 	b.trackers = append(b.trackers, t)
 	if t.parent == nil {
 		b.targets = append(b.targets, t)
 	}
 	b.byUID[t.Object.UID] = t
 	b.peers = append(b.peers, t.Self)
-	b.dirty.add(t)
+	b.markDirty(t)
 }
 
-func (b *batch) markDirty(affected snapshot.Affected) {
-	if affected.All {
-		for _, t := range b.trackers {
-			b.dirty.add(t)
-		}
+// markDirty has a tracker reviewed and reported, and its parent too. It may be nil.
+func (b *batch) markDirty(t *tracker) {
+	if t == nil || t.dirty || t.isDone() {
 		return
 	}
-	for _, uid := range affected.Objects {
-		if t := b.byUID[uid]; t != nil {
-			b.dirty.add(t)
+	t.dirty = true
+	b.dirty = append(b.dirty, t)
+	b.markDirty(t.parent)
+}
+
+// dirtyInOrder lists the dirty trackers in the order in which they joined.
+func (b *batch) dirtyInOrder() []*tracker {
+	return slices.SortedFunc(slices.Values(b.dirty), func(a, b *tracker) int { return cmp.Compare(a.position, b.position) })
+}
+
+// markDue marks the trackers dirty whose recheck is due.
+func (b *batch) markDue(now time.Time) {
+	if b.nextRecheck.IsZero() || now.Before(b.nextRecheck) {
+		return
+	}
+	b.nextRecheck = time.Time{}
+	for _, t := range b.trackers {
+		switch {
+		case t.final || t.recheckAt.IsZero():
+		case now.Before(t.recheckAt):
+			b.nextRecheck = clock.Sooner(b.nextRecheck, t.recheckAt)
+		default:
+			b.markDirty(t)
 		}
 	}
+}
+
+// awaitsMore reports whether the batch waits for something besides its targets.
+func (b *batch) awaitsMore() bool {
+	return b.missing != "" || slices.ContainsFunc(b.gates, func(g *Gate) bool { return g.Outcome == progress.Unfinished })
 }
 
 // endBatchIfOver ends the batch once its outcome is known. The earliest bad verdict decides it.
@@ -94,17 +106,18 @@ func (j *Judge) endBatchIfOver(at time.Time) *End {
 	waitsForAll := j.limits.Set.KeepGoing || b.atOnce
 	mayEndEarly := b.failed && !waitsForAll
 	stillUndecided := b.undecided != nil && b.undecided.verdict == nil
-	if stillUndecided && !mayEndEarly && b.expiredOn == NotWaiting {
+	if stillUndecided && !mayEndEarly && !b.expired {
 		return nil
 	}
 
 	var decisive *tracker
-	open := b.missing != "" || b.awaitsGates
+	open, connected := b.awaitsMore(), j.Outage() == ""
 	for _, t := range b.targets {
+		isCurrent := connected && t.outage == ""
 		switch {
 		case t.awaitsEvidence:
 			return nil
-		case t.verdict == nil, !t.final && j.hasOutage(t):
+		case t.verdict == nil, !t.final && !isCurrent:
 			open = true
 			b.undecided = t
 		case t.verdict.Good():
@@ -113,29 +126,24 @@ func (j *Judge) endBatchIfOver(at time.Time) *End {
 		}
 	}
 
-	waitsForOthers := open && waitsForAll && b.expiredOn == NotWaiting
+	waitsForOthers := open && waitsForAll && !b.expired
 	switch {
 	case decisive != nil && !waitsForOthers:
 		end := j.Stop(at, decisive.verdict.Outcome)
 		end.Decisive = end.Statuses[slices.Index(b.targets, decisive)]
 		return end
-	case b.expiredOn != NotWaiting:
+	case b.expired:
 		end := j.Stop(at, progress.Errored)
-		end.Waiting, end.Detail = b.expiredOn, b.missing
-		if b.expiredOn == WaitingForCluster {
-			end.Detail = cmp.Or(j.Outage(), "it does not answer")
-		}
+		end.Outage, end.Missing = b.outage, b.missing
 		return end
 	case open || !j.confirmWaits():
 		return nil
 	}
 	if !b.atOnce {
-		j.rolledOut = append(j.rolledOut, b.trackers...)
+		j.rolledOut = append(j.rolledOut, b.targets...)
 	}
 	return j.Stop(at, progress.Succeeded)
 }
-
-func (j *Judge) hasOutage(t *tracker) bool { return j.Outage() != "" || t.outage != "" }
 
 // outranks reports whether one bad verdict decides the batch before another. A failure comes before a timeout, and a
 // timeout before an outage. Among equals, the earlier one wins.
@@ -157,10 +165,7 @@ func outranks(t, other *tracker) bool {
 func (j *Judge) confirmWaits() (confirmed bool) {
 	confirmed = true
 	for _, t := range j.batch.trackers {
-		if !j.snapshot.ReadSince(t.Namespace(), t.waitedUntil) {
-			j.askForFreshRead(t.Namespace(), t.waitedUntil)
-			confirmed = false
-		}
+		confirmed = j.readSince(t, t.waitedUntil) && confirmed
 	}
 	return confirmed
 }
@@ -252,11 +257,8 @@ func (j *Judge) enforceDeadline(at time.Time) (wake time.Time) {
 		return finalReadEnds
 	case !confirmed:
 		return j.awaitFinalRead(at, finalReadEnds)
-	case b.missing != "":
-		b.expiredOn = WaitingForTargets
-	case b.awaitsGates:
-		b.expiredOn = WaitingForGates
 	}
+	b.expired = b.expired || b.awaitsMore()
 	return time.Time{}
 }
 
@@ -267,8 +269,7 @@ func (j *Judge) timeOutIfConfirmed(t *tracker, at time.Time) bool {
 	if t.verdict != nil {
 		since = t.waitedUntil
 	}
-	if !j.snapshot.ReadSince(t.Namespace(), since) {
-		j.askForFreshRead(t.Namespace(), since)
+	if !j.readSince(t, since) {
 		return false
 	}
 	if t.verdict == nil {
@@ -289,63 +290,6 @@ func (j *Judge) awaitFinalRead(at, giveUp time.Time) (wake time.Time) {
 	if !outOfTime && !knownOutage {
 		return giveUp
 	}
-	b.expiredOn = WaitingForCluster
+	b.expired, b.outage = true, cmp.Or(j.Outage(), "it does not answer")
 	return time.Time{}
-}
-
-// dirtySet holds the trackers that an assessment has to consider, so that an update of one costs the same among thousands.
-type dirtySet struct {
-	// members are the dirty trackers, those that wait for a log or depend on other workloads, and their parents.
-	members []*tracker
-	// nextRecheck is no later than the recheck of any tracker.
-	nextRecheck time.Time
-}
-
-func (d *dirtySet) add(t *tracker) {
-	t.dirty = true
-	// A parent's verdict follows from those of its children.
-	for member := t; member != nil && !member.inDirtySet; member = member.parent {
-		member.inDirtySet = true
-		d.members = append(d.members, member)
-	}
-}
-
-// inOrder lists the members in the order of the targets.
-func (d *dirtySet) inOrder() []*tracker {
-	slices.SortFunc(d.members, func(a, b *tracker) int { return cmp.Compare(a.position, b.position) })
-	return d.members
-}
-
-// prune sets the nextRecheck, and removes the trackers that only their own updates or the time can change.
-func (d *dirtySet) prune() {
-	d.members = slices.DeleteFunc(d.members, func(t *tracker) bool {
-		if !t.final {
-			d.nextRecheck = clock.Sooner(d.nextRecheck, t.recheckAt)
-		}
-		t.inDirtySet = t.needsReview() || slices.ContainsFunc(t.children, (*tracker).needsReview)
-		return !t.inDirtySet
-	})
-}
-
-func (t *tracker) needsReview() bool {
-	waitsForPeers := t.dependsOnPeers && !t.final
-	return t.dirty || t.awaitsEvidence || waitsForPeers
-}
-
-// markDue marks the trackers dirty whose recheck is due.
-func (b *batch) markDue(now time.Time) {
-	d := &b.dirty
-	if d.nextRecheck.IsZero() || now.Before(d.nextRecheck) {
-		return
-	}
-	d.nextRecheck = time.Time{}
-	for _, t := range b.trackers {
-		switch {
-		case t.final || t.recheckAt.IsZero():
-		case now.Before(t.recheckAt):
-			d.nextRecheck = clock.Sooner(d.nextRecheck, t.recheckAt)
-		default:
-			d.add(t)
-		}
-	}
 }

@@ -33,25 +33,22 @@ type family struct {
 	replacesPodsBy time.Time
 }
 
-// adoptChildren gives a tracker to each workload that has appeared below a dirty custom resource.
-func (j *Judge) adoptChildren() {
-	b := j.batch
-	for _, parent := range slices.Clone(b.dirty.members) {
-		if parent.Target.Children == fact.IgnoreChildren || parent.final {
-			continue
+// adoptChildren gives a tracker to each workload that has appeared below a custom resource.
+func (j *Judge) adoptChildren(parent *tracker) {
+	if parent.Target.Children == fact.IgnoreChildren || parent.final {
+		return
+	}
+	owned := j.workloadsBelow(parent)
+	for _, object := range owned {
+		if j.batch.byUID[object.UID] == nil && parent.canJudge(object) && !parent.awaitsApply(object) {
+			j.adopt(parent, object)
 		}
-		owned := j.workloadsBelow(parent)
-		for _, object := range owned {
-			if b.byUID[object.UID] == nil && parent.canJudge(object) && !parent.awaitsApply(object) {
-				j.adopt(parent, object)
-			}
-		}
-		for _, child := range parent.children {
-			retired, replacedBy := child.retired || !slices.Contains(owned, child.Object), child.replacement(owned)
-			if retired != child.retired || replacedBy != child.replacedBy {
-				child.retired, child.replacedBy = retired, replacedBy
-				b.dirty.add(child)
-			}
+	}
+	for _, child := range parent.children {
+		retired, replacedBy := child.retired || !slices.Contains(owned, child.Object), child.replacement(owned)
+		if retired != child.retired || replacedBy != child.replacedBy {
+			child.retired, child.replacedBy = retired, replacedBy
+			j.batch.markDirty(child)
 		}
 	}
 }

@@ -121,6 +121,16 @@ func TestLookingThroughACustomResource(t *testing.T) {
 			st.at(5, failedJob(st)...)
 			st.at(90, st.widget(fact.Healthy))
 		}, "succeeded at 1m30s"},
+		{"and is listed once, also in a later batch", tolerance.Settings{}, func(st *stage) {
+			st.begin([]fact.Observation{st.widget(fact.Pending)}, judgesChildren)
+			st.at(5, append(failedJob(st), st.widget(fact.Healthy))...)
+			st.end = nil
+			st.judge.Begin(st.now(), fact.Batch{Resumes: true})
+			st.see()
+			if owned := st.end.Statuses[0].Owned(); len(owned) != 1 {
+				st.Errorf("it owns %v", owned)
+			}
+		}, "succeeded at 5s"},
 		{"but explains one", tolerance.Settings{}, func(st *stage) {
 			st.begin([]fact.Observation{st.widget(fact.Pending)}, judgesChildren)
 			st.at(5, failedJob(st)...)

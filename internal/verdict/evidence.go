@@ -55,33 +55,19 @@ const evidenceTimeout = 4 * time.Second
 
 // awaitEvidence holds a bad verdict back until what explains it has been looked up. It returns when it gives up.
 func (j *Judge) awaitEvidence(t *tracker, at time.Time) time.Time {
-	complete := true
-	for _, question := range t.evidenceLookups() {
-		if !j.answered(question) {
-			j.ask(question)
-			complete = false
-		}
+	complete, node := true, t.suspectNode()
+	if blamed := t.verdict.Blamed; len(blamed) > 0 && !blamed[0].Run.IsZero() {
+		complete = j.lookUp(cmp.Or(t.verdict.via, t).logLookup(blamed[0].Run), time.Time{})
+	}
+	if node != "" {
+		complete = j.lookUp(fact.Lookup{Node: node}, time.Time{}) && complete
 	}
 	if giveUp := t.decidedAt.Add(evidenceTimeout); !complete && at.Before(giveUp) {
 		return giveUp
 	}
-	t.blameNode()
+	t.blameNode(node)
 	t.awaitsEvidence = false
-	t.dirty = true
 	return time.Time{}
-}
-
-func (t *tracker) evidenceLookups() (questions []fact.Lookup) {
-	if len(t.verdict.Blamed) == 0 {
-		return nil
-	}
-	if run := t.verdict.Blamed[0].Run; !run.IsZero() {
-		questions = append(questions, fact.Lookup{Namespace: cmp.Or(t.verdict.via, t).Namespace(), Log: run})
-	}
-	if node := t.suspectNode(); node != "" {
-		questions = append(questions, fact.Lookup{Node: node})
-	}
-	return questions
 }
 
 // suspectNode names the node of the blamed pod, if that pod is only stuck. A dead node leaves its pods' status
@@ -97,8 +83,7 @@ func (t *tracker) suspectNode() string {
 }
 
 // blameNode makes the node the cause, if it has turned out to be unhealthy.
-func (t *tracker) blameNode() {
-	node := t.suspectNode()
+func (t *tracker) blameNode(node string) {
 	answer := t.Snapshot.Answer(fact.Lookup{Node: node}, time.Time{})
 	if node == "" || answer == nil || answer.NodeProblem == "" {
 		return
@@ -146,7 +131,7 @@ func (t *tracker) evidence(v *Verdict) Evidence {
 		isPresent := slices.ContainsFunc(t.All, first.Alike) || first.Cause == progress.NodeNotReady
 		evidence.Cleared = t.Lifecycle == kinds.StaysUp && !isPresent
 		evidence.Node = t.NodeWithAll(v.Blamed)
-		evidence.Log = t.logOf(first.Run)
+		evidence.Log = t.Snapshot.Answer(t.logLookup(first.Run), time.Time{})
 		evidence.PodGoes = first.Pod != nil && t.podGoes(first.Pod.UID)
 	}
 	evidence.Down = t.isDown(v)

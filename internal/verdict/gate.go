@@ -26,10 +26,9 @@ type Gate struct {
 }
 
 // BeginGates starts a batch that watches the workloads again while the gates are asked. It cannot succeed before
-// EndGates. The default deadline starts afresh, with the gates' own time on top.
+// they are decided. The default deadline starts afresh, with the gates' own time on top.
 func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
 	j.Begin(at, fact.Batch{Resumes: true, KeepsTrials: gates.OfTrials})
-	j.batch.awaitsGates = true
 	var longestDelay time.Duration
 	for _, gate := range gates.List {
 		longestDelay = max(longestDelay, gate.Delay)
@@ -38,15 +37,11 @@ func (j *Judge) BeginGates(at time.Time, gates fact.Gates) []*Gate {
 		j.setDeadline(at.Add(longestDelay+gates.For), 0)
 	}
 	grace := j.limits.Grace(j.limits.Default.GateGrace)
-	begun := make([]*Gate, len(gates.List))
-	for i, gate := range gates.List {
-		begun[i] = &Gate{Gate: gate, Outcome: progress.Unfinished, Began: at, graceBegan: at, Grace: grace, For: gates.For}
+	for _, gate := range gates.List {
+		j.batch.gates = append(j.batch.gates, &Gate{Gate: gate, Outcome: progress.Unfinished, Began: at, graceBegan: at, Grace: grace, For: gates.For})
 	}
-	return begun
+	return j.batch.gates
 }
-
-// EndGates tells the judge that every gate is decided.
-func (j *Judge) EndGates() { j.batch.awaitsGates = false }
 
 // NewPods lists the pods of the target revisions in the present batch.
 func (j *Judge) NewPods() (pods []progress.Ref) {

@@ -1,11 +1,14 @@
 package verdict
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/hold"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -26,7 +29,7 @@ type Judge struct {
 
 	// batch is nil while nothing is being judged.
 	batch *batch
-	// rolledOut holds the trackers of the batches that have succeeded, for resume.
+	// rolledOut holds the targets of the batches that have succeeded, for resume.
 	rolledOut []*tracker
 }
 
@@ -69,8 +72,14 @@ func (j *Judge) Observe(at time.Time, updates []fact.Observation) {
 			delete(j.unanswered, o.Answer.Question())
 		}
 	}
-	if j.batch != nil {
-		j.batch.markDirty(affected)
+	if j.batch == nil {
+		return
+	}
+	if affected.All {
+		affected.Objects = slices.Collect(maps.Keys(j.batch.byUID))
+	}
+	for _, uid := range affected.Objects {
+		j.batch.markDirty(j.batch.byUID[uid])
 	}
 }
 
@@ -95,15 +104,18 @@ func (j *Judge) resume(b fact.Batch) {
 			latest[t.Object.Ref] = t
 		}
 	}
-	runsOn := func(t *tracker) bool { return latest[t.Object.Ref] == t && !t.final }
 	for _, t := range j.rolledOut {
-		parentRunsOn := t.parent == nil || runsOn(t.parent)
-		if runsOn(t) && parentRunsOn {
-			t.bookkeeping = bookkeeping{began: t.began}
-			if b.Hook {
-				t.beforeHook = t.verdict
-			}
-			j.batch.add(t)
+		if latest[t.Object.Ref] != t || t.final {
+			continue
+		}
+		t.beforeHook = nil
+		if b.Hook {
+			t.beforeHook = t.verdict
+		}
+		j.batch.add(t)
+		t.children = slices.DeleteFunc(t.children, func(child *tracker) bool { return j.batch.isTarget(child.Object.UID) })
+		for _, child := range t.children {
+			j.batch.add(child)
 		}
 	}
 	j.rolledOut = nil
@@ -131,24 +143,32 @@ func (j *Judge) Assess(at time.Time) Assessment {
 		return Assessment{}
 	}
 	connected := j.Outage() == ""
-	if connected && b.expiredOn == NotWaiting {
+	if connected && !b.expired {
 		j.review()
 	}
 	var a Assessment
 	wake := j.enforceDeadline(at)
-	for _, t := range b.dirty.inOrder() {
+	dirty := b.dirtyInOrder()
+	b.dirty = nil
+	for _, t := range dirty {
+		t.dirty = false
 		if t.awaitsEvidence {
 			wake = clock.Sooner(wake, j.awaitEvidence(t, at))
 		}
 		isCurrent := connected || t.final
-		if t.dirty && isCurrent && !t.awaitsEvidence {
-			t.dirty = false
+		isReported := isCurrent && !t.awaitsEvidence
+		if isReported {
 			a.Changed = append(a.Changed, j.status(t, at))
 		}
+		if !isReported || t.dependsOnPeers {
+			b.markDirty(t)
+		}
+		if !t.final {
+			b.nextRecheck = clock.Sooner(b.nextRecheck, t.recheckAt)
+		}
 	}
-	b.dirty.prune()
 	if connected {
-		wake = clock.Sooner(wake, j.clock.Wall(b.dirty.nextRecheck))
+		wake = clock.Sooner(wake, j.clock.Wall(b.nextRecheck))
 	}
 	if a.End = j.endBatchIfOver(at); a.End == nil {
 		a.Wake = wake
@@ -157,42 +177,35 @@ func (j *Judge) Assess(at time.Time) Assessment {
 	return a
 }
 
-// review refreshes the dirty trackers, and decides each.
+// review refreshes the trackers that may have changed, and decides each.
 func (j *Judge) review() {
 	b := j.batch
 	b.markDue(j.clock.Now())
-	j.adoptChildren()
-	trackers := b.dirty.inOrder()
-	for _, t := range trackers {
-		if t.final {
-			t.dirty = false
-		} else if t.dirty {
-			j.refresh(t)
-		}
+	for _, t := range slices.Clone(b.dirty) {
+		j.adoptChildren(t)
 	}
-	peersChanged := false
+	trackers := slices.DeleteFunc(b.dirtyInOrder(), func(t *tracker) bool { return t.final })
 	for _, t := range trackers {
-		if t.dirty {
-			peersChanged = t.updatePeer() || peersChanged
-		}
+		j.refresh(t)
+	}
+	for _, t := range trackers {
+		t.updatePeer()
 	}
 	// One workload's last try can hold another's failure, so those that try again must be known first.
 	for _, t := range trackers {
-		if t.needsDecision(peersChanged) {
-			t.dirty = true
-			peersChanged = t.noteLastTry(b.peers) || peersChanged
+		if t.needsDecision() {
+			t.Self.OnLastTry = t.dependsOnPeers && hold.Decide(&t.Workload).OnLastTry
 		}
 	}
-	// A failure ends the holds that waited for that workload, which may fail others in turn.
-	for again := true; again; again = peersChanged {
-		changed := peersChanged
-		peersChanged = false
+	// A final verdict ends the holds that waited for that workload, which may fail others in turn.
+	for again := true; again; {
+		again = false
 		// A parent's verdict follows from those of its children.
 		for _, children := range []bool{true, false} {
 			for _, t := range trackers {
-				if isChild := t.parent != nil; isChild == children && t.needsDecision(changed) {
-					t.dirty = true
-					peersChanged = j.decide(t) || peersChanged
+				if isChild := t.parent != nil; isChild == children && t.needsDecision() {
+					j.decide(t)
+					again = again || t.final
 				}
 			}
 		}
@@ -201,13 +214,14 @@ func (j *Judge) review() {
 
 // refresh brings a tracker up to date with the snapshot.
 func (j *Judge) refresh(t *tracker) {
+	t.Peers = j.batch.peers
 	t.refresh()
 	if j.limits.Set.Timeout == nil {
 		j.deadline = clock.Later(j.deadline, t.extendedDeadline)
 	}
 	// The pod may be gone a second later, so its log is fetched while it is there.
 	if last := t.lastSymptoms; len(last) > 0 && last[0].Run.Ended() {
-		j.askForLog(t, last[0].Run)
+		j.lookUp(t.logLookup(last[0].Run), time.Time{})
 	}
 }
 
@@ -220,20 +234,15 @@ func (j *Judge) ask(question fact.Lookup) {
 	}
 }
 
-// askForFreshRead has a namespace read again, unless that has been done since that moment.
-func (j *Judge) askForFreshRead(namespace string, since time.Time) {
-	if !j.snapshot.ReadSince(namespace, since) {
-		j.ask(fact.Lookup{Namespace: namespace})
+// lookUp reports whether a question has been answered since that moment, and asks it if not.
+func (j *Judge) lookUp(question fact.Lookup, since time.Time) (answered bool) {
+	if answered = j.snapshot.Answer(question, since) != nil; !answered {
+		j.ask(question)
 	}
+	return answered
 }
 
-func (j *Judge) askForLog(t *tracker, run fact.ContainerRun) {
-	if t.logOf(run) == nil {
-		j.ask(fact.Lookup{Namespace: t.Namespace(), Log: run})
-	}
-}
-
-// answered reports whether a question has had an answer at any time.
-func (j *Judge) answered(question fact.Lookup) bool {
-	return j.snapshot.Answer(question, time.Time{}) != nil
+// readSince is lookUp for a fresh read of a tracker's namespace. The zero time needs none.
+func (j *Judge) readSince(t *tracker, since time.Time) bool {
+	return since.IsZero() || j.lookUp(fact.Lookup{Namespace: t.Namespace()}, since)
 }

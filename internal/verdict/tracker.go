@@ -28,7 +28,15 @@ type tracker struct {
 	history
 	progressClock
 	decided
-	bookkeeping
+
+	// began is the wall time at which its first batch started.
+	began time.Time
+	// position is its index among the batch's trackers.
+	position int
+	// dirty says that it is in its batch's list of that name. The passing of time puts it there at recheckAt, and it
+	// stays there while it depends on other workloads.
+	dirty, dependsOnPeers bool
+	recheckAt             time.Time
 }
 
 // history is what is remembered of a target's earlier states.
@@ -56,20 +64,11 @@ type decided struct {
 	decidedAt time.Time
 	// final says that the verdict stays. A success of a workload that runs on can still be withdrawn.
 	final bool
-	hold  *hold.Hold
-}
-
-// bookkeeping tells the judge when to consider a tracker.
-type bookkeeping struct {
+	// awaitsEvidence keeps a bad verdict from being reported before its lookups are answered.
+	awaitsEvidence bool
+	hold           *hold.Hold
 	// beforeHook is the verdict that it had when the present batch began, if that is a hook's.
 	beforeHook *Verdict
-	// began is the wall time at which its first batch started.
-	began             time.Time
-	position          int
-	dirty, inDirtySet bool
-	dependsOnPeers    bool
-	awaitsEvidence    bool
-	recheckAt         time.Time
 }
 
 func newTracker(target *fact.Target, snap *snapshot.Snapshot, limits tolerance.Limits, c *clock.Clock, atOnce bool) *tracker {
@@ -91,6 +90,9 @@ func newTracker(target *fact.Target, snap *snapshot.Snapshot, limits tolerance.L
 	return t
 }
 
+// isDone reports whether nothing more is to be said about the target.
+func (t *tracker) isDone() bool { return t.final && !t.awaitsEvidence }
+
 // refresh brings the tracker up to date with the snapshot. It decides nothing, since that depends on the others.
 func (t *tracker) refresh() {
 	now := t.clock.Now()
@@ -111,16 +113,18 @@ func (t *tracker) refresh() {
 	t.trackProgress(t.statusMovedOn() || wasIdle)
 }
 
-// updatePeer updates what the other workloads know of this one, and reports whether their holds may change.
-func (t *tracker) updatePeer() (peersChanged bool) {
+// updatePeer updates what the other workloads know of this one.
+func (t *tracker) updatePeer() {
 	switch {
+	case t.outage != "" && t.Object.Health == nil:
 	case t.outage != "":
 		// What serves a custom resource may be the very workload that would wait for it.
-		return t.Object.Health != nil && t.Self.Withdraw(t.Now)
+		t.Self.Withdraw(t.Now)
 	case t.parent != nil && t.parent.final, !t.mayBeAwaited():
-		return t.Self.Withdraw(t.Now)
+		t.Self.Withdraw(t.Now)
+	default:
+		t.Self.Update(&t.Workload)
 	}
-	return t.Self.Update(&t.Workload)
 }
 
 // nextInput builds the input of the kind's rules for this moment.
@@ -216,22 +220,10 @@ func (t *tracker) isBusy() bool {
 	return t.Busy || backingOff || t.hasBusyChild()
 }
 
-// needsDecision reports whether the tracker's verdict may have changed.
-func (t *tracker) needsDecision(peersChanged bool) bool {
+// needsDecision reports whether the tracker's verdict can change.
+func (t *tracker) needsDecision() bool {
 	parentIsFinal := t.parent != nil && t.parent.final
-	if t.final || !t.isInUse() || parentIsFinal || t.outage != "" {
-		return false
-	}
-	affectedByPeers := t.dependsOnPeers && peersChanged
-	hasDirtyChild := slices.ContainsFunc(t.children, func(child *tracker) bool { return child.dirty })
-	return t.dirty || affectedByPeers || hasDirtyChild
-}
-
-// noteLastTry tells the others whether a container is having its one more try, and reports whether that has changed.
-func (t *tracker) noteLastTry(peers []*hold.Peer) (peersChanged bool) {
-	t.Now = t.clock.Now()
-	t.Peers = peers
-	return t.Self.SetOnLastTry(t.dependsOnPeers && hold.Decide(&t.Workload).OnLastTry)
+	return !t.final && !parentIsFinal && t.isInUse() && t.outage == ""
 }
 
 // warn notes something about the workload that is said once. The text follows its title.
@@ -241,9 +233,8 @@ func (t *tracker) warn(text string) {
 	}
 }
 
-// logOf is the answer about a container's log, or nil if there is none yet.
-func (t *tracker) logOf(run fact.ContainerRun) *fact.Answer {
-	return t.Snapshot.Answer(fact.Lookup{Namespace: t.Namespace(), Log: run}, time.Time{})
+func (t *tracker) logLookup(run fact.ContainerRun) fact.Lookup {
+	return fact.Lookup{Namespace: t.Namespace(), Log: run}
 }
 
 // progressClock is a target's stall clock, and how far its progress has extended the default deadline.

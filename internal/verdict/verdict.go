@@ -79,7 +79,7 @@ func (t *tracker) evaluate() evaluation {
 	case stallsAt.IsZero():
 	case t.Now.Before(stallsAt):
 		e.RecheckAt = clock.Sooner(e.RecheckAt, stallsAt)
-	case e.Hold == nil && slices.ContainsFunc(e.Lookups, func(l fact.Lookup) bool { return !l.ServiceFor.IsZero() }):
+	case e.OnlyAwaitsAnswer():
 		// The answer is due within seconds, and may turn this stall into the failure that it is.
 	default:
 		reason := fmt.Sprintf("no progress for %s", progress.Duration(t.StallLimit()))
@@ -226,28 +226,24 @@ func (t *tracker) blame(result kinds.Result, held *hold.Hold) *Verdict {
 	return v
 }
 
-// decide evaluates a tracker and stores its verdict or hold. It reports whether another workload's hold may change.
-func (j *Judge) decide(t *tracker) (peersChanged bool) {
-	t.Now = j.clock.Now()
-	t.Peers = j.batch.peers
+// decide evaluates a tracker and stores its verdict or hold.
+func (j *Judge) decide(t *tracker) {
 	e := t.evaluate()
 	for _, question := range e.Lookups {
 		j.ask(question)
 	}
 	t.recheckAt = clock.Sooner(t.recheckAt, e.RecheckAt)
-	if e.verdict == nil {
-		if awaitsLookup := e.Hold == nil && len(e.Lookups) > 0; !awaitsLookup {
-			t.hold = e.Hold
-		}
-	} else if confirmAfter := t.confirmAfter(e.verdict); !j.snapshot.ReadSince(t.Namespace(), confirmAfter) {
-		j.askForFreshRead(t.Namespace(), confirmAfter)
+	switch {
+	case e.verdict != nil && j.readSince(t, t.confirmAfter(e.verdict)):
+		j.conclude(t, j.clock.Wall(t.Now), e.verdict)
+		return
+	case e.verdict != nil:
 		t.hold = cmp.Or(e.Hold, t.hold)
-	} else {
-		return j.conclude(t, j.clock.Wall(t.Now), e.verdict)
+	case !e.OnlyAwaitsAnswer():
+		t.hold = e.Hold
 	}
 	t.verdict = nil
 	j.rereadIfLagging(t)
-	return false
 }
 
 // confirmAfter is how recent a read must be to confirm a verdict, or zero if it needs none.
@@ -271,12 +267,14 @@ func (t *tracker) foundAsItIs() bool {
 	return found != nil && found.Generation == t.Target.Workload.Generation
 }
 
-// conclude gives a tracker its verdict at that wall time, and reports whether another workload's hold may change.
-func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged bool) {
+// conclude gives a tracker its verdict at that wall time.
+func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) {
+	j.batch.markDirty(t)
 	if v.Outcome == progress.Superseded && t.beforeHook != nil {
 		// The chart's own hook has changed or deleted it, which takes nothing away from the rollout before.
 		t.verdict, t.final, t.hold = t.beforeHook, true, nil
-		return t.Self.Withdraw(j.clock.Now())
+		t.Self.Withdraw(j.clock.Now())
+		return
 	}
 	if t.verdict == nil || t.verdict.Outcome != v.Outcome {
 		t.decidedAt = at
@@ -286,7 +284,6 @@ func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged boo
 	if stillHeld := j.batch.atOnce && v.Outcome == progress.TimedOut; !stillHeld {
 		t.hold = nil
 	}
-	j.batch.dirty.add(t)
 	switch {
 	case v.Good():
 		t.noteSuccess(v)
@@ -298,13 +295,13 @@ func (j *Judge) conclude(t *tracker, at time.Time, v *Verdict) (peersChanged boo
 		j.batch.failed = true
 	}
 	if !t.final {
-		return false
+		return
 	}
 	// A tracker with a final verdict is not evaluated again, so the others must wait neither for it nor for its children.
+	t.Self.Withdraw(j.clock.Now())
 	for _, child := range t.children {
-		peersChanged = child.Self.Withdraw(j.clock.Now()) || peersChanged
+		child.Self.Withdraw(j.clock.Now())
 	}
-	return t.Self.Withdraw(j.clock.Now()) || peersChanged
 }
 
 func (t *tracker) noteSuccess(v *Verdict) {
@@ -330,7 +327,7 @@ func (t *tracker) noteSuccess(v *Verdict) {
 // rereadIfLagging asks for a fresh read when a watch may have missed an update.
 func (j *Judge) rereadIfLagging(t *tracker) {
 	if t.unchangedByRun() {
-		j.askForFreshRead(t.Namespace(), t.Began)
+		j.readSince(t, t.Began)
 	}
 	t.laggingSince = since(t.laggingSince, t.Lagging != fact.Feed{}, t.Now)
 	if t.laggingSince.IsZero() {
@@ -341,6 +338,6 @@ func (j *Judge) rereadIfLagging(t *tracker) {
 	if due := quietSince.Add(2*t.Limits.Default.ReportingLag + t.Object.MinReady); t.Now.Before(due) {
 		t.recheckAt = clock.Sooner(t.recheckAt, due)
 	} else {
-		j.askForFreshRead(t.Namespace(), due)
+		j.readSince(t, due)
 	}
 }

@@ -96,6 +96,9 @@ type Decision struct {
 	RecheckAt time.Time
 }
 
+// OnlyAwaitsAnswer reports whether nothing but an open lookup holds a failure. That is not worth showing.
+func (d *Decision) OnlyAwaitsAnswer() bool { return d.Hold == nil && len(d.Lookups) > 0 }
+
 // Decide applies the rules to a workload's symptoms.
 func Decide(w *Workload) Decision {
 	var d Decision

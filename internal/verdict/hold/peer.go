@@ -25,45 +25,32 @@ type Peer struct {
 	// cameUp is when it was last seen to come up.
 	cameUp  time.Time
 	wasDown bool
-	// onLastTry says that it crashes too, and is having its one more try.
-	onLastTry bool
+	// OnLastTry says that it crashes too, and is having its one more try.
+	OnLastTry bool
 	// freeingQuota says that its pods are about to give back what they use, and freedQuota when they last had.
 	freeingQuota bool
 	freedQuota   time.Time
 }
 
-// Update takes the workload's present state, and reports whether that can change another workload's hold.
-func (p *Peer) Update(w *Workload) (changed bool) {
-	cameUp := w.Up && p.wasDown
-	if cameUp {
+// Update takes the workload's present state.
+func (p *Peer) Update(w *Workload) {
+	if w.Up && p.wasDown {
 		p.cameUp = w.Now
 	}
 	// Until its controller has answered, a workload that is up only seems to be down.
 	mayBeUp := !w.Observed && w.Object.Status.Available > 0
 	p.wasDown = !w.Up && !mayBeUp
-
-	before := *p
 	p.starting = isStarting(w)
 	p.retrying = w.OperatorError != nil
 	p.setFreeingQuota(isFreeingQuota(w), w.Now)
-	return cameUp || *p != before
 }
 
-// SetOnLastTry notes whether the workload is having its one more try, and reports whether that has changed.
-func (p *Peer) SetOnLastTry(onLastTry bool) (changed bool) {
-	changed = p.onLastTry != onLastTry
-	p.onLastTry = onLastTry
-	return changed
-}
-
-// Withdraw ends all waiting for a workload that is no longer looked at, and reports whether anyone may have waited.
-func (p *Peer) Withdraw(now time.Time) (changed bool) {
-	before := *p
+// Withdraw ends all waiting for a workload that is no longer looked at.
+func (p *Peer) Withdraw(now time.Time) {
 	p.starting = false
 	p.retrying = false
-	p.onLastTry = false
+	p.OnLastTry = false
 	p.setFreeingQuota(false, now)
-	return *p != before
 }
 
 func (p *Peer) setFreeingQuota(freeing bool, now time.Time) {
@@ -157,7 +144,7 @@ func dependencyOnItsLastTry(c *Case) (hold *Hold) {
 		return nil
 	}
 	for other := range c.others() {
-		if other.onLastTry {
+		if other.OnLastTry {
 			hold = &Hold{For: other.Ref.Title() + ", which it may need, to have its own last try"}
 		}
 	}

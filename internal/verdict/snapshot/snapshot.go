@@ -233,11 +233,6 @@ func (s *Snapshot) Answer(question fact.Lookup, since time.Time) *fact.Answer {
 	return nil
 }
 
-// ReadSince reports whether a namespace has had a fresh read since that moment. The zero time needs none.
-func (s *Snapshot) ReadSince(namespace string, since time.Time) bool {
-	return since.IsZero() || s.Answer(fact.Lookup{Namespace: namespace}, since) != nil
-}
-
 // NoteWrite remembers that the run has changed an object.
 func (s *Snapshot) NoteWrite(ref progress.Ref) {
 	feed := fact.FeedOf(ref)
