@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -130,11 +131,7 @@ func addBlamedPods(w *progress.Workload, status *verdict.Status, evidence *verdi
 	first := evidence.Blamed[0]
 	w.Detail = strings.Trim(w.Detail+"; "+detail(first), "; ")
 	w.Pods = &progress.Pods{Total: evidence.Pods, Node: evidence.Node}
-	for _, p := range evidence.Ignored {
-		if p.Ready && !p.Deleting {
-			w.Pods.OldServing++
-		}
-	}
+	w.Pods.OldServing = snapshot.Count(evidence.Ignored, func(p *snapshot.Pod) bool { return p.Ready && !p.Deleting })
 	if first.Pod == nil || first.Behind != nil || first.Cause == progress.DeletionBlocked {
 		if w.Pods.OldServing == 0 {
 			w.Pods = nil
@@ -199,24 +196,28 @@ var staleAnswers = map[progress.Cause]string{
 }
 
 // stillTerminating is the note for a success while pods of the previous version still run.
-func stillTerminating(ignored []*fact.Pod) []string {
-	count := 0
-	for _, p := range ignored {
-		if p.Deleting && !p.Ended() {
-			count++
-		}
-	}
-	switch count {
+func stillTerminating(ignored []*snapshot.Pod) []string {
+	switch count := snapshot.Count(ignored, func(p *snapshot.Pod) bool { return p.Deleting && !p.Ended() }); count {
 	case 0:
 		return nil
 	case 1:
 		return []string{"1 old pod is still terminating"}
+	default:
+		return []string{fmt.Sprintf("%d old pods are still terminating", count)}
 	}
-	return []string{fmt.Sprintf("%d old pods are still terminating", count)}
+}
+
+// firstBlamed is the most important blamed symptom, or zero.
+func firstBlamed(evidence *verdict.Evidence) *symptom.Symptom {
+	if len(evidence.Blamed) == 0 {
+		return &symptom.Symptom{}
+	}
+	return evidence.Blamed[0]
 }
 
 func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) {
-	var ended, terminating []*fact.Pod
+	first := firstBlamed(evidence)
+	var ended, terminating []*snapshot.Pod
 	for _, p := range evidence.Ignored {
 		if p.Deleting && status.Outcome != progress.Failed {
 			terminating = append(terminating, p)
@@ -231,11 +232,11 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 	if len(terminating) > 0 {
 		notes = append(notes, fmt.Sprintf("pods still terminating: %d, such as %s on node %q", len(terminating), terminating[0].Ref.Name, terminating[0].Node))
 	}
-	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Obstacle.Kind == symptom.OldPod {
+	if first.Obstacle.Kind == symptom.OldPod {
 		notes = append(notes, "to have old pods go first, use the Recreate strategy, or maxSurge: 0")
 	}
-	if len(evidence.Blamed) > 0 && evidence.Blamed[0].OldStartTime != nil {
-		notes = append(notes, fmt.Sprintf("the probe has changed and the image has not; the old pods were ready within %s", progress.Duration(*evidence.Blamed[0].OldStartTime+time.Second)))
+	if first.OldStartTime != nil {
+		notes = append(notes, fmt.Sprintf("the probe has changed and the image has not; the old pods were ready within %s", progress.Duration(*first.OldStartTime+time.Second)))
 	}
 	notes = append(notes, conditions(status, evidence)...)
 	if evidence.Cause == progress.Paused && status.Outcome == progress.TimedOut {
@@ -244,11 +245,11 @@ func notes(status *verdict.Status, evidence *verdict.Evidence) (notes []string) 
 	if hold := evidence.HeldFor; hold != "" {
 		notes = append(notes, "the failure was being held for "+hold)
 	}
-	if len(evidence.Blamed) > 0 && evidence.Blamed[0].Behind != nil {
+	if first.Behind != nil {
 		notes = append(notes, fmt.Sprintf("a %s does not replace this pod by itself; delete it to go on", status.Workload.Ref.Kind))
 	}
-	if blamed := evidence.Blamed; len(blamed) > 0 && blamed[0].PredatesRun && staleAnswers[blamed[0].Cause] != "" {
-		notes = append(notes, staleAnswers[blamed[0].Cause])
+	if note := staleAnswers[first.Cause]; note != "" && first.PredatesRun {
+		notes = append(notes, note)
 	}
 	if status.Workload.OnDelete && status.Target.EveryPod && status.Replicas.Old > 0 {
 		notes = append(notes, "its strategy is OnDelete, so it updates a pod only when that is deleted")

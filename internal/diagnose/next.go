@@ -12,22 +12,18 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// advisor collects the commands that are worth running after a failure.
+// advisor adds the commands that are worth running after a failure.
 type advisor struct {
 	status   *verdict.Status
 	evidence *verdict.Evidence
 	run      Run
-	// first is the most important blamed symptom, or zero.
-	first           symptom.Symptom
-	commands, notes []string
+	first    *symptom.Symptom
+	w        *progress.Workload
 }
 
 // addNext suggests how to look closer, then how to get out. Each command must still work when the run has ended.
 func addNext(w *progress.Workload, status *verdict.Status, evidence *verdict.Evidence, run Run) {
-	a := &advisor{status: status, evidence: evidence, run: run}
-	if len(evidence.Blamed) > 0 {
-		a.first = *evidence.Blamed[0]
-	}
+	a := &advisor{status: status, evidence: evidence, run: run, first: firstBlamed(evidence), w: w}
 	object := quote(status.Workload.Ref.String())
 	switch {
 	case evidence.Cause == progress.Deleted:
@@ -44,8 +40,6 @@ func addNext(w *progress.Workload, status *verdict.Status, evidence *verdict.Evi
 		a.suggestDelivery()
 		a.suggestWayBack(object)
 	}
-	w.Next = a.commands
-	w.Notes = append(w.Notes, a.notes...)
 }
 
 // kubectl adds a command. Namespace and context come last, since kubectl takes no flag before a plugin's name.
@@ -54,7 +48,7 @@ func (a *advisor) kubectl(format string, args ...any) {
 	if chain := a.evidence.Chain; len(chain) > 0 {
 		namespace = chain[len(chain)-1].Namespace
 	}
-	a.commands = append(a.commands, "kubectl "+fmt.Sprintf(format, args...)+flags(namespace, "--context", a.run.Context))
+	a.w.Next = append(a.w.Next, "kubectl "+fmt.Sprintf(format, args...)+flags(namespace, "--context", a.run.Context))
 }
 
 func (a *advisor) canaryExplains() bool {
@@ -71,7 +65,7 @@ func (a *advisor) podGoes() bool {
 }
 
 func (a *advisor) suggestLook(object string) {
-	w, first := a.status.Workload, &a.first
+	w, first := a.status.Workload, a.first
 	switch own := a.status.Kind.Commands; {
 	case own != nil && first.Pod == nil:
 		a.kubectl(own.Describe, quote(w.Ref.Name))
@@ -86,7 +80,7 @@ func (a *advisor) suggestLook(object string) {
 	case first.Obstacle.Kind == symptom.Claim:
 		a.kubectl("describe pvc %s", first.Obstacle.Name)
 	case first.Obstacle.Kind == symptom.Node:
-		a.commands = append(a.commands, "kubectl describe node "+quote(first.Obstacle.Name)+flags("", "--context", a.run.Context))
+		a.w.Next = append(a.w.Next, "kubectl describe node "+quote(first.Obstacle.Name)+flags("", "--context", a.run.Context))
 	case first.Cause == progress.VolumeUnavailable && first.Pod.Node == "" && len(first.Pod.Claims()) > 0:
 		a.kubectl("describe pvc %s", strings.Join(first.Pod.Claims(), " "))
 	case a.podGoes():
@@ -130,22 +124,22 @@ func (a *advisor) suggestWayBack(object string) {
 		a.suggestRelease()
 	case owner.Tool == fact.Helm:
 		where := flags(owner.Namespace, "--kube-context", a.run.Context)
-		a.commands = append(a.commands, "helm history "+quote(owner.Name)+where)
+		a.w.Next = append(a.w.Next, "helm history "+quote(owner.Name)+where)
 		// Helm goes back by one revision, and we do not know its number for an earlier one.
 		if canGoBack && a.evidence.Adjacent {
-			a.commands = append(a.commands, "helm rollback "+quote(owner.Name)+where)
+			a.w.Next = append(a.w.Next, "helm rollback "+quote(owner.Name)+where)
 		}
 	case owner.Tool == fact.ArgoCD:
-		a.commands = append(a.commands, "argocd app history "+quote(owner.Name))
+		a.w.Next = append(a.w.Next, "argocd app history "+quote(owner.Name))
 	case owner.Tool == fact.Flux:
-		a.commands = append(a.commands, "flux trace "+object+flags(w.Ref.Namespace, "--context", a.run.Context))
+		a.w.Next = append(a.w.Next, "flux trace "+object+flags(w.Ref.Namespace, "--context", a.run.Context))
 	case !canGoBack || a.status.Outcome == progress.Superseded:
 	case own != nil:
 		a.kubectl(own.Undo, quote(w.Ref.Name), good.Revision)
 	default:
 		a.kubectl("rollout-watch undo %s --to-revision=%d", object, good.Revision)
 		if config := a.status.Target.ChangedConfig; len(config) > 0 {
-			a.notes = append(a.notes, fmt.Sprintf("undo restores only the pod template, not %s; to go back in full, apply the earlier manifest", strings.Join(config, " or ")))
+			a.w.Notes = append(a.w.Notes, fmt.Sprintf("undo restores only the pod template, not %s; to go back in full, apply the earlier manifest", strings.Join(config, " or ")))
 		}
 	}
 }
@@ -159,10 +153,10 @@ func (a *advisor) suggestRelease() {
 	where := flags(a.run.Namespace, "--kube-context", a.run.Context)
 	// A first install that is rolled back leaves no history.
 	if uninstalled := a.run.RollsBack && release.LastGood == 0; !uninstalled {
-		a.commands = append(a.commands, "helm history "+quote(release.Name)+where)
+		a.w.Next = append(a.w.Next, "helm history "+quote(release.Name)+where)
 	}
 	if release.LastGood > 0 && !a.run.RollsBack && a.status.Outcome != progress.Superseded {
-		a.commands = append(a.commands, fmt.Sprintf("helm rollout-watch rollback %s %d%s", quote(release.Name), release.LastGood, where))
+		a.w.Next = append(a.w.Next, fmt.Sprintf("helm rollout-watch rollback %s %d%s", quote(release.Name), release.LastGood, where))
 	}
 }
 

@@ -36,9 +36,14 @@ func Summary(s *symptom.Symptom) string {
 	case progress.ContainerCannotStart:
 		return containerTitle(s.Container) + " cannot be created"
 	case progress.CrashLoop, progress.OutOfMemory:
-		return crashSummary(s)
+		last, recurring := exitOf(s)
+		if s.Tolerated == symptom.NoLimit || s.Exits == 1 {
+			return last
+		}
+		return recurring
 	case progress.JobFailed:
-		return fmt.Sprintf("%s %s, and the Job cannot retry while container %q keeps the pod running", containerTitle(s.Container), lastExit(s), s.Obstacle.Name)
+		last, _ := exitOf(s)
+		return fmt.Sprintf("%s, and the Job cannot retry while container %q keeps the pod running", last, s.Obstacle.Name)
 	case progress.ProbeFailing:
 		return fmt.Sprintf("%s does not pass its %s", containerTitle(s.Container), probeTitle(s))
 	case progress.Unschedulable:
@@ -72,8 +77,7 @@ func Summary(s *symptom.Symptom) string {
 		return "the pod is not ready"
 	case s.Pod.Node == "":
 		return "the scheduler has not looked at the pod"
-	}
-	if s.Pod.Initialized && s.Pod.Phase == "Running" {
+	case s.Pod.Initialized && s.Pod.Phase == "Running":
 		return fmt.Sprintf("node %q does not report the pod as ready", s.Pod.Node)
 	}
 	return fmt.Sprintf("node %q has not started the pod", s.Pod.Node)
@@ -108,7 +112,7 @@ func obstacleSummary(s *symptom.Symptom) string {
 // Warning is the warning for a symptom that has just been seen.
 func Warning(s *symptom.Symptom) string {
 	if s.Cause == progress.CrashLoop || s.Cause == progress.OutOfMemory {
-		text := containerTitle(s.Container) + " " + lastExit(s)
+		text, _ := exitOf(s)
 		if s.Exits <= s.Tolerated {
 			return fmt.Sprintf("%s (restart %d of %d)", text, s.Exits, s.Tolerated)
 		}
@@ -117,45 +121,31 @@ func Warning(s *symptom.Symptom) string {
 		}
 		return text
 	}
-	switch {
-	case s.Behind != nil, s.Detail == "", s.Cause == progress.ImageNotFound, s.Cause == progress.MissingConfig && !s.Needs.IsZero():
+	namesMissingObject := s.Cause == progress.MissingConfig && !s.Needs.IsZero()
+	if s.Behind != nil || s.Detail == "" || s.Cause == progress.ImageNotFound || namesMissingObject {
 		return Summary(s)
 	}
 	return Summary(s) + ": " + s.Detail
 }
 
-func crashSummary(s *symptom.Symptom) string {
-	container, exit := containerTitle(s.Container), s.Container.Exit
-	switch {
-	case s.Tolerated == symptom.NoLimit || s.Exits == 1:
-		return container + " " + lastExit(s)
-	case s.Cause == progress.OutOfMemory:
-		return container + " keeps running out of memory " + memoryLimit(s.Container)
-	case s.Probe != "":
-		return container + " keeps being killed by its " + probeTitle(s)
-	case s.Obstacle.Kind == symptom.PostStartHook:
-		return container + " keeps being killed, since its postStart hook fails"
-	case exit.Reason == "StartError":
-		return container + " cannot be started"
-	case exit.Code == 0:
-		return container + " keeps exiting with code 0, but is meant to stay up"
-	}
-	return container + " keeps crashing"
-}
-
-func lastExit(s *symptom.Symptom) string {
+// exitOf says how a container has ended: in words for its last exit, and for one that recurs.
+func exitOf(s *symptom.Symptom) (last, recurring string) {
+	container := containerTitle(s.Container)
 	switch exit := s.Container.Exit; {
 	case exit.Reason == "OOMKilled":
-		return "was OOMKilled " + memoryLimit(s.Container)
+		last, recurring = "was OOMKilled "+memoryLimit(s.Container), "keeps running out of memory "+memoryLimit(s.Container)
 	case s.Probe != "":
-		return "was killed by its " + probeTitle(s)
+		last, recurring = "was killed by its "+probeTitle(s), "keeps being killed by its "+probeTitle(s)
 	case s.Obstacle.Kind == symptom.PostStartHook:
-		return "was killed, since its postStart hook failed"
+		last, recurring = "was killed, since its postStart hook failed", "keeps being killed, since its postStart hook fails"
 	case exit.Reason == "StartError":
-		return "could not be started"
+		last, recurring = "could not be started", "cannot be started"
+	case exit.Code == 0:
+		last, recurring = "exited with code 0", "keeps exiting with code 0, but is meant to stay up"
 	default:
-		return fmt.Sprintf("exited with code %d", exit.Code)
+		last, recurring = fmt.Sprintf("exited with code %d", exit.Code), "keeps crashing"
 	}
+	return container + " " + last, container + " " + recurring
 }
 
 // detail is the cluster's own message about a symptom.

@@ -26,7 +26,11 @@ type Engine struct {
 	judge  *verdict.Judge
 	emit   func(progress.Event)
 	now    time.Time
-	totals totals
+	// result collects the changes, verdicts and caveats so far.
+	result progress.Result
+	// failure is that of the latest batch that had one, not counting the rollback.
+	failure       *progress.Error
+	rollbackBegan time.Time
 	// sentOnce holds the keys of the messages that are sent once per run.
 	sentOnce map[string]bool
 	// reported outlasts a batch, since the gates' batch goes on with the same targets.
@@ -64,6 +68,8 @@ type End struct {
 	Workloads []progress.Workload
 	// Err is nil for a success.
 	Err *progress.Error
+	// silent says that it does not count for the result.
+	silent bool
 }
 
 // Outcome is the batch's outcome.
@@ -81,6 +87,7 @@ func New(header recording.Header, emit func(progress.Event)) *Engine {
 	}
 	return &Engine{
 		header: header, judge: verdict.NewJudge(header.Limits, header.Start), emit: emit, now: header.Start,
+		result:   progress.Result{SchemaVersion: progress.SchemaVersion, Run: header.Run},
 		sentOnce: map[string]bool{}, reported: map[*fact.Target]*reported{},
 	}
 }
@@ -93,6 +100,8 @@ func (e *Engine) Outage() string { return e.judge.Outage() }
 
 // Judging reports whether a batch is under way.
 func (e *Engine) Judging() bool { return e.batch != nil }
+
+func (e *Engine) elapsed() time.Duration { return e.now.Sub(e.header.Start) }
 
 func (e *Engine) offset(moment time.Time) time.Duration {
 	if moment.IsZero() {
@@ -113,13 +122,12 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 	}
 	switch {
 	case entry.Event != nil:
-		e.totals.noteChange(entry.Event.Change)
-		if change := entry.Event.Change; change != nil && change.Action != "unchanged" {
-			e.judge.NoteChange(change.Object)
+		if change := entry.Event.Change; change != nil {
+			e.noteChange(*change)
 		}
 		e.send(*entry.Event)
 	case entry.Caveat != "":
-		e.totals.caveats = append(e.totals.caveats, entry.Caveat)
+		e.result.Caveats = append(e.result.Caveats, entry.Caveat)
 	case entry.Outage != "":
 		e.reportOutage(entry.Outage)
 	case entry.Begin != nil && entry.Begin.Gates != nil:
@@ -137,9 +145,10 @@ func (e *Engine) Apply(entry recording.Entry) Step {
 		return Step{End: e.endBatch(e.judge.Stop(e.now, entry.Stop.Outcome), entry.Stop)}
 	case entry.BeginRollback:
 		e.judge.BeginRollback(e.now)
-		e.totals.beginRollback(e.now)
+		e.result.Rollback = &progress.Rollback{Outcome: progress.Errored, Message: "the rollback did not finish"}
+		e.rollbackBegan = e.now
 	case entry.EndRollback != nil:
-		e.totals.endRollback(e.now, entry.EndRollback)
+		e.endRollback(entry.EndRollback)
 	case entry.Finish != nil:
 		return Step{Result: e.finish(entry.Finish)}
 	}
@@ -179,7 +188,7 @@ func (e *Engine) assess() Step {
 }
 
 func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
-	result := &End{}
+	result := &End{silent: e.batch.silent}
 	fail := func(cause progress.Cause, message string) {
 		result.Err = &progress.Error{Outcome: end.Outcome, Cause: cause, Err: errors.New(message)}
 	}
@@ -202,7 +211,7 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 		result.Err = e.gatesFailure()
 	}
 	if !e.batch.silent {
-		e.totals.noteBatch(result)
+		e.noteBatch(result)
 	}
 	e.closeGates()
 	e.batch = nil
@@ -210,7 +219,7 @@ func (e *Engine) endBatch(end *verdict.End, stop *recording.Ending) *End {
 }
 
 func (e *Engine) explain(status *verdict.Status) progress.Workload {
-	return diagnose.Explain(status, diagnose.Run{Run: e.header.Run, RollsBack: e.header.RollsBack, InRollback: e.totals.rollback != nil})
+	return diagnose.Explain(status, diagnose.Run{Run: e.header.Run, RollsBack: e.header.RollsBack, InRollback: e.result.Rollback != nil})
 }
 
 // OutageError is the error of a run whose time ran out during an outage.
@@ -232,36 +241,23 @@ func (e *Engine) warnOnce(key, message string) {
 	}
 }
 
-// totals collect what goes into the result.
-type totals struct {
-	caveats   []string
-	changes   []progress.Change
-	workloads []progress.Workload
-	gates     []progress.Gate
-	diff      *progress.Diff
-	// failure is that of the latest batch that had one, not counting the rollback.
-	failure *progress.Error
-
-	rollback      *progress.Rollback
-	rollbackBegan time.Time
-}
-
-func (t *totals) noteChange(change *progress.Change) {
-	switch {
-	case change == nil:
-	case t.rollback != nil:
-		t.rollback.Changes = append(t.rollback.Changes, *change)
-	default:
-		t.changes = append(t.changes, *change)
+func (e *Engine) noteChange(change progress.Change) {
+	if change.Action != "unchanged" {
+		e.judge.NoteChange(change.Object)
+	}
+	if rollback := e.result.Rollback; rollback != nil {
+		rollback.Changes = append(rollback.Changes, change)
+	} else {
+		e.result.Changes = append(e.result.Changes, change)
 	}
 }
 
-func (t *totals) noteBatch(end *End) {
-	list := &t.workloads
-	if t.rollback != nil {
-		list = &t.rollback.Workloads
+func (e *Engine) noteBatch(end *End) {
+	list := &e.result.Workloads
+	if e.result.Rollback != nil {
+		list = &e.result.Rollback.Workloads
 	} else if end.Err != nil {
-		t.failure = end.Err
+		e.failure = end.Err
 	}
 	// Of two verdicts on one object, as after waiting for its deletion and creating it anew, the later counts.
 	judged := map[progress.Ref]bool{}
@@ -271,27 +267,24 @@ func (t *totals) noteBatch(end *End) {
 	*list = append(slices.DeleteFunc(*list, func(w progress.Workload) bool { return judged[w.Object] }), end.Workloads...)
 }
 
-func (t *totals) beginRollback(now time.Time) {
-	t.rollback, t.rollbackBegan = &progress.Rollback{Outcome: progress.Errored, Message: "the rollback did not finish"}, now
-}
-
-func (t *totals) endRollback(now time.Time, ending *recording.Ending) {
-	if t.rollback != nil {
-		t.rollback.Outcome, t.rollback.Message = ending.Outcome, ending.Message
-		t.rollback.Duration = progress.Duration(now.Sub(t.rollbackBegan))
+func (e *Engine) endRollback(ending *recording.Ending) {
+	if rollback := e.result.Rollback; rollback != nil {
+		rollback.Outcome, rollback.Message = ending.Outcome, ending.Message
+		rollback.Duration = progress.Duration(e.now.Sub(e.rollbackBegan))
 	}
 }
 
 // SetDiff adds a diff to the result. It is no entry, because a recording must not hold a manifest's values.
-func (e *Engine) SetDiff(d *progress.Diff) { e.totals.diff = d }
+func (e *Engine) SetDiff(d *progress.Diff) { e.result.Diff = d }
 
 // Failure is the error of the latest batch that did not succeed, or nil.
-func (e *Engine) Failure() *progress.Error { return e.totals.failure }
+func (e *Engine) Failure() *progress.Error { return e.failure }
 
 // Unverified is the error of a strict run that has a caveat, or has watched nothing and asked no gate so far, or nil.
 func (e *Engine) Unverified() *progress.Error {
-	unproven := strings.Join(e.totals.caveats, "; ")
-	if watchedNothing := len(e.totals.checked()) == 0 && len(e.totals.gates) == 0; watchedNothing && unproven == "" {
+	unproven := strings.Join(e.result.Caveats, "; ")
+	checked, _ := e.checked()
+	if watchedNothing := len(checked) == 0 && len(e.result.Gates) == 0; watchedNothing && unproven == "" {
 		unproven = "nothing was watched"
 	}
 	if !e.header.Set.Strict || unproven == "" {
@@ -305,61 +298,60 @@ func (e *Engine) Abandon() {
 	e.judge, e.batch = verdict.NewJudge(e.header.Limits, e.header.Start), nil
 }
 
-func (t *totals) checked() []progress.Workload {
-	return slices.DeleteFunc(slices.Clone(t.workloads), func(w progress.Workload) bool { return w.Outcome == progress.Unchecked })
-}
-
-// unchecked gives a clause that names the first few workloads that a success says nothing about, if there are any.
-func (t *totals) unchecked() []string {
-	const maxNames = 3
-	var titles []string
-	for _, w := range t.workloads {
+// checked lists the workloads that a success says something about, and the titles of the others.
+func (e *Engine) checked() (checked []progress.Workload, unchecked []string) {
+	for _, w := range e.result.Workloads {
 		if w.Outcome == progress.Unchecked {
-			titles = append(titles, w.Object.Title())
+			unchecked = append(unchecked, w.Object.Title())
+		} else {
+			checked = append(checked, w)
 		}
 	}
-	if len(titles) == 0 {
-		return nil
+	return checked, unchecked
+}
+
+// success words a success, unless the command has done so, and adds what it leaves unproven.
+func (e *Engine) success(message string) string {
+	const maxNames = 3
+	checked, unchecked := e.checked()
+	switch {
+	case message != "":
+	case len(checked) > 1:
+		message = fmt.Sprintf("all %d workloads succeeded", len(checked))
+	case len(checked) == 1:
+		message = checked[0].Message
+	case len(e.result.Gates) > 0:
+		message = "every gate passed"
+	case len(unchecked) > 0:
+		message = "nothing was checked"
+	default:
+		message = "there was no rollout to watch"
 	}
-	if rest := len(titles) - maxNames; rest > 0 {
-		titles = append(titles[:maxNames], fmt.Sprintf("%d more", rest))
+	if rest := len(unchecked) - maxNames; rest > 0 {
+		unchecked = append(unchecked[:maxNames], fmt.Sprintf("%d more", rest))
 	}
-	return []string{"unchecked: " + strings.Join(titles, ", ")}
+	if len(unchecked) > 0 {
+		message += "; unchecked: " + strings.Join(unchecked, ", ")
+	}
+	return strings.Join(append([]string{message}, e.result.Caveats...), "; ")
 }
 
 func (e *Engine) finish(f *recording.Finish) *progress.Result {
-	t, ending := &e.totals, f.Ending
-	if f.ByRules && t.failure != nil {
-		ending = recording.Ending{Outcome: t.failure.Outcome, Cause: t.failure.Cause, Message: t.failure.Error()}
+	var failure *progress.Error
+	if f.ByRules && e.failure != nil {
+		failure = e.failure
+	} else if f.Outcome == progress.Succeeded && !f.NothingToWatch {
+		failure = e.Unverified()
 	}
-	checked := t.checked()
-	if ending.Outcome == progress.Succeeded {
-		switch unverified := e.Unverified(); {
-		case unverified != nil && !f.NothingToWatch:
-			ending = recording.Ending{Outcome: unverified.Outcome, Cause: unverified.Cause, Message: unverified.Error()}
-		case ending.Message != "":
-		case len(checked) == 0 && len(t.gates) > 0:
-			ending.Message = "every gate passed"
-		case len(checked) == 0 && len(t.workloads) > 0:
-			ending.Message = "nothing was checked"
-		case len(checked) == 0:
-			ending.Message = "there was no rollout to watch"
-		case len(checked) == 1:
-			ending.Message = checked[0].Message
-		default:
-			ending.Message = fmt.Sprintf("all %d workloads succeeded", len(checked))
-		}
+	result := e.result
+	result.Outcome, result.Cause, result.Message = f.Outcome, f.Cause, f.Message
+	if failure != nil {
+		result.Outcome, result.Cause, result.Message = failure.Outcome, failure.Cause, failure.Error()
+	} else if f.Outcome == progress.Succeeded {
+		result.Message = e.success(f.Message)
 	}
-	if ending.Outcome == progress.Succeeded {
-		ending.Message = strings.Join(slices.Concat([]string{ending.Message}, t.unchecked(), t.caveats), "; ")
-	}
-	result := &progress.Result{
-		SchemaVersion: progress.SchemaVersion, Run: e.header.Run,
-		Outcome: ending.Outcome, ExitCode: ending.Outcome.ExitCode(), Cause: ending.Cause, Message: ending.Message,
-		Duration: progress.Duration(e.now.Sub(e.header.Start)),
-		Changes:  t.changes, NotApplied: f.NotApplied, Workloads: t.workloads, Gates: t.gates, Rollback: t.rollback, Release: f.Release,
-		Diff: t.diff, Caveats: t.caveats,
-	}
-	e.send(progress.Event{Type: progress.EventResult, Result: result})
-	return result
+	result.ExitCode, result.Duration = result.Outcome.ExitCode(), progress.Duration(e.elapsed())
+	result.NotApplied, result.Release = f.NotApplied, f.Release
+	e.send(progress.Event{Type: progress.EventResult, Result: &result})
+	return &result
 }

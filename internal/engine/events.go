@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diagnose"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/clock"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/symptom"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -164,7 +164,7 @@ func stepText(p verdict.PodStatus) string {
 	case progress.PodScheduled:
 		return "scheduled on " + p.Node
 	case progress.PodPulling:
-		return fmt.Sprintf("pulling image %q", p.Pulling.Image)
+		return fmt.Sprintf("pulling image %q", p.Symptom.Image)
 	default:
 		return string(p.Step)
 	}
@@ -172,55 +172,37 @@ func stepText(p verdict.PodStatus) string {
 
 // stillWaiting says what the batch waits for, and how long it will.
 func (e *Engine) stillWaiting() string {
-	limit := timeLimit{e.judge.Deadline(), "times out"}
-	if e.judge.Outage() != "" {
-		return "Still waiting for the cluster to come back in sight" + e.describeLimit(limit)
-	}
+	text, until, verb := "Still waiting for a fresh read to confirm the verdict", e.judge.Deadline(), "times out"
 	open := slices.DeleteFunc(e.judge.Statuses(e.now), func(s *verdict.Status) bool { return s.Outcome != progress.Unfinished })
-	if len(open) == 0 {
-		if gate := e.undecidedGate(); gate != nil {
-			return "Still waiting for " + diagnose.GateAwaited(gate, e.now)
+	switch {
+	case e.judge.Outage() != "":
+		text = "Still waiting for the cluster to come back in sight"
+	case len(open) > 0:
+		first := open[0]
+		why := first.Awaited()
+		if known := first.Symptom(); known != nil {
+			why = diagnose.Summary(known)
 		}
-		if missing := e.judge.Missing(); missing != "" {
-			return "Still waiting: " + missing + e.describeLimit(limit)
+		text = fmt.Sprintf("Still waiting for %s (%s)", first.Workload.Ref.Title(), why)
+		if len(open) > 1 {
+			text += fmt.Sprintf(" and %d more", len(open)-1)
 		}
-		return "Still waiting for a fresh read to confirm the verdict" + e.describeLimit(limit)
+		if clock.Sooner(until, first.StallsAt).Equal(first.StallsAt) {
+			until, verb = first.StallsAt, "stalls"
+		}
+		// A hold's Until is no later than the other limits.
+		if first.Hold != nil && !first.Hold.Until.Equal(until) {
+			until, verb = first.Hold.Until, "fails"
+		}
+	case e.undecidedGate() != nil:
+		return "Still waiting for " + diagnose.GateAwaited(e.undecidedGate(), e.now)
+	case e.judge.Missing() != "":
+		text = "Still waiting: " + e.judge.Missing()
 	}
-
-	first := open[0]
-	why := first.Awaited()
-	if known := first.Symptom(); known != nil {
-		why = diagnose.Summary(known)
+	if until.IsZero() {
+		return text + "; there is no time limit"
 	}
-	text := fmt.Sprintf("Still waiting for %s (%s)", first.Workload.Ref.Title(), why)
-	if len(open) > 1 {
-		text += fmt.Sprintf(" and %d more", len(open)-1)
-	}
-	limit = timeLimit{first.StallsAt, "stalls"}.orSooner(limit)
-	if first.Hold != nil {
-		limit = limit.orSooner(timeLimit{first.Hold.Until, "fails"})
-	}
-	return text + e.describeLimit(limit)
-}
-
-// timeLimit is when a wait ends, with zero for never, and the verb for what happens then.
-type timeLimit struct {
-	at   time.Time
-	verb string
-}
-
-func (l timeLimit) orSooner(other timeLimit) timeLimit {
-	if l.at.IsZero() || cmp.Or(other.at, l.at).Before(l.at) {
-		return other
-	}
-	return l
-}
-
-func (e *Engine) describeLimit(limit timeLimit) string {
-	if limit.at.IsZero() {
-		return "; there is no time limit"
-	}
-	return fmt.Sprintf("; it %s in %s", limit.verb, e.left(limit.at))
+	return fmt.Sprintf("%s; it %s in %s", text, verb, e.left(until))
 }
 
 func (e *Engine) left(until time.Time) string {

@@ -14,7 +14,7 @@ import (
 // beginGates opens a batch in which the workloads that have rolled out are watched again while the gates are asked.
 func (e *Engine) beginGates(gates fact.Gates) {
 	e.batch = &batch{gates: e.judge.BeginGates(e.now, gates), nextHeartbeat: e.now.Add(Heartbeat)}
-	e.totals.gates = make([]progress.Gate, len(gates.List))
+	e.result.Gates = make([]progress.Gate, len(gates.List))
 	for i := range gates.List {
 		e.reportGate(i)
 	}
@@ -34,7 +34,7 @@ func (e *Engine) NewPods() []progress.Ref { return e.judge.NewPods() }
 
 // Namespaces lists those of the workloads that have been judged so far.
 func (e *Engine) Namespaces() (namespaces []string) {
-	for _, workload := range e.totals.workloads {
+	for _, workload := range e.result.Workloads {
 		if namespace := workload.Object.Namespace; namespace != "" && !slices.Contains(namespaces, namespace) {
 			namespaces = append(namespaces, namespace)
 		}
@@ -55,7 +55,7 @@ func (e *Engine) takeAnswer(answer fact.GateAnswer) (failed bool) {
 
 func (e *Engine) reportGate(position int) {
 	gate := diagnose.Gate(e.batch.gates[position], e.now)
-	e.totals.gates[position] = gate
+	e.result.Gates[position] = gate
 	e.send(progress.Event{Type: progress.EventGate, Message: gate.Message, Gate: &gate})
 }
 
@@ -63,7 +63,7 @@ func (e *Engine) reportGate(position int) {
 func (e *Engine) closeGates() {
 	for position, gate := range e.batch.gates {
 		if gate.Outcome == progress.Unfinished {
-			e.totals.gates[position] = diagnose.Gate(gate, e.now)
+			e.result.Gates[position] = diagnose.Gate(gate, e.now)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (e *Engine) undecidedGate() (found *verdict.Gate) {
 // gatesFailure is the error of a batch whose workloads are healthy but whose gates have not passed, or nil.
 func (e *Engine) gatesFailure() *progress.Error {
 	for _, outcome := range []progress.Outcome{progress.Failed, progress.Errored} {
-		for _, gate := range e.totals.gates {
+		for _, gate := range e.result.Gates {
 			if gate.Outcome == outcome {
 				return &progress.Error{Outcome: outcome, Cause: gate.Cause, Err: errors.New(gate.Message)}
 			}
@@ -99,5 +99,5 @@ func (e *Engine) gatesFailure() *progress.Error {
 	if gate.Last.Result == fact.GateUnanswered {
 		return &progress.Error{Outcome: progress.Errored, Cause: progress.GateUnavailable, Err: fmt.Errorf("no verdict: the time ran out while waiting for %s", awaited)}
 	}
-	return &progress.Error{Outcome: progress.TimedOut, Err: fmt.Errorf("timed out after %s, waiting for %s", progress.Duration(e.now.Sub(e.header.Start)), awaited)}
+	return &progress.Error{Outcome: progress.TimedOut, Err: fmt.Errorf("timed out after %s, waiting for %s", progress.Duration(e.elapsed()), awaited)}
 }

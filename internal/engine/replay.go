@@ -26,15 +26,13 @@ type replay struct {
 	// mayDiffer says that the settings or the program's version are not those of the recorded run. Timers may then fall
 	// due at other moments, and the rules may ask what the recording does not answer.
 	mayDiffer bool
-	at, wake  time.Duration
 	// unanswered are the lookups that no entry has answered yet, and askedAt is when the first of them was asked.
 	unanswered []fact.Lookup
 	askedAt    time.Duration
 	// answers holds the latest recorded answer to each question.
 	answers map[fact.Lookup]fact.Answer
-	// ended is how the present batch ended here, if it has, and silent says that this does not count.
-	ended  *End
-	silent bool
+	// ended is how the present batch ended here, if it has.
+	ended *End
 }
 
 // Replay plays a recording through the rules, without waiting. override may change the recorded settings.
@@ -50,32 +48,28 @@ func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings
 		err = header.Set.Validate()
 	}
 	r := &replay{Engine: New(header, emit), answers: map[fact.Lookup]fact.Answer{}}
-	if err != nil && ctx.Err() == nil {
-		return r.end(progress.Invalid, err.Error())
-	} else if err != nil {
-		return r.end(progress.Interrupted, "interrupted")
-	}
-	r.mayDiffer = !reflect.DeepEqual(header.Set, reader.Header.Set)
-	if header.WrittenBy != version.Get().Version {
+	r.mayDiffer = err == nil && !reflect.DeepEqual(header.Set, reader.Header.Set)
+	if err == nil && header.WrittenBy != version.Get().Version {
 		r.mayDiffer = true
 		r.send(progress.Event{Type: progress.EventNote, Message: fmt.Sprintf(
 			"Recorded by another version (%s), and replayed under this version's rules", cmp.Or(header.WrittenBy, "an earlier one"))})
 	}
-	for ctx.Err() == nil {
-		entry, err := reader.Read()
-		switch {
-		case ctx.Err() != nil:
-			continue
-		case errors.Is(err, io.EOF) || errors.Is(err, recording.ErrCutOff):
-			return r.cutOff()
-		case err != nil:
-			return r.end(progress.Invalid, err.Error())
+	for err == nil && ctx.Err() == nil {
+		var entry recording.Entry
+		if entry, err = reader.Read(); err != nil {
+			break
 		}
 		if result := r.play(entry); result != nil {
 			return result
 		}
 	}
-	return r.end(progress.Interrupted, "interrupted")
+	switch {
+	case ctx.Err() != nil:
+		return r.end(progress.Interrupted, "interrupted")
+	case errors.Is(err, io.EOF), errors.Is(err, recording.ErrCutOff):
+		return r.cutOff()
+	}
+	return r.end(progress.Invalid, err.Error())
 }
 
 // play returns the result once there is one.
@@ -94,8 +88,7 @@ func (r *replay) play(entry recording.Entry) *progress.Result {
 		return r.compare(entry.Ended)
 	case entry.Begin != nil:
 		r.ended = nil
-		r.silent = entry.Begin.Silent
-	case r.ended != nil && r.ended.Err != nil && !r.silent:
+	case r.ended != nil && r.ended.Err != nil && !r.ended.silent:
 		// The live batch went on. It may yet end the same way, and then the rest of the recording applies.
 		r.judge.Observe(r.now, entry.Updates)
 		return nil
@@ -109,8 +102,8 @@ func (r *replay) catchUp(until time.Duration) {
 		switch {
 		case len(r.unanswered) > 0 && r.askedAt < until:
 			r.answerLookups()
-		case r.wake != 0 && r.wake < until:
-			r.step(recording.Entry{At: r.wake})
+		case r.batch.wake < until:
+			r.step(recording.Entry{At: r.batch.wake})
 		default:
 			return
 		}
@@ -118,11 +111,9 @@ func (r *replay) catchUp(until time.Duration) {
 }
 
 func (r *replay) step(entry recording.Entry) Step {
-	r.at = max(r.at, entry.At)
 	step := r.Apply(entry)
-	r.wake = step.Wake
 	if len(r.unanswered) == 0 {
-		r.askedAt = r.at
+		r.askedAt = r.elapsed()
 	}
 	r.unanswered = append(r.unanswered, step.Lookups...)
 	if step.End != nil {
@@ -143,7 +134,7 @@ func (r *replay) answerLookups() {
 		updates = append(updates, fact.Observation{Answer: &answer})
 	}
 	r.unanswered = nil
-	r.step(recording.Entry{At: r.at, Updates: updates})
+	r.step(recording.Entry{Updates: updates})
 }
 
 // settle lets a batch that only lacks answers come to its end.
@@ -161,31 +152,31 @@ func (r *replay) compare(recorded progress.Outcome) *progress.Result {
 	switch {
 	case ended == nil:
 		return r.end(progress.Errored, fmt.Sprintf("no verdict: the recorded run ended after %s (%s), and under these rules and settings it would have gone on",
-			progress.Duration(r.at), recorded))
-	case r.silent || ended.Outcome() == recorded:
+			progress.Duration(r.elapsed()), recorded))
+	case ended.silent || ended.Outcome() == recorded:
 		return nil
-	case r.totals.rollback != nil:
-		r.totals.endRollback(r.now, &recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})
+	case r.result.Rollback != nil:
+		r.endRollback(&recording.Ending{Outcome: ended.Outcome(), Message: "under these rules and settings, the rollback ends differently"})
 	case ended.Err == nil:
 		r.send(progress.Event{Type: progress.EventNote, Message: "The recorded run stopped here, so any later steps are unknown"})
 	}
-	return r.Apply(recording.Entry{At: r.at, Finish: &recording.Finish{Ending: recording.Ending{Outcome: progress.Succeeded}, ByRules: true}}).Result
+	return r.Apply(recording.Entry{Finish: &recording.Finish{Ending: recording.Ending{Outcome: progress.Succeeded}, ByRules: true}}).Result
 }
 
 func (r *replay) cutOff() *progress.Result {
 	r.settle()
-	message := fmt.Sprintf("the recording is cut off after %s", progress.Duration(r.at))
-	if r.Failure() == nil {
+	message := fmt.Sprintf("the recording is cut off after %s", progress.Duration(r.elapsed()))
+	if r.failure == nil {
 		return r.end(progress.Errored, "no verdict: "+message)
 	}
 	r.send(progress.Event{Type: progress.EventWarning, Message: message})
-	return r.Apply(recording.Entry{At: r.at, Finish: &recording.Finish{ByRules: true}}).Result
+	return r.Apply(recording.Entry{Finish: &recording.Finish{ByRules: true}}).Result
 }
 
 func (r *replay) end(outcome progress.Outcome, message string) *progress.Result {
 	ending := recording.Ending{Outcome: outcome, Message: message}
 	if r.Judging() {
-		r.Apply(recording.Entry{At: r.at, Stop: &ending})
+		r.Apply(recording.Entry{Stop: &ending})
 	}
-	return r.Apply(recording.Entry{At: r.at, Finish: &recording.Finish{Ending: ending}}).Result
+	return r.Apply(recording.Entry{Finish: &recording.Finish{Ending: ending}}).Result
 }

@@ -179,9 +179,6 @@ func (j *Judge) Stop(at time.Time, outcome progress.Outcome) *End {
 
 // Statuses says where each target of the present batch stands.
 func (j *Judge) Statuses(at time.Time) []*Status {
-	if j.batch == nil {
-		return nil
-	}
 	statuses := make([]*Status, len(j.batch.targets))
 	for i, t := range j.batch.targets {
 		statuses[i] = j.status(t, at)
@@ -190,12 +187,7 @@ func (j *Judge) Statuses(at time.Time) []*Status {
 }
 
 // Missing says which targets have yet to join the present batch, or is empty.
-func (j *Judge) Missing() string {
-	if j.batch == nil {
-		return ""
-	}
-	return j.batch.missing
-}
+func (j *Judge) Missing() string { return j.batch.missing }
 
 const (
 	// finalReadLimit bounds the fresh read at the deadline.

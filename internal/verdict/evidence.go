@@ -27,7 +27,7 @@ type Evidence struct {
 	// Events are the warnings about the workload, the first blamed pod and the claims that it waits for.
 	Events []*fact.Event
 	// Ignored are the pods that are not judged: old, terminating or evicted.
-	Ignored []*fact.Pod
+	Ignored []*snapshot.Pod
 	// LastGood is the revision to compare with and go back to, or nil. Served says that it was seen serving,
 	// and Adjacent that no other came between.
 	LastGood         *fact.Workload
@@ -118,10 +118,7 @@ func (s *Status) Evidence() Evidence {
 }
 
 func (t *tracker) evidence(v *Verdict) Evidence {
-	evidence := Evidence{Verdict: *v, Template: t.Object.Template, Pods: len(t.Judged), Timing: t.slowestPod()}
-	for _, p := range t.Ignored {
-		evidence.Ignored = append(evidence.Ignored, p.Pod)
-	}
+	evidence := Evidence{Verdict: *v, Template: t.Object.Template, Pods: len(t.Judged), Ignored: t.Ignored, Timing: t.slowestPod()}
 	if v.Good() {
 		return evidence
 	}

@@ -66,7 +66,7 @@ func (j *Judge) advance(at time.Time) {
 // Observe takes updates that arrived together.
 func (j *Judge) Observe(at time.Time, updates []fact.Observation) {
 	j.advance(at)
-	affected := j.snapshot.Observe(j.clock.Now(), updates)
+	affected, all := j.snapshot.Observe(j.clock.Now(), updates)
 	for _, o := range updates {
 		if o.Answer != nil {
 			delete(j.unanswered, o.Answer.Question())
@@ -75,10 +75,10 @@ func (j *Judge) Observe(at time.Time, updates []fact.Observation) {
 	if j.batch == nil {
 		return
 	}
-	if affected.All {
-		affected.Objects = slices.Collect(maps.Keys(j.batch.byUID))
+	if all {
+		affected = slices.Collect(maps.Keys(j.batch.byUID))
 	}
-	for _, uid := range affected.Objects {
+	for _, uid := range affected {
 		j.batch.markDirty(j.batch.byUID[uid])
 	}
 }

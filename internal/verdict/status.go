@@ -46,8 +46,6 @@ type PodStatus struct {
 	*fact.Pod
 	// Step is the furthest that it has come, and empty before it is scheduled.
 	Step progress.PodStep
-	// Pulling is the container whose image is on its way.
-	Pulling *fact.Container
 	// Symptom is its worst, or nil.
 	Symptom *symptom.Symptom
 	// Found says that it is older than the run.
@@ -122,7 +120,6 @@ func (t *tracker) podStatus(p *snapshot.Pod) PodStatus {
 		status.Step = progress.PodStarted
 	case worst != nil && worst.Cause == progress.SlowImagePull:
 		status.Step = progress.PodPulling
-		status.Pulling = worst.Container
 	case p.Node != "":
 		status.Step = progress.PodScheduled
 	}

@@ -73,7 +73,10 @@ type decided struct {
 
 func newTracker(target *fact.Target, snap *snapshot.Snapshot, limits tolerance.Limits, c *clock.Clock, atOnce bool) *tracker {
 	limits.Set = limits.Set.OverriddenBy(target.Overrides)
-	t := &tracker{clock: c, pin: state.NewPin(target.Workload), progressClock: newProgressClock(c, &limits)}
+	t := &tracker{clock: c, pin: state.Pin{Declared: target.Workload.Declared}}
+	t.stall = clock.NewStall(c.Now(), limits.Default.PullAllowance)
+	t.progressedAt, t.pausedThen = c.Now(), c.Behind()
+	t.seenWaits = map[kinds.Wait]bool{}
 	t.unapplied = map[fact.UID]*fact.Workload{}
 	t.Self = &hold.Peer{Ref: target.Workload.Ref}
 	t.State = &state.State{Input: kinds.Input{
@@ -136,7 +139,6 @@ func (t *tracker) nextInput(now time.Time) kinds.Input {
 	if t.parent != nil {
 		t.followOperator(&in)
 	} else if t.pin.Follow(&in) {
-		in.Pin = t.pin.Workload
 		t.stall = clock.NewStall(now, in.Limits.Default.PullAllowance)
 		t.warn("got a new revision that keeps what was applied; following that")
 	}
@@ -190,15 +192,11 @@ func (t *tracker) findOutage() string {
 // trackSymptoms starts the clocks of new symptoms, and drops those of symptoms that have cleared.
 func (t *tracker) trackSymptoms() {
 	before := t.FirstSeen
-	t.FirstSeen = nil
+	t.FirstSeen = map[symptom.Key]time.Time{}
 	for _, s := range t.All {
-		if !s.Serious() {
-			continue
+		if s.Serious() {
+			t.FirstSeen[s.Key()] = clock.Sooner(before[s.Key()], t.Now)
 		}
-		if t.FirstSeen == nil {
-			t.FirstSeen = map[symptom.Key]time.Time{}
-		}
-		t.FirstSeen[s.Key()] = clock.Sooner(before[s.Key()], t.Now)
 	}
 	if len(t.All) == 0 {
 		return
@@ -245,10 +243,6 @@ type progressClock struct {
 	pausedThen   time.Duration
 	// extendedDeadline is the wall time of that progress plus the stall limit.
 	extendedDeadline time.Time
-}
-
-func newProgressClock(c *clock.Clock, limits *tolerance.Limits) progressClock {
-	return progressClock{stall: clock.NewStall(c.Now(), limits.Default.PullAllowance), progressedAt: c.Now(), pausedThen: c.Behind()}
 }
 
 // trackProgress runs the stall clock. wasIdle says that the clock should not have run since the last refresh.

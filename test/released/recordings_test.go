@@ -2,7 +2,6 @@ package released
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/rollout"
+	"github.com/rollout-watch/kubectl-rollout-watch/test/replay"
 )
 
 func TestRecordingsReplayUnderTodaysRules(t *testing.T) {
@@ -35,7 +35,7 @@ func TestRecordingsReplayUnderTodaysRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var notes []string
 			note := func(event progress.Event) { notes = append(notes, event.Message) }
-			data := unzip(t, filepath.Join("testdata/recordings", name+".jsonl.gz"))
+			data := replay.Load(t, filepath.Join("testdata/recordings", name+".jsonl.gz"))
 			result, _ := rollout.Replay(t.Context(), bytes.NewReader(data), rollout.ReplayOptions{OnEvent: note})
 			if !strings.HasPrefix(notes[0], "Recorded by another version") {
 				t.Errorf("the replay starts with %q", notes[0])
@@ -52,7 +52,7 @@ func TestRecordingsReplayUnderTodaysRules(t *testing.T) {
 func TestRecordingsOpenWhole(t *testing.T) {
 	files, _ := filepath.Glob("testdata/recordings/*")
 	for _, file := range append(files, "testdata/every-field.jsonl.gz") {
-		stored := unzip(t, file)
+		stored := replay.Load(t, file)
 		want, got := decodeLines(t, stored), decodeLines(t, rewrite(t, stored))
 		// The reader fills in the defaults that a header lacks, and the rules no longer have editions.
 		wantDefaults, _ := want[0]["defaults"].(map[string]any)
@@ -96,20 +96,4 @@ func decodeLines(t *testing.T, data []byte) (lines []map[string]any) {
 		lines = append(lines, fields)
 	}
 	return lines
-}
-
-func unzip(t *testing.T, path string) []byte {
-	packed, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		t.Fatal(err)
-	}
-	data, err := io.ReadAll(reader)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
 }

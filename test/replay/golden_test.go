@@ -2,11 +2,9 @@ package replay
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,22 +36,7 @@ func names(t testing.TB) (names []string) {
 	return names
 }
 
-func load(t testing.TB, name string) []byte {
-	t.Helper()
-	packed, err := os.ReadFile(filepath.Join("testdata", name+suffix))
-	if err != nil {
-		t.Fatal(err)
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		t.Fatal(err)
-	}
-	data, err := io.ReadAll(reader)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
+func load(t testing.TB, name string) []byte { return Load(t, filepath.Join("testdata", name+suffix)) }
 
 // play replays a recording, and gives its result and what the command would print.
 func play(t testing.TB, recording []byte, adjust func(*rollout.Tolerance)) (*progress.Result, string) {

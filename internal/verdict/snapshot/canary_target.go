@@ -1,24 +1,14 @@
 package snapshot
 
 import (
+	"slices"
+
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// canaryLinks links workloads to the objects that deliver their templates, which refer to them by name and own nothing
-// of them.
-type canaryLinks struct {
-	named    map[progress.Ref]*Object
-	canaries map[progress.Ref]*Object
-}
-
-func newCanaryLinks() canaryLinks {
-	return canaryLinks{named: map[progress.Ref]*Object{}, canaries: map[progress.Ref]*Object{}}
-}
-
 // noteCanaryLink is told of an object's next state, before that is stored.
 func (s *Snapshot) noteCanaryLink(object *Object, next *fact.Workload) {
-	s.named[next.Ref] = object
 	if next.Delivery != nil {
 		s.canaries[next.Delivery.Subject] = object
 	}
@@ -49,18 +39,15 @@ func (s *Snapshot) CanaryTargetOf(canary *Object) *Object {
 	if canary.Delivery == nil {
 		return nil
 	}
-	subject := s.named[canary.Delivery.Subject]
-	if subject == nil || s.gone[subject.UID] {
-		return nil
-	}
-	return subject
+	return s.Named(canary.Delivery.Subject)
 }
 
-// linked lists the objects that a canary targets or is asCanaryTarget by.
-func (s *Snapshot) linked(uid fact.UID) (uids []fact.UID) {
+// dependents lists an object, its owners at any depth, and its canary or canary target.
+func (s *Snapshot) dependents(uid fact.UID) []fact.UID {
+	uids := slices.Collect(s.Lineage(uid))
 	object := s.objects[uid]
 	if object == nil {
-		return nil
+		return uids
 	}
 	for _, other := range []*Object{s.CanaryOf(object.Ref), s.CanaryTargetOf(object)} {
 		if other != nil {

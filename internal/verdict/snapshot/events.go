@@ -38,22 +38,22 @@ type Events struct {
 	unknown []fact.UID
 }
 
-func (l *Events) put(updates *fact.Event, now time.Time, known func(fact.UID) bool) {
-	if isSummaryEvent(updates) {
+func (l *Events) put(event *fact.Event, now time.Time, known func(fact.UID) bool) {
+	if isSummaryEvent(event) {
 		return
 	}
-	events, listed := l.about[updates.About]
-	if !listed && !known(updates.About) {
-		l.trackUnknown(updates.About, known)
+	events, listed := l.about[event.About]
+	if !listed && !known(event.About) {
+		l.trackUnknown(event.About, known)
 	}
 	at := slices.IndexFunc(events, func(e Event) bool {
-		return e.Reason == updates.Reason && e.Container == updates.Container && probeOf(e.Event) == probeOf(updates)
+		return e.Reason == event.Reason && e.Container == event.Container && probeOf(e.Event) == probeOf(event)
 	})
 	switch {
-	case at >= 0 && events[at].Version < updates.Version:
-		events[at] = Event{updates, now}
+	case at >= 0 && events[at].Version < event.Version:
+		events[at] = Event{event, now}
 	case at < 0 && len(events) < maxEventsPerObject:
-		l.about[updates.About] = append(events, Event{updates, now})
+		l.about[event.About] = append(events, Event{event, now})
 	}
 }
 
@@ -75,13 +75,11 @@ func (l *Events) trackUnknown(uid fact.UID, known func(fact.UID) bool) {
 	l.unknown = append(l.unknown, uid)
 	if len(l.unknown) > maxUnknownObjects {
 		if oldest := l.unknown[0]; !known(oldest) {
-			l.forget(oldest)
+			delete(l.about, oldest)
 		}
 		l.unknown = l.unknown[1:]
 	}
 }
-
-func (l *Events) forget(uid fact.UID) { delete(l.about, uid) }
 
 // AnyContainer matches the events of every container, and those of the whole object.
 const AnyContainer = ""

@@ -91,7 +91,8 @@ func isSource(w *fact.Workload) bool {
 	if w == nil || w.Health == nil {
 		return false
 	}
-	return w.Sync != nil || w.Health.Revision != "" && w.Health.Source == progress.Ref{}
+	offersRevision := w.Health.Revision != "" && w.Health.Source == progress.Ref{}
+	return w.Sync != nil || offersRevision
 }
 
 // IsApplied reports whether Flux or Argo CD has applied an object from a repository, so that no operator has made it.
@@ -116,11 +117,18 @@ func (s *Snapshot) AppAhead(app *Object) *Object {
 // Descendants lists the objects below a parent, at any depth and of any kind, but not the pods of workloads. It leaves
 // out what is gone, and what skip matches, with all that is below those. skip may be nil.
 func (s *Snapshot) Descendants(parent fact.UID, skip func(*Object) bool) []*Object {
+	return s.below(parent, func(o *Object) bool {
+		isSkipped := skip != nil && skip(o)
+		return s.gone[o.UID] || isSkipped
+	})
+}
+
+func (s *Snapshot) below(parent fact.UID, skip func(*Object) bool) []*Object {
 	var found []*Object
 	seen := map[fact.UID]bool{parent: true}
 	for queue := []fact.UID{parent}; len(queue) > 0; queue = queue[1:] {
 		for _, object := range s.objectsOf[queue[0]] {
-			if seen[object.UID] || s.gone[object.UID] || skip != nil && skip(object) {
+			if seen[object.UID] || skip(object) {
 				continue
 			}
 			seen[object.UID] = true
@@ -154,20 +162,11 @@ func (o *Object) Successor(candidates []*Object) (successor *Object) {
 // while pods come and go.
 func (s *Snapshot) PodsOf(owner fact.UID) []*Pod { return slices.Clone(s.podsOf[owner]) }
 
-// PodsBelow lists the pods that an object owns at any depth.
+// PodsBelow lists the pods that an object owns at any depth, also through objects that are gone.
 func (s *Snapshot) PodsBelow(owner fact.UID) []*Pod {
-	var pods []*Pod
-	seen := map[fact.UID]bool{}
-	for queue := []fact.UID{owner}; len(queue) > 0; queue = queue[1:] {
-		uid := queue[0]
-		if seen[uid] {
-			continue
-		}
-		seen[uid] = true
-		pods = append(pods, s.podsOf[uid]...)
-		for _, object := range s.objectsOf[uid] {
-			queue = append(queue, object.UID)
-		}
+	pods := s.PodsOf(owner)
+	for _, object := range s.below(owner, func(*Object) bool { return false }) {
+		pods = append(pods, s.podsOf[object.UID]...)
 	}
 	return pods
 }

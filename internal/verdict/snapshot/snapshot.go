@@ -29,7 +29,8 @@ type Snapshot struct {
 	found map[fact.UID][]*Pod
 	// endedByNode is keyed by owner. It outlives the pods, which some controllers delete at once.
 	endedByNode map[fact.UID][]*Pod
-	canaryLinks
+	// named is keyed by an object's name, and canaries by that of the workload whose template the object delivers.
+	named, canaries map[progress.Ref]*Object
 
 	answers map[fact.Lookup]*fact.Answer
 	// written holds the last object of each kind and namespace that the run has changed.
@@ -65,7 +66,8 @@ func New() *Snapshot {
 		found:       map[fact.UID][]*Pod{},
 		endedByNode: map[fact.UID][]*Pod{},
 		changed:     map[progress.Ref]bool{},
-		canaryLinks: newCanaryLinks(),
+		named:       map[progress.Ref]*Object{},
+		canaries:    map[progress.Ref]*Object{},
 		answers:     map[fact.Lookup]*fact.Answer{},
 		written:     map[fact.Feed]progress.Ref{},
 		lastUpdate:  map[fact.Feed]time.Time{},
@@ -74,36 +76,25 @@ func New() *Snapshot {
 	}
 }
 
-// Affected is the objects that some updates concern.
-type Affected struct {
-	// Objects are those that the updates are about, and their owners at any depth.
-	Objects []fact.UID
-	// All is set by an update that can matter to any object.
-	All bool
-}
-
 // Observe takes updates that arrived together. Neither their order nor repetitions matter, except that of two reports
 // on the connectivity of one feed, or on one unreadable resource, the later counts.
-func (s *Snapshot) Observe(now time.Time, updates []fact.Observation) Affected {
-	var affected Affected
-	for _, o := range oldestFirst(updates) {
-		uid := subjectOf(&o)
-		if uid == "" || isSource(o.Workload) {
-			affected.All = true
-		}
+//
+// It returns the objects that the updates concern, or all if one of them can matter to any object.
+func (s *Snapshot) Observe(now time.Time, updates []fact.Observation) (affected []fact.UID, all bool) {
+	for _, o := range slices.SortedStableFunc(slices.Values(updates), oldestFirst) {
+		uid, _ := subjectOf(o)
+		all = all || uid == "" || isSource(o.Workload)
 		// The update may change the object's owner, so both the old and the new one are affected.
-		affected.Objects = slices.AppendSeq(affected.Objects, s.Lineage(uid))
-		affected.Objects = append(affected.Objects, s.linked(uid)...)
+		affected = append(affected, s.dependents(uid)...)
 		s.put(o, now)
-		affected.Objects = append(affected.Objects, s.linked(uid)...)
-		affected.Objects = slices.AppendSeq(affected.Objects, s.Lineage(uid))
+		affected = append(affected, s.dependents(uid)...)
 	}
-	for _, o := range updates {
-		if p := s.pods[subjectOf(&o)]; p != nil {
+	for _, uid := range affected {
+		if p := s.pods[uid]; p != nil {
 			s.noteLivenessFailures(p)
 		}
 	}
-	return affected
+	return affected, all
 }
 
 func (s *Snapshot) put(o fact.Observation, now time.Time) {
@@ -130,35 +121,23 @@ func (s *Snapshot) put(o fact.Observation, now time.Time) {
 	}
 }
 
-// subjectOf is the object that an observation is about, or empty.
-func subjectOf(o *fact.Observation) fact.UID {
+// subjectOf is the object that an observation is about, or empty. A removal comes after any version.
+func subjectOf(o fact.Observation) (uid fact.UID, version uint64) {
 	switch {
 	case o.Workload != nil:
-		return o.Workload.UID
+		return o.Workload.UID, o.Workload.Version
 	case o.Pod != nil:
-		return o.Pod.UID
+		return o.Pod.UID, o.Pod.Version
 	case o.Event != nil:
-		return o.Event.About
+		return o.Event.About, o.Event.Version
 	}
-	return o.Gone
+	return o.Gone, math.MaxUint64
 }
 
-// oldestFirst sorts updates so that each object's states come in order, and before its removal.
-func oldestFirst(updates []fact.Observation) []fact.Observation {
-	version := func(o *fact.Observation) uint64 {
-		switch {
-		case o.Workload != nil:
-			return o.Workload.Version
-		case o.Pod != nil:
-			return o.Pod.Version
-		case o.Event != nil:
-			return o.Event.Version
-		}
-		return math.MaxUint64
-	}
-	updates = slices.Clone(updates)
-	slices.SortStableFunc(updates, func(a, b fact.Observation) int { return cmp.Compare(version(&a), version(&b)) })
-	return updates
+func oldestFirst(a, b fact.Observation) int {
+	_, first := subjectOf(a)
+	_, second := subjectOf(b)
+	return cmp.Compare(first, second)
 }
 
 // PutObject stores an object's state, unless a later one is known. found says that it is from when watching began.
@@ -172,6 +151,7 @@ func (s *Snapshot) PutObject(state *fact.Workload, found bool) *Object {
 		object.Found = state
 	}
 	if state.Version >= object.Version {
+		s.named[state.Ref] = object
 		s.noteCanaryLink(object, state)
 		unlink(s.objectsOf, object)
 		object.Workload = state
@@ -191,10 +171,7 @@ func (s *Snapshot) putPod(o fact.Observation, now time.Time) {
 		}
 		s.pods[state.UID] = pod
 		link(s.podsOf, pod)
-	case state.Version <= pod.Version, len(state.Containers) != len(pod.Containers):
-	case state.Owner == pod.Owner:
-		pod.update(state, now)
-	default:
+	case state.Version > pod.Version && len(state.Containers) == len(pod.Containers):
 		unlink(s.podsOf, pod)
 		pod.update(state, now)
 		link(s.podsOf, pod)
@@ -207,7 +184,7 @@ func (s *Snapshot) remove(uid fact.UID) {
 	if pod := s.pods[uid]; pod != nil {
 		unlink(s.podsOf, pod)
 		delete(s.pods, uid)
-		s.Events.forget(uid)
+		delete(s.Events.about, uid)
 	}
 }
 

@@ -42,9 +42,9 @@ func TestOwnersOfAnyDepth(t *testing.T) {
 	if below := s.PodsBelow("cluster"); len(below) != 1 {
 		t.Errorf("%d pods are found, want 1", len(below))
 	}
-	affected := s.Observe(time.Time{}, []fact.Observation{{Gone: "pod"}})
-	if !slices.Contains(affected.Objects, "cluster") {
-		t.Errorf("the pod's end affects only %s", affected.Objects)
+	affected, _ := s.Observe(time.Time{}, []fact.Observation{{Gone: "pod"}})
+	if !slices.Contains(affected, "cluster") {
+		t.Errorf("the pod's end affects only %s", affected)
 	}
 }
 

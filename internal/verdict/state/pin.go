@@ -11,39 +11,33 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// Pin remembers which pod template is being judged, so that someone else's change is not taken for ours.
+// Pin guards the Pin of a kinds.Input, so that someone else's change of the pod template is not taken for ours.
 type Pin struct {
-	// Workload is the state that has the template.
-	Workload *fact.Workload
-
-	former []*fact.Template
-	// declared is the latest manifest that gave the workload that template.
-	declared string
+	// Declared is the latest manifest that gave the workload the pinned template.
+	Declared string
+	former   []*fact.Template
 }
-
-// NewPin pins what was written or found.
-func NewPin(w *fact.Workload) Pin { return Pin{Workload: w, declared: w.Declared} }
 
 // Follow moves the pin to a brand-new template that keeps every field that was applied, as after a restart.
 // One that came from another manifest is a deploy of its own.
 func (p *Pin) Follow(in *kinds.Input) (moved bool) {
 	w := in.Object
-	if !p.replacedIn(w) {
-		p.declared = w.Declared
+	if !isReplaced(in) {
+		p.Declared = w.Declared
 		return false
 	}
 	isNewRevisionOfOurs := keepsApplied(in.Target, w.Template) && !p.seenBefore(in)
-	if asked := isNewRevisionOfOurs || p.changedAsAsked(in); !asked || w.Declared != p.declared {
+	if asked := isNewRevisionOfOurs || changedAsAsked(in); !asked || w.Declared != p.Declared {
 		return false
 	}
-	p.former = append(p.former, p.Workload.Template)
-	p.Workload = w.Workload
+	p.former = append(p.former, in.Pin.Template)
+	in.Pin = w.Workload
 	return true
 }
 
 // changedAsAsked reports whether a controller that the manifest itself asks for has made the change: a queue, which
 // says where a Job runs, or an image trigger.
-func (p *Pin) changedAsAsked(in *kinds.Input) bool {
+func changedAsAsked(in *kinds.Input) bool {
 	if kinds.IsQueued(in) {
 		return true
 	}
@@ -54,11 +48,11 @@ func (p *Pin) changedAsAsked(in *kinds.Input) bool {
 		}
 		return fields
 	}
-	return len(in.Target.Triggered) > 0 && maps.Equal(untriggered(p.Workload.Template), untriggered(in.Object.Template))
+	return len(in.Target.Triggered) > 0 && maps.Equal(untriggered(in.Pin.Template), untriggered(in.Object.Template))
 }
 
-func (p *Pin) replacedIn(w *snapshot.Object) bool {
-	return w.Template != nil && p.Workload.Template != nil && !w.Template.Same(p.Workload.Template)
+func isReplaced(in *kinds.Input) bool {
+	return in.Object.Template != nil && in.Pin.Template != nil && !in.Object.Template.Same(in.Pin.Template)
 }
 
 func keepsApplied(target *fact.Target, template *fact.Template) bool {
@@ -99,9 +93,9 @@ func (p *Pin) Superseded(in *kinds.Input, mayBeAtZero bool) *kinds.Result {
 		return nil
 	case in.Snapshot.Gone(w.UID) || w.Deleting:
 		return superseded(progress.Deleted, "someone else deleted it")
-	case p.replacedIn(w) && p.seenBefore(in):
+	case isReplaced(in) && p.seenBefore(in):
 		return superseded(progress.Replaced, "someone else took it back to an earlier revision")
-	case p.replacedIn(w):
+	case isReplaced(in):
 		return superseded(progress.Replaced, "someone else replaced its pod template")
 	case scaledToZero && !mayBeAtZero:
 		return superseded(progress.ScaledToZero, "someone else scaled it to zero before any new pod was available")

@@ -139,8 +139,8 @@ func (s *State) checkNewLiveness() {
 		if !mustRecheck && !s.livenessIsNew(c.Name) {
 			continue
 		}
-		due, isUp := s.firstLivenessAnswer(i)
-		isPast := isUp && !s.Now.Before(due)
+		due := s.firstLivenessAnswer(i)
+		isPast := !due.IsZero() && !s.Now.Before(due)
 		unproved := fmt.Sprintf("has a new liveness probe in container %q that is unproved: ", c.Name)
 		switch port := c.UndeclaredPorts[string(snapshot.Liveness)]; {
 		case port != "":
@@ -159,8 +159,8 @@ func (s *State) checkNewLiveness() {
 }
 
 // firstLivenessAnswer is when the liveness probe of the container at that index has surely answered in one of the pods.
-// isUp is false while the container is up in none.
-func (s *State) firstLivenessAnswer(index int) (due time.Time, isUp bool) {
+// It is zero while the container is up in none.
+func (s *State) firstLivenessAnswer(index int) (due time.Time) {
 	for _, p := range s.Judged {
 		if index >= len(p.Containers) {
 			continue
@@ -177,7 +177,7 @@ func (s *State) firstLivenessAnswer(index int) (due time.Time, isUp bool) {
 		// The probe runs on its own period, so its first run comes up to a period after the delay.
 		due = clock.Sooner(due, from.Add(c.LivenessRound+s.Limits.Default.ReportingLag))
 	}
-	return due, !due.IsZero()
+	return due
 }
 
 // recentRestart is how long after a restart a failing liveness probe will have killed the container again.

@@ -2,7 +2,6 @@ package symptom
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -298,11 +297,11 @@ func probeAnswer(s *state.State, p *snapshot.Pod, c *snapshot.Container, probe s
 
 // missingProgram matches how runc, crun and the shells say that a program is not there. A file that a program
 // cannot open is another matter: that is how many probes say "not yet".
-var missingProgram = regexp.MustCompile(strings.Join([]string{
+var missingProgram = anyOf(
 	`exec: "([^"]+)": (?:executable file not found|stat [^:]+: no such file or directory)`,
 	"executable file `([^`]+)` not found",
 	`\b(?:sh|bash|ash|dash): (?:line \d+: |\d+: )?([^\s:]+): (?:command )?not found`,
-}, "|"))
+)
 
 // undeclaredPort is the symptom of a container that can never be ready, since the kubelet cannot run a probe of it.
 func undeclaredPort(c *snapshot.Container) *Symptom {

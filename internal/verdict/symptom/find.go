@@ -28,15 +28,12 @@ type Findings struct {
 
 // Find lists what is wrong.
 func Find(s *state.State) Findings {
-	f := Findings{OfWorkload: ofWorkload(s)}
+	f := Findings{OfWorkload: ofWorkload(s), worstOf: map[fact.UID]*Symptom{}}
 	if f.OfWorkload != nil {
 		f.All = append(f.All, f.OfWorkload)
 	}
 	for _, p := range s.Unsettled {
 		if symptoms := ofPod(s, p); len(symptoms) > 0 {
-			if f.worstOf == nil {
-				f.worstOf = map[fact.UID]*Symptom{}
-			}
 			f.worstOf[p.UID] = symptoms[0]
 			f.All = append(f.All, symptoms...)
 		}
@@ -79,8 +76,8 @@ func ofWorkload(s *state.State) *Symptom {
 	if s.Target.Goal == fact.Vanish {
 		return ofDeletion(s)
 	}
-	if s.OperatorError != nil {
-		return ofOperator(s.OperatorError)
+	if health := s.OperatorError; health != nil {
+		return &Symptom{Cause: progress.ResourceFailed, Severity: Retried, Detail: health.Message, Grace: health.Grace}
 	}
 	if s.CreateError != "" {
 		return OfRefusal(s.CreateError)

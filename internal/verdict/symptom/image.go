@@ -102,7 +102,7 @@ func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(string
 
 // registryAnswers are matched against a message in lower case, without what it quotes. The first that matches counts.
 var registryAnswers = []registryAnswer{
-	// WorkloadSymptom on the way comes first, since "failed to authorize" also wraps an outage of the token server.
+	// A fault on the way to the registry comes first, since "failed to authorize" also wraps an outage of the token server.
 	{progress.ImagePullFailing, MayHeal, anyOf(
 		`(: |status:? |status code:? )(5\d\d|429)\b`, `dial tcp`, `i/o timeout`, `connection re`, `no such host`, `tls handshake`,
 		`x509:`, `toomanyrequests`, `deadline exceeded`, `unexpected eof`, `: eof`,

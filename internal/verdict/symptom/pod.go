@@ -66,13 +66,12 @@ func beingSetUp(s *state.State, p *snapshot.Pod) bool {
 func setUpSymptom(s *state.State, p *snapshot.Pod) *Symptom {
 	e, ok := s.Snapshot.Events.Latest(p.UID, snapshot.AnyContainer,
 		"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady", "FailedPrepareDynamicResources")
-	if !ok {
+	switch {
+	case !ok:
 		return &Symptom{Cause: progress.NoProgress}
-	}
-	if e.Reason == "FailedCreatePodSandBox" || e.Reason == "NetworkNotReady" {
+	case e.Reason == "FailedCreatePodSandBox", e.Reason == "NetworkNotReady":
 		return &Symptom{Cause: progress.SandboxFailing, Severity: MayHeal, Detail: e.Message}
-	}
-	if e.Reason == "FailedPrepareDynamicResources" {
+	case e.Reason == "FailedPrepareDynamicResources":
 		return &Symptom{Cause: progress.SandboxFailing, Severity: MayHeal, Detail: e.Message, Obstacle: resourceClaims(p)}
 	}
 	needs, missing := missingVolumeSource(e.Message, p.Pod)
