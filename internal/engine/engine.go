@@ -34,7 +34,7 @@ type Engine struct {
 	// sentOnce holds the keys of the messages that are sent once per run.
 	sentOnce map[string]bool
 	// reported outlasts a batch, since the gates' batch goes on with the same targets.
-	reported map[*fact.Target]*reported
+	reported map[*fact.Target]reported
 
 	// batch is nil between batches.
 	batch *batch
@@ -88,7 +88,7 @@ func New(header recording.Header, emit func(progress.Event)) *Engine {
 	return &Engine{
 		header: header, judge: verdict.NewJudge(header.Limits, header.Start), emit: emit, now: header.Start,
 		result:   progress.Result{SchemaVersion: progress.SchemaVersion, Run: header.Run},
-		sentOnce: map[string]bool{}, reported: map[*fact.Target]*reported{},
+		sentOnce: map[string]bool{}, reported: map[*fact.Target]reported{},
 	}
 }
 

@@ -17,20 +17,9 @@ import (
 
 // reported is what was last emitted about one workload, so that only changes are emitted.
 type reported struct {
-	begun    bool
-	line     string
-	replicas progress.Replicas
-	problem  symptomKey
-	hold     progress.Hold
-	warnings int
-	outcome  progress.Outcome
-	pods     map[fact.UID]*reportedPod
-}
-
-type reportedPod struct {
-	name    string
-	step    progress.PodStep
-	problem symptomKey
+	*verdict.Status
+	// pods has the furthest step of each pod, since a step back is not reported.
+	pods map[fact.UID]verdict.PodStatus
 }
 
 // symptomKey is what must differ for a symptom to be worth another warning. The cluster's message is no part
@@ -56,12 +45,15 @@ func keyOf(s *symptom.Symptom) (c symptomKey) {
 	return c
 }
 
+func isNewProblem(before, now *symptom.Symptom) bool {
+	return keyOf(now) != symptomKey{} && keyOf(now) != keyOf(before)
+}
+
 // reportStatus emits what is new in a status.
 func (e *Engine) reportStatus(status *verdict.Status) {
-	last := e.reported[status.Target]
-	if last == nil {
-		last = &reported{outcome: progress.Unfinished, pods: map[fact.UID]*reportedPod{}}
-		e.reported[status.Target] = last
+	last, begun := e.reported[status.Target]
+	if !begun {
+		last.Status = &verdict.Status{Outcome: progress.Unfinished}
 	}
 	object := status.Workload.Ref
 	send := func(event progress.Event) {
@@ -69,45 +61,34 @@ func (e *Engine) reportStatus(status *verdict.Status) {
 		event.Owner = status.Owner
 		e.send(event)
 	}
-	reopened := last.outcome != progress.Unfinished && status.Outcome == progress.Unfinished
+	reopened := last.Outcome != progress.Unfinished && status.Outcome == progress.Unfinished
 	isChild := status.Owner != progress.Ref{}
 	if reopened && !isChild {
 		send(progress.Event{Type: progress.EventNote, Message: object.Title() + " is no longer complete; watching it again"})
 	}
-	reportPods(last, status, send)
-	if !last.begun || reopened || status.Line != last.line || status.Replicas != last.replicas {
+	e.reported[status.Target] = reported{status, reportPods(last.pods, status, send)}
+	if !begun || reopened || status.Line != last.Line || status.Replicas != last.Replicas {
 		send(progress.Event{Type: progress.EventProgress, Message: status.Line, Replicas: new(status.Replicas)})
 	}
-	problem := keyOf(status.WorkloadSymptom)
-	if problem != last.problem && problem != (symptomKey{}) {
+	if isNewProblem(last.WorkloadSymptom, status.WorkloadSymptom) {
 		send(progress.Event{Type: progress.EventWarning, Message: object.String() + ": " + diagnose.Warning(status.WorkloadSymptom)})
 	}
-	e.reportHold(last, status, send)
-	for _, warning := range status.Warnings[last.warnings:] {
+	e.reportHold(last.Hold, status, send)
+	for _, warning := range status.Warnings[len(last.Warnings):] {
 		send(progress.Event{Type: progress.EventWarning, Message: warning})
 	}
-	if status.Outcome != last.outcome && status.Outcome != progress.Unfinished && !isChild {
+	if status.Outcome != last.Outcome && status.Outcome != progress.Unfinished && !isChild {
 		send(progress.Event{Type: progress.EventVerdict, Workload: new(e.explain(status))})
 	}
-	last.begun = true
-	last.line = status.Line
-	last.replicas = status.Replicas
-	last.problem = problem
-	last.warnings = len(status.Warnings)
-	last.outcome = status.Outcome
 }
 
-func (e *Engine) reportHold(last *reported, status *verdict.Status, send func(progress.Event)) {
-	object, hold := status.Workload.Ref, status.Hold
-	switch {
-	case hold == nil && last.hold.For == "":
+func (e *Engine) reportHold(last *progress.Hold, status *verdict.Status, send func(progress.Event)) {
+	switch object, hold := status.Workload.Ref, status.Hold; {
 	case hold == nil:
-		last.hold = progress.Hold{}
-		if status.Outcome == progress.Unfinished {
+		if last != nil && status.Outcome == progress.Unfinished {
 			send(progress.Event{Type: progress.EventHolding, Message: object.Title() + " is moving again"})
 		}
-	case hold.For != last.hold.For || hold.Cause != last.hold.Cause:
-		last.hold = *hold
+	case last == nil, hold.For != last.For, hold.Cause != last.Cause:
 		limit := ""
 		if !hold.Until.IsZero() {
 			limit = " up to " + e.left(hold.Until)
@@ -116,43 +97,36 @@ func (e *Engine) reportHold(last *reported, status *verdict.Status, send func(pr
 	}
 }
 
-func reportPods(last *reported, status *verdict.Status, send func(progress.Event)) {
+// reportPods returns what has been reported of the present pods.
+func reportPods(last map[fact.UID]verdict.PodStatus, status *verdict.Status, send func(progress.Event)) map[fact.UID]verdict.PodStatus {
 	sendPod := func(pod progress.Pod, text string) {
 		send(progress.Event{Type: progress.EventPod, Pod: &pod, Message: "pod/" + pod.Name + ": " + text})
 	}
+	present := map[fact.UID]verdict.PodStatus{}
 	for _, p := range status.Pods {
-		pod := last.pods[p.UID]
-		if pod == nil {
-			pod = &reportedPod{name: p.Ref.Name}
-			last.pods[p.UID] = pod
-			if p.Found {
-				pod.step = p.Step
-			}
+		before, known := last[p.UID]
+		if !known && p.Found {
+			before.Step = p.Step
 		}
-		problem := keyOf(p.Symptom)
-		if problem == (symptomKey{}) && pod.problem != problem {
-			sendPod(progress.Pod{Name: pod.name, Step: progress.PodRecovered}, "recovered")
+		name, problem := p.Ref.Name, keyOf(p.Symptom)
+		if problem == (symptomKey{}) && keyOf(before.Symptom) != problem {
+			sendPod(progress.Pod{Name: name, Step: progress.PodRecovered}, "recovered")
 		}
-		if stepNumber(p.Step) > stepNumber(pod.step) {
-			pod.step = p.Step
-			sendPod(progress.Pod{Name: pod.name, Step: p.Step}, stepText(p))
+		if stepNumber(p.Step) > stepNumber(before.Step) {
+			sendPod(progress.Pod{Name: name, Step: p.Step}, stepText(p))
+		} else {
+			p.Step = before.Step
 		}
-		if problem != (symptomKey{}) && pod.problem != problem {
-			sendPod(progress.Pod{Name: pod.name, Container: problem.container, Step: progress.PodTroubled, Cause: problem.cause}, diagnose.Warning(p.Symptom))
+		if isNewProblem(before.Symptom, p.Symptom) {
+			sendPod(progress.Pod{Name: name, Container: problem.container, Step: progress.PodTroubled, Cause: problem.cause}, diagnose.Warning(p.Symptom))
 		}
-		pod.problem = problem
+		present[p.UID] = p
+		delete(last, p.UID)
 	}
-	if len(last.pods) == len(status.Pods) {
-		return
+	for _, uid := range slices.Sorted(maps.Keys(last)) {
+		sendPod(progress.Pod{Name: last[uid].Ref.Name, Step: progress.PodGone}, "gone")
 	}
-	gone := maps.Clone(last.pods)
-	for _, p := range status.Pods {
-		delete(gone, p.UID)
-	}
-	for _, uid := range slices.Sorted(maps.Keys(gone)) {
-		sendPod(progress.Pod{Name: gone[uid].name, Step: progress.PodGone}, "gone")
-		delete(last.pods, uid)
-	}
+	return present
 }
 
 func stepNumber(step progress.PodStep) int {

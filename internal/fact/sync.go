@@ -32,5 +32,6 @@ func (s *Sync) Differs(other *Sync) bool {
 
 // SameCommit compares two commits, either of which may be abbreviated.
 func SameCommit(a, b string) bool {
-	return a != "" && b != "" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+	startAlike := strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+	return a != "" && b != "" && startAlike
 }

@@ -344,7 +344,7 @@ func hasNewSpec(before, now *fact.Workload) bool {
 
 // hasRevisionSince reports whether an object, or a revision of it, was created after a moment that is not zero.
 func (t *tracker) hasRevisionSince(object *snapshot.Object, since time.Time) bool {
-	isNew := func(o *snapshot.Object) bool { return o.Created.After(since.Add(-clockSkew)) }
+	isNew := func(o *snapshot.Object) bool { return !since.IsZero() && o.Created.After(since.Add(-clockSkew)) }
 	hasNewRevision := object.Template != nil && slices.ContainsFunc(t.Snapshot.Descendants(object.UID, nil), isNew)
-	return !since.IsZero() && (isNew(object) || hasNewRevision)
+	return isNew(object) || hasNewRevision
 }

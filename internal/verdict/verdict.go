@@ -105,7 +105,8 @@ func (t *tracker) allowForLackOfRoom(e evaluation) evaluation {
 		return e
 	}
 	givesUpAt := t.Began.Add(t.Limits.Default.DefectGrace)
-	if waitsOn := e.Hold != nil || t.Now.Before(givesUpAt); e.verdict == nil && waitsOn {
+	waitsOn := e.Hold != nil || t.Now.Before(givesUpAt)
+	if e.verdict == nil && waitsOn {
 		e.RecheckAt = clock.Sooner(e.RecheckAt, clock.Upcoming(givesUpAt, t.Now))
 		return e
 	}
@@ -259,7 +260,8 @@ func (t *tracker) confirmAfter(v *Verdict) time.Time {
 func (t *tracker) unchangedByRun() bool {
 	hasEvents := t.Object.Health == nil || t.Target.Children != fact.IgnoreChildren
 	// The update of a child may also be behind that of its parent.
-	return t.foundAsItIs() && (hasEvents || t.parent != nil)
+	needsRead := hasEvents || t.parent != nil
+	return t.foundAsItIs() && needsRead
 }
 
 func (t *tracker) foundAsItIs() bool {
