@@ -9,55 +9,56 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 func readApplication(object *unstructured.Unstructured) *App {
-	all := fields(object.Object)
-	status, operation := all.part("status"), all.part("status", "operationState")
-	app := &App{Cluster: otherCluster(all.part("spec", "destination")), RenderError: conditionOf(object, "ComparisonError").Message}
+	all := kinds.FieldsOf(object)
+	status, operation := all.Part("status"), all.Part("status", "operationState")
+	app := &App{Cluster: otherCluster(all.Part("spec", "destination")), RenderError: conditionOf(object, "ComparisonError").Message}
 
-	compared, sources := revisionsOf(status.part("sync")), all.list("spec", "sources")
+	compared, sources := revisionsOf(status.Part("sync")), all.List("spec", "sources")
 	if len(sources) == 0 {
-		sources = []fields{all.part("spec", "source")}
+		sources = []kinds.Fields{all.Part("spec", "source")}
 	}
 	for i, source := range sources[:min(len(sources), len(compared))] {
-		app.follow(source.text("repoURL")+" "+source.text("chart")+" "+source.text("targetRevision"), compared[i])
+		app.follow(source.Text("repoURL")+" "+source.Text("chart")+" "+source.Text("targetRevision"), compared[i])
 	}
 	// The hydrator commits what it renders, and the Application follows that commit.
-	if hydration := status.part("sourceHydrator", "lastSuccessfulOperation"); slices.Contains(compared, hydration.text("hydratedSHA")) {
-		app.Revisions = append(app.Revisions, commitsIn(hydration.text("drySHA"))...)
+	if hydration := status.Part("sourceHydrator", "lastSuccessfulOperation"); slices.Contains(compared, hydration.Text("hydratedSHA")) {
+		app.Revisions = append(app.Revisions, commitsIn(hydration.Text("drySHA"))...)
 	}
 
-	policy := all.part("spec", "syncPolicy", "automated")
-	isAutomated := policy != nil && policy.at("enabled") != false
+	policy := all.Part("spec", "syncPolicy", "automated")
+	isAutomated := policy != nil && policy.At("enabled") != false
 	hasWork := false
-	for _, resource := range status.list("resources") {
-		ref := progress.Ref{Group: resource.text("group"), Kind: resource.text("kind"), Namespace: resource.text("namespace"), Name: resource.text("name")}
-		isLeftover := resource.at("requiresPruning") == true
+	for _, resource := range status.List("resources") {
+		ref := progress.Ref{Group: resource.Text("group"), Kind: resource.Text("kind"), Namespace: resource.Text("namespace"), Name: resource.Text("name")}
+		isLeftover := resource.Is("requiresPruning")
 		switch {
-		case resource.at("hook") == true:
-		case isLeftover && isAutomated && policy.at("prune") != true:
+		case resource.Is("hook"):
+		case isLeftover && isAutomated && !policy.Is("prune"):
 			app.Leftovers = append(app.Leftovers, ref)
-		case resource.text("status") == "OutOfSync":
+		case resource.Text("status") == "OutOfSync":
 			hasWork = true
 		}
-		if app.Cluster == "" && !isLeftover && resource.at("hook") != true {
+		if app.Cluster == "" && !isLeftover && !resource.Is("hook") {
 			app.Inventory = append(app.Inventory, ref)
 		}
 	}
 	// Without pruning, Argo CD starts no sync for what has merely left the repository.
 	onlyLeftovers := len(app.Leftovers) > 0 && !hasWork
-	differs := status.text("sync", "status") != "Synced" && !onlyLeftovers
+	differs := status.Text("sync", "status") != "Synced" && !onlyLeftovers
 
-	request := operation.part("operation", "sync")
+	request := operation.Part("operation", "sync")
 	// Automatic syncs select resources too, but only to heal a revision that has been synced.
-	isPartial := request.at("resources") != nil && operation.at("operation", "initiatedBy", "automated") != true
-	hasSync := slices.Equal(revisionsOf(operation.part("syncResult")), compared) && request.at("dryRun") != true && !isPartial
-	isRunning := operation.text("phase") == "Running" || all.at("operation") != nil
+	isPartial := request.At("resources") != nil && !operation.Is("operation", "initiatedBy", "automated")
+	hasSync := slices.Equal(revisionsOf(operation.Part("syncResult")), compared) && !request.Is("dryRun") && !isPartial
+	isRunning := operation.Text("phase") == "Running" || all.At("operation") != nil
 	if hasSync {
-		app.Began, _ = time.Parse(time.RFC3339, operation.text("startedAt"))
+		app.Began, _ = time.Parse(time.RFC3339, operation.Text("startedAt"))
 	}
 	app.Unsynced = differs && !hasSync
 	awaitsAutoSync := isAutomated && !hasSync
@@ -78,16 +79,16 @@ func readApplication(object *unstructured.Unstructured) *App {
 }
 
 // revisionsOf reads the revision of each source from a comparison or from the result of a sync.
-func revisionsOf(f fields) []string {
+func revisionsOf(f kinds.Fields) []string {
 	if revisions, _, _ := unstructured.NestedStringSlice(f, "revisions"); len(revisions) > 0 {
 		return revisions
 	}
-	return []string{f.text("revision")}
+	return []string{f.Text("revision")}
 }
 
 // otherCluster names a destination, unless it is the cluster that Argo CD runs in.
-func otherCluster(destination fields) string {
-	name, server := destination.text("name"), destination.text("server")
+func otherCluster(destination kinds.Fields) string {
+	name, server := destination.Text("name"), destination.Text("server")
 	address, err := url.Parse(server)
 	isLocal := err == nil && strings.TrimSuffix(address.Hostname(), ".cluster.local") == "kubernetes.default.svc"
 	if isLocal || name == "in-cluster" || name+server == "" {

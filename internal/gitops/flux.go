@@ -8,17 +8,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 func readKustomization(object *unstructured.Unstructured) *App {
-	status, ready := fields(object.Object).part("status"), conditionOf(object, "Ready")
+	status, ready := kinds.FieldsOf(object).Part("status"), conditionOf(object, "Ready")
 	app := readFlux(object, "spec", "sourceRef")
-	applied := status.text("lastAppliedRevision")
-	attempted := cmp.Or(status.text("lastAttemptedRevision"), applied)
+	applied := status.Text("lastAppliedRevision")
+	attempted := cmp.Or(status.Text("lastAttemptedRevision"), applied)
 	app.follow(app.Source.String()+app.Source.Namespace, attempted)
 	if attempted == applied {
-		app.Revisions = append(app.Revisions, commitsIn(status.text("lastAppliedOriginRevision"))...)
+		app.Revisions = append(app.Revisions, commitsIn(status.Text("lastAppliedOriginRevision"))...)
 	}
 	checksHealth := conditionOf(object, "Healthy").Status == "Unknown" || ready.Reason == "HealthCheckFailed"
 	isDone := ready.Status == "True" && attempted == applied
@@ -31,13 +32,13 @@ func readKustomization(object *unstructured.Unstructured) *App {
 }
 
 func readHelmRelease(object *unstructured.Unstructured) *App {
-	all, ready := fields(object.Object), conditionOf(object, "Ready")
+	all, ready := kinds.FieldsOf(object), conditionOf(object, "Ready")
 	app := readFlux(object, "spec", "chart", "spec", "sourceRef")
-	if all.text("spec", "chart", "spec", "reconcileStrategy") == "Revision" {
-		app.follow(app.Source.String()+app.Source.Namespace, all.text("status", "lastAttemptedRevision"))
+	if all.Text("spec", "chart", "spec", "reconcileStrategy") == "Revision" {
+		app.follow(app.Source.String()+app.Source.Namespace, all.Text("status", "lastAttemptedRevision"))
 	}
 	if app.Cluster == "" {
-		app.ReleaseNamespace = cmp.Or(all.text("spec", "targetNamespace"), object.GetNamespace())
+		app.ReleaseNamespace = cmp.Or(all.Text("spec", "targetNamespace"), object.GetNamespace())
 	}
 	app.Failed = ready.Status == "False" && conditionOf(object, "Remediated").Status == "True"
 	app.Applying = ready.Status != "True"
@@ -46,11 +47,11 @@ func readHelmRelease(object *unstructured.Unstructured) *App {
 
 // readFlux reads what the two kinds have in common.
 func readFlux(object *unstructured.Unstructured, sourcePath ...string) *App {
-	all, ready := fields(object.Object), conditionOf(object, "Ready")
-	source := all.part(sourcePath...)
-	app := &App{Suspended: all.at("spec", "suspend") == true, Source: progress.Ref{
-		Group: "source.toolkit.fluxcd.io", Kind: source.text("kind"),
-		Namespace: cmp.Or(source.text("namespace"), object.GetNamespace()), Name: source.text("name"),
+	all, ready := kinds.FieldsOf(object), conditionOf(object, "Ready")
+	source := all.Part(sourcePath...)
+	app := &App{Suspended: all.Is("spec", "suspend"), Source: progress.Ref{
+		Group: "source.toolkit.fluxcd.io", Kind: source.Text("kind"),
+		Namespace: cmp.Or(source.Text("namespace"), object.GetNamespace()), Name: source.Text("name"),
 	}}
 	switch ready.Status {
 	case "Unknown":
@@ -58,13 +59,13 @@ func readFlux(object *unstructured.Unstructured, sourcePath ...string) *App {
 	case "False":
 		app.Obstacle = ready.Message
 	}
-	if config := all.part("spec", "kubeConfig"); config != nil {
-		app.Cluster = "the cluster of the kubeconfig " + cmp.Or(config.text("secretRef", "name"), config.text("configMapRef", "name"))
+	if config := all.Part("spec", "kubeConfig"); config != nil {
+		app.Cluster = "the cluster of the kubeconfig " + cmp.Or(config.Text("secretRef", "name"), config.Text("configMapRef", "name"))
 		return app
 	}
-	for _, entry := range all.list("status", "inventory", "entries") {
+	for _, entry := range all.List("status", "inventory", "entries") {
 		// Only the names of roles and their bindings make more parts, and those are not judged.
-		if id := strings.Split(entry.text("id"), "_"); len(id) == 4 {
+		if id := strings.Split(entry.Text("id"), "_"); len(id) == 4 {
 			app.Inventory = append(app.Inventory, progress.Ref{Namespace: id[0], Name: id[1], Group: id[2], Kind: id[3]})
 		}
 	}
@@ -92,11 +93,11 @@ type Source struct {
 
 // ReadSource reads a source of Flux.
 func ReadSource(object *unstructured.Unstructured) Source {
-	all := fields(object.Object)
-	artifact := all.part("status", "artifact")
+	all := kinds.FieldsOf(object)
+	artifact := all.Part("status", "artifact")
 	source := Source{
-		Revisions: commitsIn(artifact.text("revision"), artifact.text("metadata", "org.opencontainers.image.revision")),
-		Suspended: all.at("spec", "suspend") == true,
+		Revisions: commitsIn(artifact.Text("revision"), artifact.Text("metadata", "org.opencontainers.image.revision")),
+		Suspended: all.Is("spec", "suspend"),
 	}
 	if ready := conditionOf(object, "Ready"); ready.Status == "False" {
 		source.Error = ready.Message

@@ -100,33 +100,6 @@ func (a *App) follow(source, revision string) {
 	a.Revisions = append(a.Revisions, commit)
 }
 
-// fields is a part of an object. What is absent, or of another type, reads as the zero value.
-type fields map[string]any
-
-func (f fields) at(path ...string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(f, path...)
-	return value
-}
-
-func (f fields) text(path ...string) string {
-	text, _ := f.at(path...).(string)
-	return text
-}
-
-func (f fields) part(path ...string) fields {
-	part, _ := f.at(path...).(map[string]any)
-	return part
-}
-
-func (f fields) list(path ...string) (parts []fields) {
-	items, _ := f.at(path...).([]any)
-	for _, item := range items {
-		part, _ := item.(map[string]any)
-		parts = append(parts, part)
-	}
-	return parts
-}
-
 // conditionOf is the zero value if the object has no such condition about its present generation.
 func conditionOf(object *unstructured.Unstructured, conditionType string) kube.Condition {
 	if c := kube.ConditionOf(object, conditionType); !c.Stale {

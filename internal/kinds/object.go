@@ -20,7 +20,7 @@ func OfOwner(owner *metav1.OwnerReference) *Kind {
 // Decode gives an object, or the field at a path, its Go type. It is not ok if that is missing or malformed. Fields
 // of another shape then stay unset, and the rest is read.
 func Decode[T any](object *unstructured.Unstructured, path ...string) (typed T, ok bool) {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	value := FieldsOf(object).At(path...)
 	encoded, err := utiljson.Marshal(value)
 	ok = value != nil && err == nil && utiljson.Unmarshal(encoded, &typed) == nil
 	return typed, ok
@@ -30,4 +30,47 @@ func Decode[T any](object *unstructured.Unstructured, path ...string) (typed T, 
 func As[T any](object *unstructured.Unstructured, path ...string) T {
 	typed, _ := Decode[T](object, path...)
 	return typed
+}
+
+// Fields is a part of an object. What is absent, or of another type, reads as the zero value.
+type Fields map[string]any
+
+// FieldsOf is the whole of an object.
+func FieldsOf(object *unstructured.Unstructured) Fields { return object.Object }
+
+// At is the value at a path.
+func (f Fields) At(path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(f, path...)
+	return value
+}
+
+// Is reports whether the value at a path is true.
+func (f Fields) Is(path ...string) bool { return f.At(path...) == true }
+
+// Text is the string at a path.
+func (f Fields) Text(path ...string) string {
+	text, _ := f.At(path...).(string)
+	return text
+}
+
+// Int is the whole number at a path.
+func (f Fields) Int(path ...string) int64 {
+	n, _ := f.At(path...).(int64)
+	return n
+}
+
+// Part is the map at a path.
+func (f Fields) Part(path ...string) Fields {
+	part, _ := f.At(path...).(map[string]any)
+	return part
+}
+
+// List is the list of maps at a path.
+func (f Fields) List(path ...string) (parts []Fields) {
+	items, _ := f.At(path...).([]any)
+	for _, item := range items {
+		part, _ := item.(map[string]any)
+		parts = append(parts, part)
+	}
+	return parts
 }

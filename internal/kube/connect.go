@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/util/flowcontrol"
@@ -31,10 +34,13 @@ const LastLookLimit = 3 * time.Second
 type Cluster struct {
 	// Config has no client-side rate limit, since the server has flow control of its own, and no overall
 	// timeout, which would cut watches.
-	Config    *rest.Config
-	HTTP      *http.Client
-	Dynamic   dynamic.Interface
-	Discovery discovery.CachedDiscoveryInterface
+	Config  *rest.Config
+	HTTP    *http.Client
+	Dynamic dynamic.Interface
+	Core    corev1client.CoreV1Interface
+	// Unstructured is for requests that are built by hand, and whose replies may be of any kind.
+	Unstructured rest.Interface
+	Discovery    discovery.CachedDiscoveryInterface
 	// Mapper knows short names too. Reset it after adding a CRD.
 	Mapper meta.ResettableRESTMapper
 
@@ -44,7 +50,9 @@ type Cluster struct {
 // Connect makes the clients and checks that the server answers. The server's warnings go to warn, each once.
 // Requests that take no context of their own, as discovery's do, use the one that runContext gives at the time.
 func Connect(runContext func() context.Context, config *rest.Config, warn func(string)) (*Cluster, error) {
-	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{runContext: runContext}}
+	c := &Cluster{Config: rest.CopyConfig(config), transport: &transport{runContext: runContext, logsIn: config.ExecProvider != nil}}
+	c.transport.requestTimeout = cmp.Or(max(0, config.Timeout), defaultRequestTimeout)
+	c.Config.ContentConfig = rest.ContentConfig{}
 	c.Config.QPS = -1
 	c.Config.RateLimiter = nil
 	c.Config.Timeout = 0
@@ -53,7 +61,7 @@ func Connect(runContext func() context.Context, config *rest.Config, warn func(s
 	if c.Config.UserAgent == "" {
 		c.Config.UserAgent = "kubectl-rollout-watch"
 	}
-	if err := c.makeClients(config.Timeout); err != nil {
+	if err := c.makeClients(); err != nil {
 		return nil, fmt.Errorf("cannot use the cluster's connection settings: %w", err)
 	}
 	if err := c.loadDiscovery(runContext(), warn); err != nil {
@@ -63,25 +71,29 @@ func Connect(runContext func() context.Context, config *rest.Config, warn func(s
 	return c, nil
 }
 
-func (c *Cluster) makeClients(requestTimeout time.Duration) (err error) {
+func (c *Cluster) makeClients() (err error) {
 	if c.transport.next, err = rest.TransportFor(c.Config); err != nil {
 		return err
 	}
-	if c.Config.ExecProvider != nil {
-		c.transport.next = cancellableLogin{c.transport.next}
-	}
-	c.transport.requestTimeout = requestTimeout
 	c.HTTP = &http.Client{Transport: c.transport}
+	if c.Core, err = corev1client.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+		return err
+	}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
 		return err
 	}
-	live, err := discovery.NewDiscoveryClientForConfigAndClient(c.Config, c.HTTP)
+	anyKind := rest.CopyConfig(c.Config)
+	anyKind.ContentConfig = resource.UnstructuredPlusDefaultContentConfig()
+	if c.Unstructured, err = rest.UnversionedRESTClientForConfigAndClient(anyKind, c.HTTP); err != nil {
+		return err
+	}
+	live, err := discovery.NewDiscoveryClientForConfigAndClient(c.Config, &http.Client{Transport: &readAhead{next: c.transport}})
 	if err != nil {
 		return err
 	}
 	c.Discovery = memory.NewMemCacheClient(live)
-	deferred := restmapper.NewDeferredDiscoveryRESTMapper(c.Discovery)
-	c.Mapper = resettable{restmapper.NewShortcutExpander(deferred, c.Discovery, func(string) {}), deferred}
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(c.Discovery), c.Discovery, func(string) {})
+	c.Mapper = mapper.(meta.ResettableRESTMapper)
 	return nil
 }
 
@@ -97,18 +109,6 @@ func (c *Cluster) With(limiter flowcontrol.RateLimiter, handler rest.WarningHand
 	}
 	return &derived, nil
 }
-
-// Close ends the idle connections.
-func (c *Cluster) Close() {
-	c.transport.closeIdle()
-}
-
-type resettable struct {
-	meta.RESTMapper
-	inner meta.ResettableRESTMapper
-}
-
-func (r resettable) Reset() { r.inner.Reset() }
 
 type warnings struct {
 	warn func(string)

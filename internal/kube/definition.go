@@ -2,25 +2,50 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // establishLimit is as long as Helm waits for a CRD. A cluster with several API servers takes five seconds.
 const establishLimit = time.Minute
 
-var definitions = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+// Definitions is the resource of CRDs.
+var Definitions = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// ErrUnknownType says that the server has no resource of the type that an argument names.
+var ErrUnknownType = errors.New("the server has no resource type")
+
+// MappingOf knows the spellings that kubectl does: deploy, Deployment, deployments.apps, deployments.v1.apps.
+func (c *Cluster) MappingOf(typeName string) (*meta.RESTMapping, error) {
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(typeName))
+	for _, named := range []*schema.GroupVersionResource{versioned, new(unversioned.WithVersion(""))} {
+		if named == nil {
+			continue
+		}
+		if kind, err := c.Mapper.KindFor(*named); err == nil {
+			return c.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		}
+	}
+	// The singular of a resource need not be its kind.
+	mapping, err := c.Mapper.RESTMapping(schema.GroupKind{Group: unversioned.Group, Kind: unversioned.Resource})
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("%w %q", ErrUnknownType, typeName)
+	}
+	return mapping, err
+}
 
 // AwaitDefinition is for a kind that the server does not list. If a CRD in the cluster defines it, that is just not
 // established yet: AwaitDefinition says so, waits, and reports true once the kind is listed.
@@ -55,7 +80,7 @@ func (c *Cluster) definitionOf(ctx context.Context, kind schema.GroupVersionKind
 		return nil
 	}
 	// Whole CRDs can take up many megabytes.
-	names, err := client.Resource(definitions).List(ctx, metav1.ListOptions{})
+	names, err := client.Resource(Definitions).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}
@@ -63,7 +88,7 @@ func (c *Cluster) definitionOf(ctx context.Context, kind schema.GroupVersionKind
 		if _, group, _ := strings.Cut(named.Name, "."); group != kind.Group || named.DeletionTimestamp != nil {
 			continue
 		}
-		if crd, err := c.Dynamic.Resource(definitions).Get(ctx, named.Name, metav1.GetOptions{}); err == nil && defines(crd, kind) {
+		if crd, err := c.Dynamic.Resource(Definitions).Get(ctx, named.Name, metav1.GetOptions{}); err == nil && defines(crd, kind) {
 			return crd
 		}
 	}
@@ -71,11 +96,7 @@ func (c *Cluster) definitionOf(ctx context.Context, kind schema.GroupVersionKind
 }
 
 func defines(object *unstructured.Unstructured, kind schema.GroupVersionKind) bool {
-	var crd apiextensionsv1.CustomResourceDefinition
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd) != nil || crd.Spec.Names.Kind != kind.Kind {
-		return false
-	}
-	return slices.ContainsFunc(crd.Spec.Versions, func(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
-		return version.Served && version.Name == kind.Version
-	})
+	spec := kinds.FieldsOf(object).Part("spec")
+	isServed := func(version kinds.Fields) bool { return version.Text("name") == kind.Version && version.Is("served") }
+	return spec.Text("names", "kind") == kind.Kind && slices.ContainsFunc(spec.List("versions"), isServed)
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -115,15 +116,26 @@ func (c *Cluster) host() string {
 // Any other error passes as it is.
 func During(ctx context.Context, err error, activity string) error {
 	cause := context.Cause(ctx)
-	if err == nil || progress.OutcomeOf(cause) != progress.TimedOut || err.Error() != cause.Error() {
+	if progress.OutcomeOf(cause) != progress.TimedOut || !addsNothingTo(cause, err) {
 		return err
 	}
 	return &progress.Error{Outcome: progress.TimedOut, Err: timeout{cause, activity}}
 }
 
+// addsNothingTo reports whether err is the cause itself, or only gives it an outcome.
+func addsNothingTo(cause, err error) bool {
+	wrapper, wraps := err.(*progress.Error)                                        //nolint:errorlint // any other wrapper has words of its own
+	return wraps && (error(wrapper) == cause || addsNothingTo(cause, wrapper.Err)) //nolint:errorlint // likewise
+}
+
 // Abandonable runs work that cannot be cancelled. If the context ends first, the work is left to end by itself.
 func Abandonable[T any](ctx context.Context, activity string, work func() (T, error)) (T, error) {
-	var value, none T
+	value, err := abandon(ctx, work)
+	return value, During(ctx, cmp.Or(context.Cause(ctx), err), activity)
+}
+
+func abandon[T any](ctx context.Context, work func() (T, error)) (none T, _ error) {
+	var value T
 	done := make(chan error, 1)
 	go func() {
 		done <- crash.Catch(func() (err error) {
@@ -133,12 +145,10 @@ func Abandonable[T any](ctx context.Context, activity string, work func() (T, er
 	}()
 	select {
 	case err := <-done:
-		if ctx.Err() == nil {
-			return value, err
-		}
+		return value, err
 	case <-ctx.Done():
+		return none, ctx.Err()
 	}
-	return none, During(ctx, context.Cause(ctx), activity)
 }
 
 type timeout struct {
@@ -146,11 +156,7 @@ type timeout struct {
 	activity string
 }
 
-func (t timeout) Error() string {
-	text := t.cause.Error()
-	what, _, _ := strings.Cut(text, ";")
-	return what + " while " + t.activity + text[len(what):]
-}
+func (t timeout) Error() string { return t.cause.Error() + " while " + t.activity }
 
 func (t timeout) Unwrap() error { return t.cause }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -23,8 +24,7 @@ var podSpecPaths = [][]string{
 // PodSpecOf finds the pod spec of an object of any kind. It reports false if the object has none.
 func PodSpecOf(object *unstructured.Unstructured) (corev1.PodSpec, bool) {
 	for _, path := range podSpecPaths {
-		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
-		fields, _ := field.(map[string]any)
+		fields := kinds.FieldsOf(object).Part(path...)
 		if fields["containers"] == nil {
 			continue
 		}
@@ -51,11 +51,10 @@ type Reference struct {
 
 // References lists what the pods of an object use. It is empty for an object without a pod spec.
 func References(object *unstructured.Unstructured) []Reference {
-	spec, found := PodSpecOf(object)
-	if !found {
-		return nil
+	if spec, found := PodSpecOf(object); found {
+		return PodReferences(object.GetNamespace(), spec)
 	}
-	return PodReferences(object.GetNamespace(), spec)
+	return nil
 }
 
 // PodReferences lists what a pod uses, once for each use.

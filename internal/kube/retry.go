@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Retry calls try until it succeeds, or fails with an error that retriable does not pick. It pauses as a [Backoff]
-// does, and returns the context's cause if that ends during a pause.
+// Retry calls try until it succeeds, or fails with an error that retriable does not pick. It pauses as [NewBackoff]
+// says, and returns the context's cause if that ends during a pause.
 func Retry(ctx context.Context, retriable func(error) bool, try func(context.Context) error) error {
-	return repeat(ctx, NewBackoff().next, func(ctx context.Context) (bool, error) {
+	return repeat(ctx, NewBackoff(), func(ctx context.Context) (bool, error) {
 		err := try(ctx)
 		if err != nil && retriable(err) {
 			return false, nil
@@ -55,16 +55,8 @@ func Sleep(ctx context.Context, duration time.Duration) error {
 	}
 }
 
-// Backoff spaces the tries of a loop that [Retry] does not fit, such as a watch that never ends. Its pauses stay
-// short, so that a server that comes back is noticed at once.
-type Backoff struct {
-	next wait.DelayFunc
+// NewBackoff gives pauses that start at 100ms and double up to 2s. They stay short, so that a server that comes back
+// is noticed at once.
+func NewBackoff() wait.DelayFunc {
+	return wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 2 * time.Second}.DelayFunc()
 }
-
-// NewBackoff starts at 100ms and doubles up to 2s.
-func NewBackoff() Backoff {
-	return Backoff{wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: 2 * time.Second}.DelayFunc()}
-}
-
-// Wait pauses before the next try. It returns the context's cause if that ends first.
-func (b Backoff) Wait(ctx context.Context) error { return Sleep(ctx, b.next()) }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,6 +34,8 @@ type transport struct {
 	next           http.RoundTripper
 	requestTimeout time.Duration
 	runContext     func() context.Context
+	// logsIn says that a command supplies the credentials.
+	logsIn bool
 
 	mu         sync.Mutex
 	serverDate time.Time
@@ -40,7 +44,7 @@ type transport struct {
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, release := t.bound(request)
-	response, err := t.next.RoundTrip(request.WithContext(ctx))
+	response, err := t.send(request.WithContext(ctx))
 	if err != nil {
 		release()
 		mustNotRetry := isWatch(request) || request.Context().Value(failOnDisconnectKey{}) != nil
@@ -68,6 +72,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// send ends a request with its context even during a login, which client-go runs without one.
+func (t *transport) send(request *http.Request) (*http.Response, error) {
+	if !t.logsIn {
+		return t.next.RoundTrip(request)
+	}
+	return abandon(request.Context(), func() (*http.Response, error) { return t.next.RoundTrip(request) })
+}
+
 // dropRetryAfter stops client-go from retrying for ten seconds when the 429 is about a conversion webhook, not load.
 func dropRetryAfter(response *http.Response) {
 	const statusSize = 4096
@@ -89,19 +101,17 @@ func (t *transport) bound(request *http.Request) (context.Context, context.Cance
 	if isWatch(request) || request.URL.Query().Get("follow") == "true" {
 		return context.WithCancel(ctx)
 	}
-	if t.requestTimeout > 0 {
-		return context.WithTimeout(ctx, t.requestTimeout)
-	}
-	return context.WithTimeout(ctx, defaultRequestTimeout)
+	return context.WithTimeout(ctx, t.requestTimeout)
 }
 
 func isWatch(request *http.Request) bool { return request.URL.Query().Get("watch") == "true" }
 
-// closeIdle tries again later, since HTTP/2 lets go of a cancelled stream in the background and gives no sign of it.
-func (t *transport) closeIdle() {
-	utilnet.CloseIdleConnectionsFor(t.next)
+// Close ends the idle connections. It tries again later, since HTTP/2 lets go of a cancelled stream in the background
+// and gives no sign of it.
+func (c *Cluster) Close() {
+	utilnet.CloseIdleConnectionsFor(c.transport.next)
 	for _, delay := range []time.Duration{50 * time.Millisecond, time.Second} {
-		time.AfterFunc(delay, func() { utilnet.CloseIdleConnectionsFor(t.next) })
+		time.AfterFunc(delay, func() { utilnet.CloseIdleConnectionsFor(c.transport.next) })
 	}
 }
 
@@ -125,33 +135,26 @@ func (b releasingBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-// cancellableLogin ends a request with its context even during a login, which client-go runs without one.
-type cancellableLogin struct{ next http.RoundTripper }
-
-func (a cancellableLogin) RoundTrip(request *http.Request) (*http.Response, error) {
-	type reply struct {
-		response *http.Response
-		err      error
-	}
-	ctx := request.Context()
-	replies := make(chan reply)
-	go func() {
-		response, err := a.next.RoundTrip(request)
-		select {
-		case replies <- reply{response, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = response.Body.Close()
-			}
-		}
-	}()
-	select {
-	case r := <-replies:
-		return r.response, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// readAhead saves discovery a round trip: it sends the request for /apis right behind that for /api, where client-go
+// would wait for the reply. The discovery cache makes one such pair of requests at a time.
+type readAhead struct {
+	next   http.RoundTripper
+	groups func() (*http.Response, error)
 }
 
-// WrappedRoundTripper lets client-go find the connections that are to be closed.
-func (a cancellableLogin) WrappedRoundTripper() http.RoundTripper { return a.next }
+func (r *readAhead) RoundTrip(request *http.Request) (*http.Response, error) {
+	switch ctx := request.Context(); {
+	case strings.HasSuffix(request.URL.Path, "/api"):
+		ahead := request.Clone(ctx)
+		ahead.URL = ahead.URL.JoinPath("../apis")
+		groups := sync.OnceValues(func() (*http.Response, error) { return r.next.RoundTrip(ahead) })
+		r.groups = groups
+		// By then the login is done and the connection made, so that neither happens twice.
+		onSent := func() { go func() { _, _ = groups() }() }
+		request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: onSent}))
+	case strings.HasSuffix(request.URL.Path, "/apis") && r.groups != nil:
+		defer func() { r.groups = nil }()
+		return r.groups()
+	}
+	return r.next.RoundTrip(request)
+}

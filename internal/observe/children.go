@@ -7,14 +7,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // ownerGraph holds the watched custom resources and all their descendants.
@@ -24,16 +27,30 @@ import (
 type ownerGraph struct {
 	mu      sync.Mutex
 	members sets.Set[fact.UID]
-	skipped map[fact.UID][]*feed
-	// claims maps to the app that makes each, and claimsOf back. claimable has the feeds of the objects that one would match.
-	claims    map[claim]fact.UID
-	claimsOf  map[fact.UID]sets.Set[claim]
-	claimable map[claim][]*feed
+	// claims maps to the app that makes each, and claimsOf back.
+	claims   map[claim]fact.UID
+	claimsOf map[fact.UID]sets.Set[claim]
+	// waiting has the feeds of the objects that each claim would match.
+	waiting map[claim][]*feed
 	// pending are the lists that may still bring descendants.
-	pending []pendingRead
+	pending []<-chan error
 
 	// awaiting serialises awaitComplete. Otherwise one caller could return while another still waits for the pending lists.
 	awaiting sync.Mutex
+}
+
+// claim is how an object shows whose it is. Most name their owner. Flux and Argo CD set no owner references: an
+// inventory names the object, or its labels name a HelmRelease.
+type claim struct {
+	owner              fact.UID
+	inventory, release progress.Ref
+}
+
+// remember notes that a feed has an object that a claim would match.
+func (g *ownerGraph) remember(c claim, from *feed) {
+	if !slices.Contains(g.waiting[c], from) {
+		g.waiting[c] = append(g.waiting[c], from)
+	}
 }
 
 // admit adds an object that a feed has brought, if its owner is a member, and reports whether it is one now.
@@ -44,9 +61,7 @@ func (g *ownerGraph) admit(uid, owner fact.UID, from *feed) bool {
 		g.add(uid)
 		return true
 	}
-	if !slices.Contains(g.skipped[owner], from) {
-		g.skipped[owner] = append(g.skipped[owner], from)
-	}
+	g.remember(claim{owner: owner}, from)
 	return false
 }
 
@@ -61,17 +76,22 @@ func (g *ownerGraph) addRoots(roots []fact.UID) {
 
 func (g *ownerGraph) add(uid fact.UID) {
 	g.members.Insert(uid)
-	for _, feed := range g.skipped[uid] {
-		g.pending = append(g.pending, pendingRead{done: feed.refresh()})
+	for _, feed := range g.waiting[claim{owner: uid}] {
+		g.pending = append(g.pending, feed.refresh())
 	}
-	delete(g.skipped, uid)
+	delete(g.waiting, claim{owner: uid})
 }
 
-// expect makes awaitComplete wait until done is closed.
-func (g *ownerGraph) expect(done <-chan error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.pending = append(g.pending, pendingRead{done: done})
+// explore does work in the background that may bring descendants, so that awaitComplete waits for it.
+func (o *Observer) explore(work func()) {
+	done := make(chan error)
+	o.owners.mu.Lock()
+	defer o.owners.mu.Unlock()
+	o.owners.pending = append(o.owners.pending, done)
+	o.spawn(func() {
+		defer close(done)
+		work()
+	})
 }
 
 // awaitComplete returns once all descendants that exist now have been reported.
@@ -97,15 +117,18 @@ func (g *ownerGraph) awaitComplete(ctx context.Context) error {
 // child of the app of Flux or Argo CD that has applied it.
 func (s *objectSink) isDescendant(object metav1.Object) (is bool, applier fact.UID) {
 	owner := extract.OwnerOf(object)
-	if owner == nil {
-		applier = s.applierOf(object)
+	switch {
+	case owner == nil && annotation.Of(object).Skip:
+		return false, ""
+	case owner == nil:
+		ref := progress.Ref{Group: s.key.kind.Group, Kind: s.key.kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+		applier = s.owners.applier(ref, object, s.feed)
 		return applier != "", applier
-	}
-	if s.owners.admit(fact.UID(object.GetUID()), fact.UID(owner.UID), s.feed) {
+	case s.owners.admit(fact.UID(object.GetUID()), fact.UID(owner.UID), s.feed):
 		return true, ""
 	}
-	if kind := kinds.OfOwner(owner).GroupKind; !slices.Contains(slices.Concat(workloadKinds()...), kinds.Of(kind)) {
-		s.watchLinks(kind, s.key.namespace)
+	if kind := kinds.OfOwner(owner); !slices.Contains(slices.Concat(workloadKinds()...), kind) {
+		s.watchLinks(kind.GroupKind, s.key.namespace)
 	}
 	return false, ""
 }
@@ -117,16 +140,13 @@ func isBare(pod metav1.Object) bool {
 }
 
 // watchChildren watches what the plan's custom resources own. The watches depend on namespaces and kinds only.
-func (o *Observer) watchChildren(ctx context.Context, p *watchPlan) error {
-	for key := range p.scopes {
+func (o *Observer) watchChildren(ctx context.Context, p watchPlan) error {
+	for key, s := range p {
 		if key.role != targetRole || !extract.Custom(key.kind) || kinds.Of(key.kind).Judged() {
 			continue
 		}
-		w, _, err := o.watchFor(key)
-		if err != nil {
-			return err
-		}
-		roots := slices.Concat(p.known[key], w.objects.withStatus())
+		f, _ := o.feedFor(key)
+		roots := slices.Concat(s.expected, f.sink.(*objectSink).withStatus())
 		if len(roots) == 0 {
 			continue
 		}
@@ -156,25 +176,24 @@ var workloadKinds = sync.OnceValue(func() [][]*kinds.Kind {
 
 // watchDescendants lists owners before what they own, so that one list of each kind will do.
 func (o *Observer) watchDescendants(ctx context.Context, namespace string) error {
-	keyOf := func(k *kinds.Kind) watchKey {
+	keyFor := func(k *kinds.Kind) watchKey {
 		return watchKey{kind: k.GroupKind, resource: k.Resource, namespace: namespace, role: descendantRole}
 	}
 	for _, generation := range workloadKinds() {
-		p := newWatchPlan()
+		p := watchPlan{}
 		for _, kind := range generation {
-			p.scope(keyOf(kind))
+			p.scope(keyFor(kind))
 		}
 		if err := o.startWatches(ctx, p); err != nil {
 			return err
 		}
 	}
 	// A user who may not read pods gets one warning about that, and no second one about events.
-	if w, _, err := o.watchFor(keyOf(kinds.Of(kinds.Pod))); err != nil || w.hasEnded() {
-		return err
+	pods, _ := o.feedFor(keyFor(kinds.Of(kinds.Pod)))
+	if ended, _ := pods.outcome(); ended {
+		return nil
 	}
-	p := newWatchPlan()
-	p.scope(eventsOf(namespace))
-	return o.startWatches(ctx, p)
+	return o.startWatches(ctx, watchPlan{eventsOf(namespace): nil})
 }
 
 // watchLinks watches a kind whose objects may stand between a custom resource and its workloads.
@@ -182,11 +201,7 @@ func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
 	if _, tried := o.ownerKinds.LoadOrStore(kinds.Feed(kind, namespace), true); tried {
 		return
 	}
-	done := make(chan error)
-	o.owners.expect(done)
-	o.running.Go(func() {
-		defer close(done)
-		defer crash.Recover(o.ctx)
+	o.explore(func() {
 		mapping, err := o.mapping(o.ctx, kind.WithVersion(""), false)
 		if meta.IsNoMatchError(err) {
 			// The operator may have added the CRD since the run read the server's kinds.
@@ -198,12 +213,99 @@ func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
 			o.ownerKinds.Store(kinds.Feed(kind, namespace), false)
 			return
 		}
-		key := watchKey{kind: kind, resource: mapping.Resource, role: linkRole, unstructured: !extract.IsTyped(mapping.GroupVersionKind)}
-		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-			key.namespace = namespace
+		key := keyOf(mapping, namespace, linkRole)
+		_ = o.startWatches(o.ctx, watchPlan{key: key.emptyScope()})
+	})
+}
+
+// applier finds the member that has applied an object, and makes the object a member. It is empty if there is none.
+func (g *ownerGraph) applier(ref progress.Ref, object metav1.Object, from *feed) (applier fact.UID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	uid := fact.UID(object.GetUID())
+	for _, c := range []claim{{inventory: ref}, {release: gitops.ReleaseOf(object)}} {
+		g.remember(c, from)
+		// An app that manages itself is in its own inventory.
+		if owner := g.claims[c]; owner != "" && owner != uid {
+			applier = owner
+			g.add(uid)
 		}
-		p := newWatchPlan()
-		p.scope(key)
-		_ = o.startWatches(o.ctx, p)
+	}
+	return applier
+}
+
+// setClaims replaces those of an app. The feeds of the objects that it gains or loses list again.
+func (g *ownerGraph) setClaims(app fact.UID, claims sets.Set[claim]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	stale := sets.New[*feed]()
+	for c := range claims.SymmetricDifference(g.claimsOf[app]) {
+		stale.Insert(g.waiting[c]...)
+		if claims.Has(c) {
+			g.claims[c] = app
+		} else if g.claims[c] == app {
+			delete(g.claims, c)
+		}
+	}
+	g.claimsOf[app] = claims
+	for feed := range stale {
+		g.pending = append(g.pending, feed.refresh())
+	}
+}
+
+// Applied lists what the watched apps of Flux and Argo CD have in their inventories now.
+func (o *Observer) Applied() sets.Set[progress.Ref] {
+	o.owners.mu.Lock()
+	defer o.owners.mu.Unlock()
+	refs := sets.New[progress.Ref]()
+	for c := range o.owners.claims {
+		if c.inventory.Name != "" {
+			refs.Insert(c.inventory)
+		}
+	}
+	return refs
+}
+
+// watchApplied watches what an object has applied, if it is an app of Flux or Argo CD.
+func (o *Observer) watchApplied(object *unstructured.Unstructured) {
+	app := gitops.Read(object)
+	if app == nil {
+		return
+	}
+	self := kube.RefOf(object)
+	if app.Cluster != "" {
+		o.warnOnce(string(object.GetUID()), self.Title()+" deploys to "+app.Cluster+", so its status decides alone")
+	}
+	claims, namespaces, custom := sets.New[claim](), sets.New[string](), sets.New[fact.Feed]()
+	if app.ReleaseNamespace != "" {
+		claims.Insert(claim{release: self})
+		namespaces.Insert(app.ReleaseNamespace)
+	}
+	for _, ref := range app.Inventory {
+		claims.Insert(claim{inventory: ref})
+		kind := kinds.OfRef(ref)
+		isOperated := extract.Custom(kind.GroupKind) && !o.facts.Rules.IsConfiguration(kind.WithVersion(""))
+		if isOperated {
+			custom.Insert(fact.FeedOf(ref))
+		}
+		mayOwnPods := isOperated && !gitops.Applies(kind.GroupKind)
+		if kind.Judged() || mayOwnPods {
+			namespaces.Insert(ref.Namespace)
+		}
+	}
+	namespaces.Delete("")
+	o.owners.setClaims(fact.UID(object.GetUID()), claims)
+
+	for feed := range custom {
+		o.appliedKinds.Store(feed, true)
+		// The same commit may have brought the CRD since the last try.
+		o.ownerKinds.CompareAndDelete(feed, false)
+		o.watchLinks(schema.GroupKind{Group: feed.Group, Kind: feed.Kind}, feed.Namespace)
+	}
+	o.explore(func() {
+		for namespace := range namespaces {
+			// It fails only as the run ends. What may not be read is reported by its feed.
+			_ = o.watchDescendants(o.ctx, namespace)
+		}
 	})
 }

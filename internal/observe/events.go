@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -26,8 +25,7 @@ var usefulReasons = []string{"Pulling", "Pulled", "BackOff", "Killing", "Complet
 // list only fetches a version to watch from. Older events come with the first fresh read, which a healthy run never needs.
 type eventSink struct {
 	*Observer
-	source    source
-	namespace string
+	source
 
 	// baseline is the version at which the run began, and delivered the one up to which a list has been passed on.
 	started             bool
@@ -38,7 +36,7 @@ type eventSink struct {
 func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, widened bool, err error) {
 	watchFrom.FieldSelector = withoutRoutineEvents
 	if !s.started {
-		first, err := listPage(ctx, s.source, metav1.ListOptions{Limit: 1})
+		first, err := s.list(ctx, metav1.ListOptions{Limit: 1})
 		s.started = err == nil
 		s.baseline = extract.Version(first.version)
 		watchFrom.ResourceVersion = first.version
@@ -46,7 +44,7 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 	}
 	options := metav1.ListOptions{Limit: pageSize, FieldSelector: withoutRoutineEvents}
 	for range maxEventPages {
-		page, err := listPage(ctx, s.source, options)
+		page, err := s.list(ctx, options)
 		if err != nil {
 			return watchFrom, false, err
 		}
@@ -65,15 +63,15 @@ func (s *eventSink) relist(ctx context.Context) (watchFrom metav1.ListOptions, w
 	return watchFrom, false, nil
 }
 
-func (s *eventSink) changed(object runtime.Object, deleted bool) {
-	if e := s.observe(object); e != nil && !deleted {
+func (s *eventSink) changed(item object, deleted bool) {
+	if e := s.observe(item); e != nil && !deleted {
 		s.listener.Update(fact.Observation{Event: e})
 	}
 }
 
 // observe keeps the events of claims, all warnings, and the few others that the rules read.
-func (s *eventSink) observe(object runtime.Object) *fact.Event {
-	e, ok := object.(*corev1.Event)
+func (s *eventSink) observe(item object) *fact.Event {
+	e, ok := item.(*corev1.Event)
 	if !ok {
 		return nil
 	}
@@ -86,23 +84,16 @@ func (s *eventSink) observe(object runtime.Object) *fact.Event {
 	return extract.Event(e, extract.Version(e.ResourceVersion) > s.baseline)
 }
 
-func (s *eventSink) failed(err error) (keepWaiting bool) {
-	if !s.failing {
-		s.failing = true
-		s.reportError(kube.Reason(err))
+func (s *eventSink) report(err error) (keepWaiting bool) {
+	unreadable := fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Transient: true}
+	if err != nil {
+		unreadable.Why = kube.Reason(err)
+	}
+	if failing := err != nil; failing != s.failing {
+		s.failing = failing
+		s.listener.Update(fact.Observation{Unreadable: &unreadable})
 	}
 	return false
-}
-
-func (s *eventSink) recovered() {
-	if s.failing {
-		s.failing = false
-		s.reportError("")
-	}
-}
-
-func (s *eventSink) reportError(why string) {
-	s.listener.Update(fact.Observation{Unreadable: &fact.Unreadable{Namespace: s.namespace, Resource: fact.Events, Why: why, Transient: true}})
 }
 
 func (s *eventSink) refused(err error) error {

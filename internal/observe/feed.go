@@ -7,7 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -29,19 +28,19 @@ type sink interface {
 	// relist reads the present state. It gives the options to watch with, whose version is empty
 	// if there is nothing to watch from, and says whether they select more than before.
 	relist(ctx context.Context) (options metav1.ListOptions, widened bool, err error)
-	changed(object runtime.Object, deleted bool)
-	// failed is called for each error. It says whether the callers of refresh must go on waiting.
-	failed(err error) (keepWaiting bool)
-	// recovered is called after each successful list.
-	recovered()
+	changed(item object, deleted bool)
+	// report is called for each error, and with nil after each list. It says whether the callers of refresh must go on waiting.
+	report(err error) (keepWaiting bool)
 	// refused is called for a permanent error, which ends the feed. It returns the error for the callers of refresh.
 	refused(err error) error
 }
 
 // feed keeps a sink up to date by listing and watching, through any number of failures.
 type feed struct {
-	source source
-	sink   sink
+	source
+	sink sink
+	// patience, if set, is how long the callers of refresh wait at most.
+	patience time.Duration
 	// startPolling is called with the reason why the feed cannot watch.
 	startPolling func(error)
 
@@ -60,7 +59,10 @@ type feed struct {
 
 // refresh asks for a new list. The channel receives once a list that began after this call has reached the sink.
 func (f *feed) refresh() <-chan error {
-	done := make(chan error, 1)
+	done := make(chan error, 2)
+	if f.patience > 0 {
+		time.AfterFunc(f.patience, func() { done <- nil })
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ended {
@@ -74,18 +76,11 @@ func (f *feed) refresh() <-chan error {
 	return done
 }
 
-// failure is the error that the feed ended with, if it has.
-func (f *feed) failure() error {
+// outcome reports whether the feed has stopped for good, and with which error.
+func (f *feed) outcome() (ended bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.endedWith
-}
-
-// hasEnded reports whether the feed has stopped for good.
-func (f *feed) hasEnded() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.ended
+	return f.ended, f.endedWith
 }
 
 func (f *feed) run(ctx context.Context) {
@@ -94,8 +89,9 @@ func (f *feed) run(ctx context.Context) {
 		attempt, cancel, waiting := f.begin(ctx)
 		var err error
 		if mustList || waiting > 0 {
-			if err = f.list(ctx); err == nil {
-				f.release(waiting, nil)
+			if err = f.relist(ctx); err == nil {
+				f.release(waiting)
+				waiting = 0
 			}
 		}
 		listFailed := err != nil
@@ -112,10 +108,10 @@ func (f *feed) run(ctx context.Context) {
 			return
 		default:
 			mustList = mustList || listFailed
-			if !f.sink.failed(err) {
-				f.release(waiting, nil)
+			if !f.sink.report(err) {
+				f.release(waiting)
 			}
-			_ = backoff.Wait(ctx) // the loop's condition sees the context end
+			_ = kube.Sleep(ctx, backoff()) // the loop's condition sees the context end
 		}
 	}
 	f.end(context.Cause(ctx))
@@ -129,26 +125,26 @@ func (f *feed) begin(ctx context.Context) (context.Context, context.CancelFunc, 
 	return ctx, f.interrupt, len(f.waiters)
 }
 
-func (f *feed) release(count int, err error) {
+// release ends the wait of the first callers of refresh.
+func (f *feed) release(count int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	count = min(count, len(f.waiters))
 	for _, waiter := range f.waiters[:count] {
-		waiter <- err
+		waiter <- nil
 	}
 	f.waiters = f.waiters[count:]
 }
 
 func (f *feed) end(err error) {
 	f.mu.Lock()
-	f.ended = true
-	f.endedWith = err
-	count := len(f.waiters)
-	f.mu.Unlock()
-	f.release(count, err)
+	defer f.mu.Unlock()
+	f.ended, f.endedWith = true, err
+	for _, waiter := range f.waiters {
+		waiter <- err
+	}
 }
 
-func (f *feed) list(ctx context.Context) error {
+func (f *feed) relist(ctx context.Context) error {
 	options, widened, err := f.sink.relist(kube.FailOnDisconnect(ctx))
 	if err != nil {
 		return err
@@ -158,14 +154,9 @@ func (f *feed) list(ctx context.Context) error {
 		options.ResourceVersion = f.options.ResourceVersion
 	}
 	f.options = options
-	f.recovered()
+	f.worked, f.failingSince = true, time.Time{}
+	f.sink.report(nil)
 	return nil
-}
-
-func (f *feed) recovered() {
-	f.worked = true
-	f.failingSince = time.Time{}
-	f.sink.recovered()
 }
 
 func (f *feed) isFinal(err error) bool {
@@ -205,7 +196,8 @@ func (f *feed) follow(ctx context.Context) (mustList bool, err error) {
 	case watching.Err() != nil:
 		// A silent watch may be healthy. Only a list can tell whether the server is still there.
 		return true, nil
-	case err != nil:
+	case err != nil && !apierrors.HasStatusCause(err, "ClientWatchDecoding"):
+		// A stream that has merely broken is opened again.
 		return true, err
 	case time.Since(began) < shortWatch:
 		// The watch may never have worked, and only a list can tell.
@@ -214,9 +206,24 @@ func (f *feed) follow(ctx context.Context) (mustList bool, err error) {
 	return false, nil
 }
 
+// read lists the resource or, for a user who may not, gets each of the names, if there are any.
+func (f *feed) read(ctx context.Context, options metav1.ListOptions, names []string, each func(page)) (version string, err error) {
+	version, err = f.listAll(ctx, options, each)
+	if !apierrors.IsForbidden(err) || len(names) == 0 {
+		return version, err
+	}
+	found, failure := f.getEach(ctx, names)
+	if apierrors.IsForbidden(failure) {
+		return "", err
+	}
+	f.startPolling(err)
+	each(found)
+	return "", failure
+}
+
 // fallBackToPolling is for a user who may list but not watch. It fails if the server refuses lists as well.
 func (f *feed) fallBackToPolling(ctx context.Context, refusal error) error {
-	if err := f.list(ctx); err != nil {
+	if err := f.relist(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -229,34 +236,24 @@ func (f *feed) fallBackToPolling(ctx context.Context, refusal error) error {
 
 func (f *feed) receive(ctx context.Context, onEvent func()) error {
 	options := f.options
-	options.AllowWatchBookmarks = true
-	watcher, err := f.source.watch(ctx, options)
+	options.Watch, options.AllowWatchBookmarks = true, true
+	watcher, err := f.request(options).Watch(ctx)
 	if err != nil {
 		return err
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
 		onEvent()
-		if event.Type == watch.Error {
-			return streamError(event.Object)
+		item, ok := event.Object.(object)
+		if !ok || event.Type == watch.Error {
+			return apierrors.FromObject(event.Object)
 		}
-		if object, ok := event.Object.(metav1.Object); ok {
-			f.options.ResourceVersion = object.GetResourceVersion()
-		}
+		f.options.ResourceVersion = item.GetResourceVersion()
 		if event.Type != watch.Bookmark {
-			f.sink.changed(event.Object, event.Type == watch.Deleted)
+			f.sink.changed(item, event.Type == watch.Deleted)
 		}
 	}
 	return nil
-}
-
-// streamError is the error that a watch ended with. It is nil for a broken stream, which is simply opened again.
-func streamError(object runtime.Object) error {
-	err := apierrors.FromObject(object)
-	if apierrors.HasStatusCause(err, "ClientWatchDecoding") {
-		return nil
-	}
-	return err
 }
 
 // listAfter pauses before the next list. A refresh ends the pause early.

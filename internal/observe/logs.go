@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -14,10 +13,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
 const (
@@ -80,13 +79,8 @@ func (o *Observer) linesOf(ctx context.Context, namespace string, run fact.Conta
 
 // readLog passes on each line of a log, with the time at which the node received it.
 func (o *Observer) readLog(ctx context.Context, namespace, pod string, options *corev1.PodLogOptions, each func(time.Time, string)) error {
-	client, err := o.client(corev1.SchemeGroupVersion)
-	if err != nil {
-		return err
-	}
 	options.Timestamps = true
-	body, err := client.Get().Namespace(namespace).Resource(fact.Pods).Name(pod).SubResource("log").
-		SetHeader("Accept", "application/json, */*").VersionedParams(options, scheme.ParameterCodec).Stream(ctx)
+	body, err := o.cluster.Core.Pods(namespace).GetLogs(pod, options).Stream(ctx)
 	if err != nil {
 		return err
 	}
@@ -126,8 +120,11 @@ func readLine(reader *bufio.Reader) (string, error) {
 const (
 	maxLogStreams = 10
 	// drainTimeout is how long the last lines of a container that has ended may take to arrive.
-	drainTimeout = 2 * time.Second
+	drainTimeout  = 2 * time.Second
+	drainInterval = 10 * time.Millisecond
 )
+
+var limitWarning = fmt.Sprintf("showing the logs of only %d containers at a time", maxLogStreams)
 
 // Follower streams containers' logs, across restarts.
 type Follower struct {
@@ -154,9 +151,8 @@ type followed struct {
 	title string
 	// seen is the latest run that is known of, and read the latest whose log has been read to its end.
 	seen, read int
-	running    bool
-	// done is closed when the stream ends, and nil if there is none.
-	done chan struct{}
+	// running is about the container, and streaming says that a goroutine is reading its log.
+	running, streaming bool
 	// last is the time of the last line, so that no line is shown twice. Only the stream's goroutine uses it.
 	last time.Time
 }
@@ -174,7 +170,7 @@ func (f *Follower) Follow(pod *fact.Pod, old bool, each func(container, line str
 	defer f.mu.Unlock()
 	for _, c := range pod.Containers {
 		hasLog := c.Running || c.Exit != nil
-		if !hasLog || f.denied || f.ctx.Err() != nil {
+		if !hasLog || f.ctx.Err() != nil {
 			continue
 		}
 		key := containerKey{pod.UID, c.Name}
@@ -184,15 +180,14 @@ func (f *Follower) Follow(pod *fact.Pod, old bool, each func(container, line str
 		log := f.containers[key]
 		log.seen, log.running = c.Restarts, c.Running
 		switch {
-		case log.done != nil || log.read >= log.seen:
+		case log.streaming || log.read >= log.seen || f.denied:
 		case f.open == maxLogStreams:
 			f.warnOfLimit.Do(func() {
-				f.streams.Go(func() {
-					f.observer.listener.Warn(fmt.Sprintf("showing the logs of only %d containers at a time", maxLogStreams))
-				})
+				// The caller may hold a lock that the warning needs.
+				f.streams.Go(func() { f.observer.listener.Warn(limitWarning) })
 			})
 		default:
-			f.open, log.done = f.open+1, make(chan struct{})
+			f.open, log.streaming = f.open+1, true
 			f.streams.Go(func() {
 				defer crash.Recover(f.observer.ctx)
 				f.stream(pod, c.Name, log, old, each)
@@ -215,73 +210,49 @@ func (f *Follower) stream(pod *fact.Pod, container string, log *followed, old bo
 			}
 		})
 	}
-	var err error
-	for f.next(log, err) {
-		f.mu.Lock()
-		run, skipped := log.seen, log.seen-log.read > 1 && !old
-		f.mu.Unlock()
-		if skipped {
+	// Only this goroutine changes log.read.
+	for run, more := f.next(log, log.read, nil); more; {
+		if hasSkippedARun := run-log.read > 1; hasSkippedARun && !old {
 			_ = read(true) // that run's log may be pruned already
 		}
-		err = retry(f.ctx, func() error { return read(false) })
-		f.mu.Lock()
-		log.read = run
-		warn := apierrors.IsForbidden(err) && !f.denied
-		f.denied = f.denied || warn
-		f.mu.Unlock()
-		if warn {
-			f.observer.listener.Warn("cannot show logs: " + err.Error())
+		err := retry(f.ctx, func() error { return read(false) })
+		if apierrors.IsForbidden(err) {
+			f.observer.warnOnce("logs", "cannot show logs: "+err.Error())
 		}
+		run, more = f.next(log, run, err)
 	}
 }
 
-// next reports whether there is another run to read, and otherwise marks the stream as ended.
-func (f *Follower) next(log *followed, err error) bool {
+// next notes that a run has been read, and gives the one to read next. Without one, it marks the stream as ended.
+func (f *Follower) next(log *followed, read int, err error) (run int, more bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err == nil && log.read < log.seen {
-		return true
+	log.read = read
+	f.denied = f.denied || apierrors.IsForbidden(err)
+	if log.streaming = err == nil && read < log.seen; !log.streaming {
+		f.open--
 	}
-	close(log.done)
-	f.open, log.done = f.open-1, nil
-	return false
+	return log.seen, log.streaming
 }
 
 // Close waits a moment for the last lines of containers that have ended, then ends all streams. It names the
-// containers whose last lines it did not get.
+// containers whose last lines it did not get. Follow must not be called any more.
 func (f *Follower) Close() (incomplete []string) {
-	draining := map[string]chan struct{}{}
-	f.mu.Lock()
-	for _, log := range f.containers {
-		if log.done != nil && !log.running {
-			draining[log.title] = log.done
-		}
-	}
-	f.mu.Unlock()
 	limit, cancel := context.WithTimeout(f.ctx, drainTimeout)
 	defer cancel()
-	for _, title := range slices.Sorted(maps.Keys(draining)) {
-		if !isClosedBy(limit, draining[title]) {
-			incomplete = append(incomplete, title)
+	_ = kube.PollEvery(limit, drainInterval, func(context.Context) (bool, error) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		incomplete = nil
+		for _, log := range f.containers {
+			if log.streaming && !log.running {
+				incomplete = append(incomplete, log.title)
+			}
 		}
-	}
-	f.mu.Lock()
+		return len(incomplete) == 0, nil
+	})
 	f.stop()
-	f.mu.Unlock()
 	f.streams.Wait()
+	slices.Sort(incomplete)
 	return incomplete
-}
-
-// isClosedBy waits for done until ctx ends. One that is closed already counts, even if ctx has ended too.
-func isClosedBy(ctx context.Context, done <-chan struct{}) bool {
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
 }

@@ -9,13 +9,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // objectSink turns a feed of workloads, revisions or pods into observations of what has changed.
@@ -25,7 +28,7 @@ type objectSink struct {
 	key  watchKey
 
 	state sync.Mutex
-	scope scope
+	scope *scope
 	// widenings counts how often the scope has grown, and listed how many of those a list has covered.
 	widenings, listed int
 	known             map[fact.UID]known
@@ -44,10 +47,10 @@ type known struct {
 }
 
 // widen adds to the scope, and to the objects that are expected to exist.
-func (s *objectSink) widen(more scope, expected []fact.UID) (widened bool) {
+func (s *objectSink) widen(more *scope) (widened bool) {
 	s.state.Lock()
 	defer s.state.Unlock()
-	for _, uid := range expected {
+	for _, uid := range more.expected {
 		if _, delivered := s.known[uid]; !delivered {
 			s.known[uid] = known{}
 		}
@@ -72,7 +75,11 @@ func (s *objectSink) withStatus() (uids []fact.UID) {
 
 func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, error) {
 	s.state.Lock()
-	options, names, widenings := s.scope.options(), s.scope.sorted(), s.widenings
+	options, widenings := s.scope.options(), s.widenings
+	var names []string
+	if s.key.role == targetRole {
+		names = sets.List(s.scope.values)
+	}
 	widened := widenings > s.listed
 	// An object counts as deleted only if it was known before the list began, and is not in it.
 	missing := maps.Clone(s.known)
@@ -81,23 +88,15 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	// The updates are sent even if a later page fails, since s.known already has them.
 	var updates []fact.Observation
 	defer func() { s.listener.Update(updates...) }()
-	take := func(page listing) {
+	version, err := s.feed.read(ctx, options, names, func(p page) {
 		s.state.Lock()
 		defer s.state.Unlock()
-		s.baseline = cmp.Or(s.baseline, extract.Version(page.version))
-		for _, item := range page.items {
-			delete(missing, uidOf(item))
+		s.baseline = cmp.Or(s.baseline, extract.Version(p.version))
+		for _, item := range p.items {
+			delete(missing, fact.UID(item.GetUID()))
 			updates = append(updates, s.observe(item, widened)...)
 		}
-	}
-	version, err := listAll(ctx, s.feed.source, options, take)
-	if apierrors.IsForbidden(err) && s.key.role == targetRole && len(names) > 0 {
-		if each, failure := getEach(ctx, s.feed.source, names); !apierrors.IsForbidden(failure) {
-			s.feed.startPolling(err)
-			take(each)
-			err = failure
-		}
-	}
+	})
 	if err != nil {
 		return options, false, err
 	}
@@ -110,13 +109,14 @@ func (s *objectSink) relist(ctx context.Context) (metav1.ListOptions, bool, erro
 	return options, widened, nil
 }
 
-func (s *objectSink) changed(object runtime.Object, deleted bool) {
+func (s *objectSink) changed(item object, deleted bool) {
 	if deleted {
-		markDeleted(object)
+		// The rules can then tell it from an object whose deletion was missed.
+		item.SetDeletionTimestamp(new(metav1.Now()))
 	}
 	s.state.Lock()
-	updates := s.observe(object, false)
-	if uid := uidOf(object); deleted && s.known[uid] != (known{}) {
+	updates := s.observe(item, false)
+	if uid := fact.UID(item.GetUID()); deleted && s.known[uid] != (known{}) {
 		updates = append(updates, forget(s.known, map[fact.UID]known{uid: {}})...)
 	}
 	s.state.Unlock()
@@ -125,30 +125,26 @@ func (s *objectSink) changed(object runtime.Object, deleted bool) {
 
 // observe makes the updates for an object, if it is selected and has changed. found says that it was there when watching
 // began.
-func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.Observation) {
-	meta, ok := object.(metav1.Object)
-	if !ok {
-		return nil
-	}
-	uid, version := fact.UID(meta.GetUID()), extract.Version(meta.GetResourceVersion())
+func (s *objectSink) observe(item object, found bool) (updates []fact.Observation) {
+	uid, version := fact.UID(item.GetUID()), extract.Version(item.GetResourceVersion())
 	before := s.known[uid]
 	if version != 0 && version < before.version {
 		return nil
 	}
 	state := known{version: version}
-	pod, isPod := object.(*corev1.Pod)
+	pod, isPod := item.(*corev1.Pod)
 	var selected, podIsWorkload bool
 	switch s.key.role {
 	case canaryRole:
-		selected = s.scope.accepts(targetName(object))
-		state.canary, _ = object.(*unstructured.Unstructured)
+		selected = s.scope.accepts(targetName(item))
+		state.canary, _ = item.(*unstructured.Unstructured)
 	case descendantRole, linkRole:
-		selected, state.applier = s.isDescendant(meta)
-		podIsWorkload = isBare(meta) || cmp.Or(state.applier, before.applier) != ""
+		selected, state.applier = s.isDescendant(item)
+		podIsWorkload = isBare(item) || cmp.Or(state.applier, before.applier) != ""
 		// It may only be selected by a later list, once its owner is.
 		found = version <= s.baseline
 	default:
-		selected, podIsWorkload = s.scope.accepts(meta.GetName()), s.key.role == targetRole
+		selected, podIsWorkload = s.scope.accepts(item.GetName()), s.key.role == targetRole
 	}
 	// One that has lost its owner or changed its target is reported too, so that the rules let go of it.
 	isNew := before.version == 0
@@ -157,7 +153,7 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	if isIgnored := !selected && isNew; isIgnored || isRepeated {
 		return nil
 	}
-	if custom, ok := object.(*unstructured.Unstructured); ok && selected {
+	if custom, ok := item.(*unstructured.Unstructured); ok && selected {
 		s.watchApplied(custom)
 	}
 
@@ -170,7 +166,7 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 		updates = append(updates, update)
 	}
 	if !isPod || podIsWorkload {
-		state.workload = s.facts.Workload(object)
+		state.workload = s.facts.Workload(item)
 		state.workload.Owner = cmp.Or(state.applier, state.workload.Owner)
 		updates = append(updates, fact.Observation{Workload: state.workload, Found: found})
 	}
@@ -178,11 +174,18 @@ func (s *objectSink) observe(object runtime.Object, found bool) (updates []fact.
 	return updates
 }
 
-func (s *objectSink) failed(err error) (keepWaiting bool) {
-	return s.key.role != linkRole && s.noteFailure(s.feed, s.key, err)
+func (s *objectSink) report(err error) (keepWaiting bool) {
+	switch {
+	case s.key.role == linkRole:
+		return false
+	case affectsOneKind(s.key.kind, err):
+		// The rules leave out the targets that depend on this feed, so the others need not wait for it.
+		s.setOutage(s.feed, kinds.Feed(s.key.kind, s.key.namespace), err)
+		return false
+	}
+	s.setOutage(s.feed, wholeCluster, err)
+	return true
 }
-
-func (s *objectSink) recovered() { s.noteRecovery(s.feed) }
 
 func (s *objectSink) refused(err error) error {
 	if s.key.role == targetRole && !apierrors.IsNotFound(err) {
@@ -204,7 +207,7 @@ func (s *objectSink) refused(err error) error {
 		updates = append(updates, fact.Observation{Unreadable: &unreadable})
 	}
 	s.listener.Update(updates...)
-	s.noteRecovery(s.feed)
+	s.report(nil)
 	return nil
 }
 
@@ -217,16 +220,47 @@ func forget(all, gone map[fact.UID]known) (updates []fact.Observation) {
 	return updates
 }
 
-// markDeleted marks the last state of a deleted object, so that the rules can tell it from one whose deletion was missed.
-func markDeleted(object runtime.Object) {
-	if meta, ok := object.(metav1.Object); ok {
-		meta.SetDeletionTimestamp(new(metav1.Now()))
+// canaryKinds lists the kinds of progressive delivery that the cluster serves. Discovery is cached, so this makes no request.
+func (o *Observer) canaryKinds() (served []*meta.RESTMapping) {
+	for _, kind := range kinds.Where((*kinds.Kind).Delivers) {
+		if mapping, err := o.cluster.Mapper.RESTMapping(kind.GroupKind, kind.Resource.Version); err == nil {
+			served = append(served, mapping)
+		}
 	}
+	return served
 }
 
-func uidOf(object runtime.Object) fact.UID {
-	if meta, ok := object.(metav1.Object); ok {
-		return fact.UID(meta.GetUID())
+// targetName is the name of the Deployment that a canary targets, or empty.
+func targetName(item object) string {
+	custom, ok := item.(*unstructured.Unstructured)
+	if !ok || !kinds.OfObject(custom).Delivers() {
+		return ""
+	}
+	if subject := kinds.OfObject(custom).Delivery(custom).Subject; subject.Kind == kinds.Deployment.Kind {
+		return subject.Name
 	}
 	return ""
+}
+
+// Canaries lists the Canaries and Rollouts that target these workloads. Call Watch on the workloads first.
+func (o *Observer) Canaries(workloads []*unstructured.Unstructured) (canaries []*unstructured.Unstructured) {
+	byTarget := map[progress.Ref][]*unstructured.Unstructured{}
+	for key, f := range o.currentFeeds() {
+		if key.role != canaryRole {
+			continue
+		}
+		sink := f.sink.(*objectSink)
+		sink.state.Lock()
+		for _, uid := range slices.Sorted(maps.Keys(sink.known)) {
+			if known := sink.known[uid]; known.canary != nil {
+				subject := known.workload.Delivery.Subject
+				byTarget[subject] = append(byTarget[subject], known.canary)
+			}
+		}
+		sink.state.Unlock()
+	}
+	for _, workload := range workloads {
+		canaries = append(canaries, byTarget[kube.RefOf(workload)]...)
+	}
+	return canaries
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,13 +16,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/rest"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
@@ -42,17 +41,17 @@ type Observer struct {
 	listener Listener
 	tail     int
 	running  sync.WaitGroup
-	polling  sync.Once
+	// warned is the set of topics that there has been a warning about.
+	warned sync.Map
 
-	mu      sync.Mutex
-	clients map[schema.GroupVersion]*rest.RESTClient
-	watches map[watchKey]*watched
+	mu    sync.Mutex
+	feeds map[watchKey]*feed
 
 	owners ownerGraph
 	// ownerKinds is the set of feeds that watchLinks has been asked for. The value is false if the server lacked the kind.
 	ownerKinds sync.Map
-	// appliedKinds is the set of those that an inventory names, and remoteApps that of the apps which deploy elsewhere.
-	appliedKinds, remoteApps sync.Map
+	// appliedKinds is the set of those that an inventory names.
+	appliedKinds sync.Map
 
 	outagesMu sync.Mutex
 	// outages maps each failing feed to what is affected: its kind, or wholeCluster.
@@ -63,11 +62,10 @@ type Observer struct {
 func New(ctx context.Context, c *kube.Cluster, facts *extract.Extractor, tail int, listener Listener) *Observer {
 	return &Observer{
 		ctx: ctx, cluster: c, facts: facts, listener: listener, tail: tail,
-		clients: map[schema.GroupVersion]*rest.RESTClient{},
-		watches: map[watchKey]*watched{},
+		feeds: map[watchKey]*feed{},
 		owners: ownerGraph{
-			members: sets.New[fact.UID](), skipped: map[fact.UID][]*feed{},
-			claims: map[claim]fact.UID{}, claimsOf: map[fact.UID]sets.Set[claim]{}, claimable: map[claim][]*feed{},
+			members: sets.New[fact.UID](), waiting: map[claim][]*feed{},
+			claims: map[claim]fact.UID{}, claimsOf: map[fact.UID]sets.Set[claim]{},
 		},
 		outages: map[*feed]fact.Feed{},
 	}
@@ -76,100 +74,85 @@ func New(ctx context.Context, c *kube.Cluster, facts *extract.Extractor, tail in
 // Wait returns when all goroutines have ended, after the observer's context has.
 func (o *Observer) Wait() { o.running.Wait() }
 
+func (o *Observer) spawn(work func()) {
+	o.running.Go(func() {
+		defer crash.Recover(o.ctx)
+		work()
+	})
+}
+
+func (o *Observer) warnOnce(topic, message string) {
+	if _, said := o.warned.LoadOrStore(topic, true); !said {
+		o.listener.Warn(message)
+	}
+}
+
 // eventTimeout is how long events may hold up a start or a fresh read. A verdict can do without them.
 const eventTimeout = 2 * time.Second
 
-// watched is one running watch.
-type watched struct {
-	*feed
-	// objects is nil for events.
-	objects *objectSink
-}
-
-// pendingRead is a list that has been asked for.
-type pendingRead struct {
-	done     <-chan error
-	optional bool
-}
-
 // startWatches starts or widens the plan's watches, and waits for those that must list.
-func (o *Observer) startWatches(ctx context.Context, p *watchPlan) error {
-	var reads []pendingRead
-	for key, s := range p.scopes {
-		w, isNew, err := o.watchFor(key)
-		if err != nil {
-			return err
-		}
-		widened := w.objects != nil && w.objects.widen(*s, p.known[key])
-		if isNew || widened {
-			reads = append(reads, pendingRead{w.refresh(), key.role == eventRole})
-		} else if err := w.failure(); err != nil {
+func (o *Observer) startWatches(ctx context.Context, p watchPlan) error {
+	var reads []<-chan error
+	for key, s := range p {
+		f, isNew := o.feedFor(key)
+		objects, hasScope := f.sink.(*objectSink)
+		if widened := hasScope && objects.widen(s); widened || isNew {
+			reads = append(reads, f.refresh())
+		} else if _, err := f.outcome(); err != nil {
 			return err
 		}
 		if isNew {
-			o.running.Go(func() {
-				defer crash.Recover(o.ctx)
-				w.run(o.ctx)
-			})
+			o.spawn(func() { f.run(o.ctx) })
 		}
 	}
 	return awaitReads(ctx, reads)
 }
 
-func awaitReads(ctx context.Context, reads []pendingRead) error {
-	short, cancel := context.WithTimeout(ctx, eventTimeout)
-	defer cancel()
+func awaitReads(ctx context.Context, reads []<-chan error) error {
 	for _, read := range reads {
-		limit := ctx
-		if read.optional {
-			limit = short
-		}
 		select {
-		case err := <-read.done:
+		case err := <-read:
 			if err != nil {
 				return err
 			}
-		case <-limit.Done():
+		case <-ctx.Done():
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (o *Observer) watchFor(key watchKey) (w *watched, isNew bool, err error) {
-	from := o.dynamic(key.resource, key.namespace)
-	if !key.unstructured {
-		from, err = o.typed(key.resource, key.namespace)
-	}
-	if err != nil {
-		return nil, false, err
-	}
+func (o *Observer) feedFor(key watchKey) (f *feed, isNew bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if w = o.watches[key]; w != nil {
-		return w, false, nil
+	if f = o.feeds[key]; f != nil {
+		return f, false
 	}
-	w = &watched{feed: o.newFeed(from)}
+	f = o.newFeed(key)
 	if key.role == eventRole {
-		w.sink = &eventSink{Observer: o, source: from, namespace: key.namespace}
+		f.sink, f.patience = &eventSink{Observer: o, source: f.source}, eventTimeout
 	} else {
-		w.objects = &objectSink{Observer: o, feed: w.feed, key: key, scope: scope{label: key.label}, known: map[fact.UID]known{}}
-		w.sink = w.objects
+		f.sink = &objectSink{Observer: o, feed: f, key: key, scope: key.emptyScope(), known: map[fact.UID]known{}}
 	}
-	o.watches[key] = w
-	return w, true, nil
+	o.feeds[key] = f
+	return f, true
 }
 
-func (o *Observer) newFeed(from source) *feed {
-	return &feed{source: from, startPolling: func(err error) {
-		o.polling.Do(func() { o.listener.Warn(fmt.Sprintf("polling every %s instead of watching: %v", pollInterval, err)) })
+func (o *Observer) newFeed(key watchKey) *feed {
+	return &feed{source: source{o.cluster, key.resource, key.namespace, !key.unstructured}, startPolling: func(err error) {
+		o.warnOnce("polling", fmt.Sprintf("polling every %s instead of watching: %v", pollInterval, err))
 	}}
+}
+
+// currentFeeds is a copy, which can be used without the lock.
+func (o *Observer) currentFeeds() map[watchKey]*feed {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return maps.Clone(o.feeds)
 }
 
 // podLabels lists the labels by which a namespace's pods are being watched.
 func (o *Observer) podLabels(namespace string) (labels []string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for key := range o.watches {
+	for key := range o.currentFeeds() {
 		if key.namespace == namespace && key.role == dependentRole && key.resource.Resource == fact.Pods {
 			labels = append(labels, key.label)
 		}
@@ -180,19 +163,16 @@ func (o *Observer) podLabels(namespace string) (labels []string) {
 
 // relistAll lists everything that is watched in a namespace. That also replaces watches that have hung.
 func (o *Observer) relistAll(namespace string) error {
-	var reads []pendingRead
-	o.mu.Lock()
+	feeds := o.currentFeeds()
 	// What an app of Flux or Argo CD has applied may be in any namespace.
-	hasApp := false
-	for key := range o.watches {
-		hasApp = hasApp || key.namespace == namespace && gitops.Applies(key.kind)
-	}
-	for key, w := range o.watches {
+	isApp := func(key watchKey) bool { return key.namespace == namespace && gitops.Applies(key.kind) }
+	hasApp := slices.ContainsFunc(slices.Collect(maps.Keys(feeds)), isApp)
+	var reads []<-chan error
+	for key, f := range feeds {
 		if key.namespace == namespace || hasApp {
-			reads = append(reads, pendingRead{w.refresh(), key.role == eventRole})
+			reads = append(reads, f.refresh())
 		}
 	}
-	o.mu.Unlock()
 	if err := awaitReads(o.ctx, reads); err != nil {
 		return err
 	}
@@ -213,51 +193,24 @@ func affectsOneKind(kind schema.GroupKind, err error) bool {
 	return apierrors.IsInternalError(err) || extract.Custom(kind)
 }
 
-// noteFailure reports the outage that a feed's error means, and whether a fresh read must wait for its end.
-func (o *Observer) noteFailure(f *feed, key watchKey, err error) (keepWaiting bool) {
-	if affectsOneKind(key.kind, err) {
-		// The rules leave out the targets that depend on this feed, so the others need not wait for it.
-		o.noteOutage(f, kinds.Feed(key.kind, key.namespace), err)
-		return false
-	}
-	o.noteOutage(f, wholeCluster, err)
-	return true
-}
-
-// noteOutage reports that a feed fails, unless another feed has reported the same outage already.
-func (o *Observer) noteOutage(f *feed, concerns fact.Feed, err error) {
+// setOutage notes that a feed fails or, if err is nil, works. An outage begins with the first of its feeds, and ends
+// with the last.
+func (o *Observer) setOutage(f *feed, concerns fact.Feed, err error) {
 	o.outagesMu.Lock()
 	defer o.outagesMu.Unlock()
+	isOut := func(affected fact.Feed) bool {
+		return slices.Contains(slices.Collect(maps.Values(o.outages)), affected)
+	}
 	before, wasFailing := o.outages[f]
-	if !o.hasOutage(concerns) {
-		o.report(concerns, kube.Reason(err))
-	}
-	o.outages[f] = concerns
-	if wasFailing && !o.hasOutage(before) {
-		o.report(before, "")
-	}
-}
-
-// noteRecovery ends an outage once the last of its feeds works again.
-func (o *Observer) noteRecovery(f *feed) {
-	o.outagesMu.Lock()
-	defer o.outagesMu.Unlock()
-	before, wasFailing := o.outages[f]
-	delete(o.outages, f)
-	if wasFailing && !o.hasOutage(before) {
-		o.report(before, "")
-	}
-}
-
-func (o *Observer) hasOutage(concerns fact.Feed) bool {
-	for _, out := range o.outages {
-		if out == concerns {
-			return true
+	if err == nil {
+		delete(o.outages, f)
+	} else {
+		if !isOut(concerns) {
+			o.listener.Update(fact.Outage(concerns, kube.Reason(err)))
 		}
+		o.outages[f] = concerns
 	}
-	return false
-}
-
-func (o *Observer) report(concerns fact.Feed, outage string) {
-	o.listener.Update(fact.Outage(concerns, outage))
+	if wasFailing && !isOut(before) {
+		o.listener.Update(fact.Outage(before, ""))
+	}
 }

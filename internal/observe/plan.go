@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
@@ -37,7 +38,8 @@ type watchKey struct {
 	resource  schema.GroupVersionResource
 	namespace string
 	role      role
-	label     string
+	// label is the one whose values the scope holds, and selector a fixed label selector.
+	label, selector string
 	// unstructured is set for kinds whose facts are not read from a Go type.
 	unstructured bool
 }
@@ -64,29 +66,36 @@ func eventsOf(namespace string) watchKey {
 	return watchKey{resource: corev1.SchemeGroupVersion.WithResource(fact.Events), namespace: namespace, role: eventRole}
 }
 
-// watchPlan is the watches that some objects need, and the UIDs that each watch should find.
-type watchPlan struct {
-	scopes map[watchKey]*scope
-	known  map[watchKey][]fact.UID
-}
-
-func newWatchPlan() *watchPlan {
-	return &watchPlan{scopes: map[watchKey]*scope{}, known: map[watchKey][]fact.UID{}}
-}
-
-func (p *watchPlan) scope(key watchKey) *scope {
-	if p.scopes[key] == nil {
-		p.scopes[key] = &scope{label: key.label, values: map[string]bool{}}
+// keyOf is the watch of a resource that discovery has found.
+func keyOf(mapping *meta.RESTMapping, namespace string, role role) watchKey {
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		namespace = ""
 	}
-	return p.scopes[key]
+	kind := mapping.GroupVersionKind
+	return watchKey{kind: kind.GroupKind(), resource: mapping.Resource, namespace: namespace, role: role, unstructured: !extract.IsTyped(kind)}
+}
+
+func (k watchKey) emptyScope() *scope {
+	return &scope{label: k.label, byTarget: k.role == canaryRole, values: sets.New[string](), prefixes: sets.New[string]()}
+}
+
+// watchPlan is the watches that some objects need.
+type watchPlan map[watchKey]*scope
+
+func (p watchPlan) scope(key watchKey) *scope {
+	if p[key] == nil {
+		p[key] = key.emptyScope()
+	}
+	return p[key]
 }
 
 // Watch makes sure that the objects, and their revisions, pods and events, are being watched. It returns once their
 // present state has been delivered. An object with a UID that turns out not to exist is reported as gone.
 // Kinds that the server does not know are passed over, unless the object has a UID.
 func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructured) error {
-	p := newWatchPlan()
+	p := watchPlan{}
 	mappings := map[schema.GroupVersionKind]*meta.RESTMapping{}
+	canaryKinds := sync.OnceValue(o.canaryKinds)
 	owners := map[string][]*unstructured.Unstructured{}
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
@@ -100,6 +109,11 @@ func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructur
 			mappings[kind] = mapping
 		}
 		p.addTarget(object, mappings[kind])
+		if kind.GroupKind() == kinds.Deployment {
+			for _, mapping := range canaryKinds() {
+				p.scope(keyOf(mapping, object.GetNamespace(), canaryRole)).values.Insert(object.GetName())
+			}
+		}
 		if kinds.Of(kind.GroupKind()).PodLabels != nil {
 			owners[object.GetNamespace()] = append(owners[object.GetNamespace()], object)
 		}
@@ -107,7 +121,6 @@ func (o *Observer) Watch(ctx context.Context, objects []*unstructured.Unstructur
 	for namespace, workloads := range owners {
 		p.addDependents(namespace, workloads, o.podLabels(namespace))
 	}
-	p.addCanaries(objects, sync.OnceValue(o.canaryKinds))
 	if err := o.startWatches(ctx, p); err != nil {
 		return err
 	}
@@ -132,20 +145,16 @@ func (o *Observer) mapping(ctx context.Context, kind schema.GroupVersionKind, ex
 	return mapping, err
 }
 
-func (p *watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMapping) {
-	kind := mapping.GroupVersionKind
-	key := watchKey{kind: kind.GroupKind(), resource: mapping.Resource, role: targetRole, unstructured: !extract.IsTyped(kind)}
-	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		key.namespace = object.GetNamespace()
-	}
+func (p watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.RESTMapping) {
+	key := keyOf(mapping, object.GetNamespace(), targetRole)
 	s := p.scope(key)
 	if name, prefix := object.GetName(), object.GetGenerateName(); name != "" {
-		s.values[name] = true
+		s.values.Insert(name)
 	} else {
-		s.prefixes = append(s.prefixes, prefix[:min(len(prefix), maxGeneratedPrefix)])
+		s.prefixes.Insert(prefix[:min(len(prefix), maxGeneratedPrefix)])
 	}
 	if uid := object.GetUID(); uid != "" {
-		p.known[key] = append(p.known[key], fact.UID(uid))
+		s.expected = append(s.expected, fact.UID(uid))
 	}
 	if awaited := annotation.Of(object).ReadyWhen != nil && key.namespace != ""; awaited || kinds.Of(key.kind).Judged() {
 		p.scope(eventsOf(key.namespace))
@@ -154,7 +163,7 @@ func (p *watchPlan) addTarget(object *unstructured.Unstructured, mapping *meta.R
 
 // addDependents selects the workloads' pods and revisions by as few labels as will do, so that the server leaves
 // the namespace's other pods out. labels are those in use already.
-func (p *watchPlan) addDependents(namespace string, workloads []*unstructured.Unstructured, labels []string) {
+func (p watchPlan) addDependents(namespace string, workloads []*unstructured.Unstructured, labels []string) {
 	selectors := make([]map[string]string, len(workloads))
 	uses := map[string]int{}
 	for i, w := range workloads {
@@ -171,7 +180,7 @@ func (p *watchPlan) addDependents(namespace string, workloads []*unstructured.Un
 		for _, kind := range kinds.OfObject(w).Dependents() {
 			s := p.scope(watchKey{kind: kind, resource: kinds.Of(kind).Resource, namespace: namespace, role: dependentRole, label: label})
 			if value := selectors[i][label]; value != "" {
-				s.values[value] = true
+				s.values.Insert(value)
 			} else {
 				s.all = true
 			}
@@ -213,45 +222,32 @@ const maxSelectorLength = 4000
 type scope struct {
 	// label is the label whose values select. Without one, values are names.
 	label  string
-	values map[string]bool
+	values sets.Set[string]
 	// prefixes are those of generated names.
-	prefixes []string
+	prefixes sets.Set[string]
 	// all takes any value of the label, or any name.
 	all bool
 	// byTarget says that the names are those of the workloads that the canaries target.
 	byTarget bool
+	// expected are the objects that are known to have existed, so that their absence is a deletion.
+	expected []fact.UID
 }
 
 // widen adds to the scope, and reports whether that selects more than before.
-func (s *scope) widen(more scope) (widened bool) {
-	s.byTarget = more.byTarget
+func (s *scope) widen(more *scope) bool {
 	before := s.options()
-	for value := range more.values {
-		if s.label == "" && !s.accepts(value) {
-			widened = true
-		}
-		if s.values == nil {
-			s.values = map[string]bool{}
-		}
-		s.values[value] = true
-	}
-	for _, prefix := range more.prefixes {
-		if !slices.Contains(s.prefixes, prefix) {
-			s.prefixes = append(s.prefixes, prefix)
-			widened = true
-		}
-	}
-	if more.all && !s.all {
-		s.all = true
-		widened = true
-	}
-	after := s.options()
-	return widened || before.LabelSelector != after.LabelSelector || before.FieldSelector != after.FieldSelector
+	hasNewName := slices.ContainsFunc(more.values.UnsortedList(), func(name string) bool { return !s.accepts(name) })
+	becomesAll := more.all && !s.all
+	takesMore := hasNewName || becomesAll || !s.prefixes.IsSuperset(more.prefixes)
+	maps.Copy(s.values, more.values)
+	maps.Copy(s.prefixes, more.prefixes)
+	s.all = s.all || more.all
+	return takesMore || s.options() != before
 }
 
 // options makes the server filter as much as it can.
 func (s *scope) options() (options metav1.ListOptions) {
-	values := s.sorted()
+	values := sets.List(s.values)
 	switch {
 	case s.label != "":
 		options.LabelSelector = s.label + " in (" + strings.Join(values, ",") + ")"
@@ -264,10 +260,8 @@ func (s *scope) options() (options metav1.ListOptions) {
 	return options
 }
 
-func (s *scope) sorted() []string { return slices.Sorted(maps.Keys(s.values)) }
-
 // accepts filters by name, since a field selector can hold only one.
 func (s *scope) accepts(name string) bool {
-	return s.label != "" || s.all || s.values[name] ||
-		slices.ContainsFunc(s.prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return s.label != "" || s.all || s.values.Has(name) ||
+		slices.ContainsFunc(s.prefixes.UnsortedList(), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -45,10 +45,10 @@ func TestPodsAreSelectedByAsFewWatchesAsWillDo(t *testing.T) {
 			[]string{"", "l0 in (value-0)", "l1 in (value-1)", "l2 in (value-2)", "l3 in (value-3)"},
 		},
 	} {
-		p := &watchPlan{scopes: map[watchKey]*scope{}}
+		p := watchPlan{}
 		p.addDependents("shop", c.workloads, nil)
 		var got []string
-		for key, s := range p.scopes {
+		for key, s := range p {
 			if key.resource.Resource == fact.Pods {
 				got = append(got, s.options().LabelSelector)
 			}

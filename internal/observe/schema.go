@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/health"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
 // StatusSchema is what the definition of a custom kind says about its status.
@@ -41,33 +43,28 @@ func (o *Observer) StatusSchema(ctx context.Context, kind schema.GroupVersionKin
 		return OpenStatus
 	}
 	var crd *unstructured.Unstructured
-	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	if retry(ctx, func() (err error) {
-		crd, err = o.cluster.Dynamic.Resource(crds).Get(ctx, mapping.Resource.GroupResource().String(), metav1.GetOptions{})
+		crd, err = o.cluster.Dynamic.Resource(kube.Definitions).Get(ctx, mapping.Resource.GroupResource().String(), metav1.GetOptions{})
 		return err
 	}) != nil {
 		return o.statusBySubresource(mapping)
 	}
-	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
-	for _, item := range versions {
-		if version, _ := item.(map[string]any); version["name"] == kind.Version {
+	for _, version := range kinds.FieldsOf(crd).List("spec", "versions") {
+		if version.Text("name") == kind.Version {
 			return statusOfVersion(kind.Kind, version)
 		}
 	}
 	return UndeclaredStatus
 }
 
-func statusOfVersion(kind string, version map[string]any) StatusSchema {
-	root := nestedMap(version, "schema", "openAPIV3Schema")
-	status := nestedMap(root, "properties", "status")
-	hasSubresource := nestedMap(version, "subresources", "status") != nil
-	takesAnyField := root == nil || root[preservesUnknownFields] == true
-	fields := slices.Collect(maps.Keys(nestedMap(status, "properties")))
-	columns, _ := version["additionalPrinterColumns"].([]any)
-	for _, item := range columns {
-		column, _ := item.(map[string]any)
-		path, _ := column["jsonPath"].(string)
-		if field := statusField.FindStringSubmatch(path); field != nil {
+func statusOfVersion(kind string, version kinds.Fields) StatusSchema {
+	root := version.Part("schema", "openAPIV3Schema")
+	status := root.Part("properties", "status")
+	hasSubresource := version.Part("subresources", "status") != nil
+	takesAnyField := root == nil || root.Is(preservesUnknownFields)
+	fields := slices.Collect(maps.Keys(status.Part("properties")))
+	for _, column := range version.List("additionalPrinterColumns") {
+		if field := statusField.FindStringSubmatch(column.Text("jsonPath")); field != nil {
 			fields = append(fields, field[1])
 		}
 	}
@@ -76,7 +73,7 @@ func statusOfVersion(kind string, version map[string]any) StatusSchema {
 		return NoStatus
 	case slices.ContainsFunc(fields, func(field string) bool { return health.IsSummaryField(kind, field) }):
 		return SummaryStatus
-	case status[preservesUnknownFields] == true, slices.ContainsFunc(fields, health.IsDetailField):
+	case status.Is(preservesUnknownFields), slices.ContainsFunc(fields, health.IsDetailField):
 		return OpenStatus
 	case status != nil, !takesAnyField:
 		return OtherStatus
@@ -86,21 +83,11 @@ func statusOfVersion(kind string, version map[string]any) StatusSchema {
 	return UndeclaredStatus
 }
 
-func nestedMap(fields map[string]any, path ...string) map[string]any {
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
-	nested, _ := value.(map[string]any)
-	return nested
-}
-
 func (o *Observer) statusBySubresource(mapping *meta.RESTMapping) StatusSchema {
 	resources, err := o.cluster.Discovery.ServerResourcesForGroupVersion(mapping.Resource.GroupVersion().String())
-	if err != nil {
+	isStatus := func(served metav1.APIResource) bool { return served.Name == mapping.Resource.Resource+"/status" }
+	if err != nil || slices.ContainsFunc(resources.APIResources, isStatus) {
 		return OpenStatus
-	}
-	for _, served := range resources.APIResources {
-		if served.Name == mapping.Resource.Resource+"/status" {
-			return OpenStatus
-		}
 	}
 	return UndeclaredStatus
 }

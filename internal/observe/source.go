@@ -3,147 +3,98 @@ package observe
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
 // pageSize is kubectl's.
 const pageSize = 500
 
+// object is an item of any resource.
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
 // source reads one resource in one namespace.
-type source interface {
-	get(ctx context.Context, name string) (runtime.Object, error)
-	list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error)
-	watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+type source struct {
+	cluster   *kube.Cluster
+	resource  schema.GroupVersionResource
+	namespace string
+	// typed gives the objects their Go type, and reads them as protobuf, which is several times cheaper to decode than JSON.
+	typed bool
 }
 
-// typedSource reads a built-in resource as protobuf, which is several times cheaper to decode than JSON.
-type typedSource struct {
-	client              *rest.RESTClient
-	resource, namespace string
-}
-
-func (o *Observer) client(version schema.GroupVersion) (*rest.RESTClient, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if client := o.clients[version]; client != nil {
-		return client, nil
+func (s source) request(options metav1.ListOptions) *rest.Request {
+	request := s.cluster.Unstructured.Get()
+	if s.typed {
+		request = s.cluster.Core.RESTClient().Get().UseProtobufAsDefault()
 	}
-	config := rest.CopyConfig(o.cluster.Config)
-	config.GroupVersion, config.APIPath, config.NegotiatedSerializer = &version, "/apis", scheme.Codecs.WithoutConversion()
-	if version.Group == "" {
-		config.APIPath = "/api"
+	prefix := "/apis"
+	if s.resource.Group == "" {
+		prefix = "/api"
 	}
-	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
-	client, err := rest.RESTClientForConfigAndClient(config, o.cluster.HTTP)
-	if err == nil {
-		o.clients[version] = client
-	}
-	return client, err
+	return request.AbsPath(prefix, s.resource.Group, s.resource.Version).
+		NamespaceIfScoped(s.namespace, s.namespace != "").
+		Resource(s.resource.Resource).
+		SpecificallyVersionedParams(&options, scheme.ParameterCodec, corev1.SchemeGroupVersion)
 }
 
-func (o *Observer) typed(resource schema.GroupVersionResource, namespace string) (source, error) {
-	client, err := o.client(resource.GroupVersion())
-	return typedSource{client, resource.Resource, namespace}, err
-}
-
-func (s typedSource) request() *rest.Request {
-	return s.client.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(s.resource)
-}
-
-func (s typedSource) get(ctx context.Context, name string) (runtime.Object, error) {
-	return objectOf(s.request().Name(name).Do(ctx))
-}
-
-func (s typedSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	return objectOf(s.request().VersionedParams(&options, scheme.ParameterCodec).Do(ctx))
-}
-
-func objectOf(result rest.Result) (runtime.Object, error) {
-	// Unlike Get, Error returns the server's own message.
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	return result.Get()
-}
-
-func (s typedSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	return s.request().VersionedParams(&options, scheme.ParameterCodec).Watch(ctx)
-}
-
-// dynamicSource reads any resource as unstructured objects.
-type dynamicSource struct {
-	client dynamic.ResourceInterface
-}
-
-func (o *Observer) dynamic(resource schema.GroupVersionResource, namespace string) source {
-	return dynamicSource{o.cluster.Dynamic.Resource(resource).Namespace(namespace)}
-}
-
-func (s dynamicSource) get(ctx context.Context, name string) (runtime.Object, error) {
-	return s.client.Get(ctx, name, metav1.GetOptions{})
-}
-
-func (s dynamicSource) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	return s.client.List(ctx, options)
-}
-
-func (s dynamicSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return s.client.Watch(ctx, options)
-}
-
-// listing is the objects of a resource at one version, or one page of them.
-type listing struct {
-	items         []runtime.Object
+// page is some of a resource's objects at one version. next is empty for the last.
+type page struct {
+	items         []object
 	version, next string
 }
 
-func listPage(ctx context.Context, s source, options metav1.ListOptions) (listing, error) {
-	list, err := s.list(ctx, options)
+func (s source) list(ctx context.Context, options metav1.ListOptions) (p page, err error) {
+	list, err := s.request(options).Do(ctx).Get()
 	if err != nil {
-		return listing{}, err
+		return p, err
 	}
 	header, err := meta.ListAccessor(list)
 	if err != nil {
-		return listing{}, err
+		return p, err
 	}
-	items, err := meta.ExtractList(list)
-	return listing{items, header.GetResourceVersion(), header.GetContinue()}, err
+	p.version, p.next = header.GetResourceVersion(), header.GetContinue()
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		p.items = append(p.items, item.(object))
+		return nil
+	})
+	return p, err
 }
 
 // listAll passes on a resource's objects page by page, which keeps memory flat however many there are. It gives the
 // version that all pages are of.
-func listAll(ctx context.Context, s source, options metav1.ListOptions, each func(page listing)) (version string, err error) {
+func (s source) listAll(ctx context.Context, options metav1.ListOptions, each func(page)) (version string, err error) {
 	for options.Limit = pageSize; ; {
-		page, err := listPage(ctx, s, options)
+		p, err := s.list(ctx, options)
 		if err != nil {
 			return "", err
 		}
-		each(page)
-		if options.Continue = page.next; page.next == "" {
-			return page.version, nil
+		each(p)
+		if options.Continue = p.next; p.next == "" {
+			return p.version, nil
 		}
 	}
 }
 
 // getEach replaces a list for a user who may only get. It gives no version to watch from.
-func getEach(ctx context.Context, s source, names []string) (found listing, err error) {
+func (s source) getEach(ctx context.Context, names []string) (p page, err error) {
 	for _, name := range names {
-		object, err := s.get(ctx, name)
-		switch {
-		case err == nil:
-			found.items = append(found.items, object)
-		case !apierrors.IsNotFound(err):
-			return found, err
+		reply, err := s.request(metav1.ListOptions{}).Name(name).Do(ctx).Get()
+		if item, found := reply.(object); found {
+			p.items = append(p.items, item)
+		} else if !apierrors.IsNotFound(err) {
+			return p, err
 		}
 	}
-	return found, nil
+	return p, nil
 }

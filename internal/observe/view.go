@@ -1,19 +1,18 @@
 package observe
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Selection names objects of one resource.
@@ -25,69 +24,69 @@ type Selection struct {
 	Name, Labels string
 }
 
+// Objects are whole objects by their names.
+type Objects = map[progress.Ref]*unstructured.Unstructured
+
 // View keeps whole objects up to date, for waiting on something that is not a rollout.
 type View struct {
-	// Changed receives a signal after any change, and Denied the error that ends a feed.
+	// Changed receives a signal after any change, once every selection has been read.
 	Changed chan struct{}
-	Denied  chan error
+	// Denied receives the error that ends a feed.
+	Denied chan error
+	// Close ends the watches.
+	Close context.CancelFunc
 
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	mu      sync.Mutex
-	sinks   []*viewSink
+	mu sync.Mutex
+	// objects is nil for a sink that has not listed yet.
+	objects map[*viewSink]Objects
 }
 
-// View starts watching the selections, with one watch for all names of a resource. The view must be closed.
+// View starts watching the selections, with one watch for all names of a resource.
 func (o *Observer) View(selections []Selection) *View {
-	ctx, stop := context.WithCancel(o.ctx)
-	v := &View{Changed: make(chan struct{}, 1), Denied: make(chan error, len(selections)), stop: stop}
-	sinks := map[Selection]*viewSink{}
-	for _, selection := range selections {
-		name := selection.Name
-		selection.Name = ""
-		if sinks[selection] == nil {
-			sink := &viewSink{Observer: o, view: v, labels: selection.Labels, feed: o.newFeed(o.dynamic(selection.Resource, selection.Namespace))}
-			sink.feed.sink = sink
-			sinks[selection] = sink
-			v.sinks = append(v.sinks, sink)
-		}
-		sinks[selection].scope.widen(scope{values: map[string]bool{name: true}, all: name == ""})
+	p := watchPlan{}
+	for _, selected := range selections {
+		s := p.scope(watchKey{resource: selected.Resource, namespace: selected.Namespace, selector: selected.Labels, unstructured: true})
+		s.values.Insert(selected.Name)
+		s.all = s.all || selected.Name == ""
 	}
-	for _, sink := range v.sinks {
-		v.running.Go(func() {
-			defer crash.Recover(o.ctx)
+	ctx, stop := context.WithCancel(o.ctx)
+	v := &View{Changed: make(chan struct{}, 1), Denied: make(chan error, len(p)), Close: stop, objects: map[*viewSink]Objects{}}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for key, s := range p {
+		sink := &viewSink{Observer: o, view: v, feed: o.newFeed(key), scope: s, selector: key.selector}
+		sink.feed.sink, v.objects[sink] = sink, nil
+		o.spawn(func() {
 			sink.feed.run(ctx)
-			o.noteRecovery(sink.feed)
+			sink.report(nil)
 		})
+	}
+	if len(p) == 0 {
+		v.Changed <- struct{}{}
 	}
 	return v
 }
 
-// Objects lists what exists now. It is not ok until every selection has been read.
-func (v *View) Objects() (objects []*unstructured.Unstructured, ok bool) {
+// Objects is what exists now.
+func (v *View) Objects() Objects {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, sink := range v.sinks {
-		if sink.objects == nil {
-			return nil, false
-		}
-		objects = append(objects, slices.SortedFunc(maps.Values(sink.objects), func(a, b *unstructured.Unstructured) int {
-			return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-		})...)
+	all := Objects{}
+	for _, objects := range v.objects {
+		maps.Copy(all, objects)
 	}
-	return objects, true
-}
-
-// Close ends the watches.
-func (v *View) Close() {
-	v.stop()
-	v.running.Wait()
+	return all
 }
 
 func (v *View) update(change func()) {
 	v.mu.Lock()
+	defer v.mu.Unlock()
 	change()
-	v.mu.Unlock()
+	for _, objects := range v.objects {
+		if objects == nil {
+			return
+		}
+	}
 	select {
 	case v.Changed <- struct{}{}:
 	default:
@@ -96,59 +95,50 @@ func (v *View) update(change func()) {
 
 type viewSink struct {
 	*Observer
-	view   *View
-	feed   *feed
-	scope  scope
-	labels string
-	// objects is by UID, and nil before the first list.
-	objects map[string]*unstructured.Unstructured
+	view     *View
+	feed     *feed
+	scope    *scope
+	selector string
 }
 
-func (s *viewSink) relist(ctx context.Context) (metav1.ListOptions, bool, error) {
-	options := s.scope.options()
-	options.LabelSelector = s.labels
-	found, err := listPage(ctx, s.feed.source, options)
-	if apierrors.IsForbidden(err) && !s.scope.all && s.labels == "" {
-		found, err = getEach(ctx, s.feed.source, s.scope.sorted())
+func (s *viewSink) relist(ctx context.Context) (options metav1.ListOptions, widened bool, err error) {
+	options = s.scope.options()
+	options.LabelSelector = s.selector
+	var names []string
+	if !s.scope.all {
+		names = sets.List(s.scope.values)
 	}
-	if apierrors.IsNotFound(err) {
-		// Its CRD may be yet to come. Without a version, the feed polls.
-		found, err = listing{}, nil
-	}
-	if err != nil {
-		return options, false, err
-	}
-	s.view.update(func() {
-		s.objects = map[string]*unstructured.Unstructured{}
-		for _, item := range found.items {
-			s.put(item, false)
+	found := Objects{}
+	options.ResourceVersion, err = s.feed.read(ctx, options, names, func(p page) {
+		for _, item := range p.items {
+			s.put(found, item, false)
 		}
 	})
-	options.ResourceVersion = found.version
+	// A missing resource's CRD may be yet to come. Without a version, the feed polls.
+	if err != nil && !apierrors.IsNotFound(err) {
+		return options, false, err
+	}
+	s.view.update(func() { s.view.objects[s] = found })
 	// Reporting it as widened makes the watch start at this list, so that no older state comes back.
 	return options, true, nil
 }
 
-func (s *viewSink) changed(object runtime.Object, deleted bool) {
-	s.view.update(func() { s.put(object, deleted) })
+func (s *viewSink) changed(item object, deleted bool) {
+	s.view.update(func() { s.put(s.view.objects[s], item, deleted) })
 }
 
-func (s *viewSink) put(object runtime.Object, deleted bool) {
-	switch o, ok := object.(*unstructured.Unstructured); {
-	case !ok || !s.scope.accepts(o.GetName()):
-	case deleted:
-		delete(s.objects, string(o.GetUID()))
-	default:
-		s.objects[string(o.GetUID())] = o
+func (s *viewSink) put(objects Objects, item object, deleted bool) {
+	if whole := item.(*unstructured.Unstructured); deleted {
+		delete(objects, kube.RefOf(whole))
+	} else if s.scope.accepts(whole.GetName()) {
+		objects[kube.RefOf(whole)] = whole
 	}
 }
 
-func (s *viewSink) failed(err error) (keepWaiting bool) {
-	s.noteOutage(s.feed, wholeCluster, err)
+func (s *viewSink) report(err error) (keepWaiting bool) {
+	s.setOutage(s.feed, wholeCluster, err)
 	return true
 }
-
-func (s *viewSink) recovered() { s.noteRecovery(s.feed) }
 
 func (s *viewSink) refused(err error) error {
 	s.view.Denied <- s.cluster.Explain(err)

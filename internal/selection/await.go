@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,19 +16,28 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
-// until watches the terms' objects until awaited, which gets them by name, gives "".
-func (f Finder) until(terms []Term, awaited func(map[progress.Ref]*unstructured.Unstructured) string) error {
-	return f.Run.WatchUntil(terms, func(objects []*unstructured.Unstructured) string {
-		byName := make(map[progress.Ref]*unstructured.Unstructured, len(objects))
-		for _, object := range objects {
-			byName[kube.RefOf(object)] = object
+// until watches the terms' objects until awaited gives "" or fails. Unless wait, it ends the run instead of waiting.
+func (f Finder) until(terms []Term, wait bool, awaited func(observe.Objects) (string, error)) error {
+	selections := make([]observe.Selection, len(terms))
+	for i, term := range terms {
+		selections[i] = observe.Selection{Resource: term.Mapping.Resource, Namespace: term.Namespace, Name: term.Name, Labels: term.Labels}
+	}
+	return f.Run.Until(selections, func(live observe.Objects) (string, error) {
+		what, err := awaited(live)
+		if what != "" && !wait {
+			return "", stillWaiting(what)
 		}
-		return awaited(byName)
+		return what, err
 	})
+}
+
+func stillWaiting(what string) error {
+	return progress.Errorf(progress.TimedOut, "still waiting for %s", what)
 }
 
 // firstOf sums up what is awaited.
@@ -41,10 +51,7 @@ func firstOf(awaited []string) string {
 	return fmt.Sprintf("%s, and for %d more", awaited[0], len(awaited)-1)
 }
 
-var (
-	definition = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	autoscaler = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "HorizontalPodAutoscaler"}
-)
+var autoscaler = schema.GroupKind{Group: autoscalingv1.GroupName, Kind: "HorizontalPodAutoscaler"}
 
 // WithoutHooks leaves out a manifest's skipped objects, and its hooks, which a deploy tool creates and deletes as it likes.
 func (f Finder) WithoutHooks(terms []Term) []Term {
@@ -67,7 +74,7 @@ func (f Finder) AwaitManifest(terms []Term) ([]Object, error) {
 	// A custom resource cannot be watched before its definition is served.
 	var definitions, others []Term
 	for _, term := range terms {
-		if term.Kind() == definition {
+		if term.Kind() == kinds.CRD {
 			definitions = append(definitions, term)
 		} else {
 			others = append(others, term)
@@ -98,7 +105,7 @@ func (f Finder) awaitFields(terms []Term) ([]Object, error) {
 	// An object that is not judged, and that matches already, needs no watch.
 	terms = slices.DeleteFunc(terms, func(term Term) bool { return !term.judged() && pending(term) == "" })
 	if slices.ContainsFunc(terms, func(term Term) bool { return pending(term) != "" }) {
-		err = f.until(terms, func(now map[progress.Ref]*unstructured.Unstructured) string {
+		err = f.until(terms, true, func(now observe.Objects) (string, error) {
 			live = now
 			var awaited []string
 			for _, term := range terms {
@@ -106,7 +113,7 @@ func (f Finder) awaitFields(terms []Term) ([]Object, error) {
 					awaited = append(awaited, what)
 				}
 			}
-			return firstOf(awaited)
+			return firstOf(awaited), nil
 		})
 	}
 	if err != nil {
@@ -121,8 +128,8 @@ func (f Finder) awaitFields(terms []Term) ([]Object, error) {
 	return workloads, nil
 }
 
-func (f Finder) readable(terms []Term) (readable []Term, live map[progress.Ref]*unstructured.Unstructured, err error) {
-	live = map[progress.Ref]*unstructured.Unstructured{}
+func (f Finder) readable(terms []Term) (readable []Term, live observe.Objects, err error) {
+	live = observe.Objects{}
 	var hidden []string
 	for i, reply := range f.readAll(terms) {
 		term := terms[i]
@@ -155,14 +162,14 @@ func fieldsAwaited(term Term, live *unstructured.Unstructured, autoscaled bool) 
 	if fields := diff.LeftoversOf(term.Manifest, live).Settings; len(fields) > 0 {
 		return title + " to match the manifest (" + fields[0] + " is still there)"
 	}
-	if term.Kind() == definition && !kube.ConditionOf(live, "Established").IsTrue() {
+	if term.Kind() == kinds.CRD && !kube.ConditionOf(live, "Established").IsTrue() {
 		return title + " to be established"
 	}
 	return ""
 }
 
 // autoscaled finds the targets of the manifest's autoscalers, and of the cluster's where that makes a difference.
-func (f Finder) autoscaled(terms []Term, live map[progress.Ref]*unstructured.Unstructured) map[progress.Ref]bool {
+func (f Finder) autoscaled(terms []Term, live observe.Objects) map[progress.Ref]bool {
 	targets := map[progress.Ref]bool{}
 	listed := map[string]bool{}
 	for _, term := range terms {
@@ -187,7 +194,7 @@ func (f Finder) autoscaled(terms []Term, live map[progress.Ref]*unstructured.Uns
 
 func replicasDiffer(manifest, live *unstructured.Unstructured) bool {
 	wanted, set, _ := unstructured.NestedInt64(manifest.Object, "spec", "replicas")
-	return set && live != nil && wanted != integer(live, "spec", "replicas")
+	return set && live != nil && wanted != kinds.FieldsOf(live).Int("spec", "replicas")
 }
 
 // AwaitImages waits until the named workloads exist, or at least one that has the labels, and all of them have the
@@ -204,7 +211,7 @@ func (f Finder) AwaitImages(terms []Term, expected []diff.ExpectedImage, wait bo
 	if what := awaited(); what == "" {
 		return workloads, nil
 	} else if !wait {
-		return nil, progress.Errorf(progress.TimedOut, "still waiting for %s", what)
+		return nil, stillWaiting(what)
 	}
 	if slices.ContainsFunc(terms, func(term Term) bool { return term.Mapping == nil }) {
 		return nil, requireFound(terms, workloads, missing)
@@ -216,16 +223,18 @@ func (f Finder) AwaitImages(terms []Term, expected []diff.ExpectedImage, wait bo
 			watched = append(watched, workload.Term)
 		}
 	}
-	err = f.until(watched, func(live map[progress.Ref]*unstructured.Unstructured) string {
+	err = f.until(watched, wait, func(live observe.Objects) (string, error) {
 		workloads, missing = f.match(watched, live)
-		return awaited()
+		return awaited(), nil
 	})
 	return workloads, err
 }
 
 // match sorts the objects of a watch back to their terms.
-func (f Finder) match(terms []Term, live map[progress.Ref]*unstructured.Unstructured) (objects []Object, missing []Term) {
-	refs := slices.SortedFunc(maps.Keys(live), func(a, b progress.Ref) int { return strings.Compare(a.String(), b.String()) })
+func (f Finder) match(terms []Term, live observe.Objects) (objects []Object, missing []Term) {
+	refs := slices.SortedFunc(maps.Keys(live), func(a, b progress.Ref) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Namespace, b.Namespace))
+	})
 	taken := map[progress.Ref]bool{}
 	take := func(ref progress.Ref, term Term) {
 		if !taken[ref] {

@@ -1,4 +1,4 @@
-// Package selection finds the objects that a command names. [Query.Terms] has cli-runtime's builder map kubectl's
+// Package selection finds the objects that a command names. [Query.Terms] maps kubectl's
 // arguments to the server's resources, and a [Finder] reads them, or waits for them. It never writes.
 package selection
 
@@ -12,9 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 )
 
 // parallelReads bounds the requests in flight.
@@ -24,8 +26,8 @@ const parallelReads = 16
 type Run interface {
 	// Retry repeats a request through an outage.
 	Retry(request func(context.Context) error) error
-	// WatchUntil calls awaited with the terms' objects whenever one changes, and shows what it says until it gives "".
-	WatchUntil(terms []Term, awaited func([]*unstructured.Unstructured) string) error
+	// Until calls awaited with the selected objects whenever one changes, and shows what it says until it gives "" or fails.
+	Until(selections []observe.Selection, awaited func(observe.Objects) (string, error)) error
 	// Skipped reports whether an object is exempt from being judged.
 	Skipped(*unstructured.Unstructured) bool
 	Notef(format string, args ...any)
@@ -42,6 +44,11 @@ type Finder struct {
 type Object struct {
 	Live *unstructured.Unstructured
 	Term
+}
+
+// byName is the term for the object alone.
+func (o Object) byName() Term {
+	return Term{Mapping: o.Mapping, Namespace: o.Live.GetNamespace(), Name: o.Live.GetName()}
 }
 
 // Get returns the terms' objects in their order, each once, without the pods and ReplicaSets that have a
@@ -126,26 +133,27 @@ func (f Finder) read(term Term) (objects []*unstructured.Unstructured, err error
 	if term.Mapping == nil {
 		return nil, nil
 	}
-	err = f.Run.Retry(func(ctx context.Context) (err error) {
-		if term.Name == "" {
-			objects, err = list(f.Cluster, term)
+	client := f.Cluster.Dynamic.Resource(term.Mapping.Resource).Namespace(term.Namespace)
+	err = f.Run.Retry(func(ctx context.Context) error {
+		if term.Name != "" {
+			object, err := client.Get(ctx, term.Name, metav1.GetOptions{})
+			if err == nil {
+				objects = append(objects, object)
+			}
 			return err
 		}
-		// The builder would follow each name that is missing with a request for its namespace.
-		object, err := f.Cluster.Dynamic.Resource(term.Mapping.Resource).Namespace(term.Namespace).Get(ctx, term.Name, metav1.GetOptions{})
-		if err == nil {
-			objects = append(objects, object)
+		options := metav1.ListOptions{LabelSelector: term.Labels, FieldSelector: term.Fields}
+		list, err := client.List(ctx, options)
+		if err != nil {
+			return resource.EnhanceListError(err, options, term.Mapping.Resource.String())
 		}
-		return err
+		for i := range list.Items {
+			objects = append(objects, &list.Items[i])
+		}
+		return nil
 	})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return objects, err
-}
-
-// integer is 0 for a field that is not set.
-func integer(object *unstructured.Unstructured, path ...string) int64 {
-	value, _, _ := unstructured.NestedInt64(object.Object, path...)
-	return value
 }

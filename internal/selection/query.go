@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -8,13 +9,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -87,7 +91,7 @@ func (q Query) named() bool {
 	return named
 }
 
-// checkArgs refuses what the builder would, in plainer words, and an empty name, which an unset variable gives.
+// checkArgs refuses what kubectl would, in plainer words, and an empty name, which an unset variable gives.
 func checkArgs(args []string) error {
 	switch {
 	case len(args) == 0:
@@ -131,8 +135,68 @@ func invalidf(format string, args ...any) error {
 	return progress.Errorf(progress.Invalid, format, args...)
 }
 
-// workloadKinds are what a selector alone looks at.
-var workloadKinds = kinds.Where((*kinds.Kind).IsListed)
+// Terms says what a checked query means. It reads discovery, but no object.
+func (q Query) Terms(c *kube.Cluster, namespace string) (terms []Term, err error) {
+	if q.AllNamespaces {
+		namespace = metav1.NamespaceAll
+	}
+	for _, arg := range q.arguments(restmapper.NewDiscoveryCategoryExpander(c.Discovery)) {
+		mapping, err := c.MappingOf(arg.typeName)
+		switch isUnknown := errors.Is(err, kube.ErrUnknownType); {
+		case isUnknown && arg.name == "":
+			return nil, invalidf("%w; a workload is written TYPE/NAME, as in deploy/%s", err, arg.typeName)
+		case isUnknown && looksLikeFile(arg.name):
+			return nil, invalidf("%w; pass a manifest with -f", err)
+		case isUnknown:
+			return nil, invalidf("%w", err)
+		case err != nil:
+			return nil, err
+		}
+		term := Term{Mapping: mapping, Name: arg.name, Labels: q.Labels, Fields: q.Fields, Implied: arg.implied}
+		if term.Namespaced() {
+			term.Namespace = namespace
+		}
+		terms = append(terms, term)
+	}
+	return terms, nil
+}
+
+// argument is a term whose type has not been looked up yet.
+type argument struct {
+	typeName, name string
+	implied        bool
+}
+
+func (q Query) arguments(categories restmapper.CategoryExpander) (args []argument) {
+	switch {
+	case len(q.Args) == 0:
+		for _, kind := range kinds.Where((*kinds.Kind).IsListed) {
+			args = append(args, argument{typeName: kind.Resource.GroupResource().String(), implied: true})
+		}
+	case strings.Contains(q.Args[0], "/"):
+		for _, pair := range q.Args {
+			typeName, name, _ := strings.Cut(pair, "/")
+			args = append(args, argument{typeName: typeName, name: name})
+		}
+	case q.named():
+		for _, typeName := range resource.SplitResourceArgument(q.Args[0]) {
+			for _, name := range q.Args[1:] {
+				args = append(args, argument{typeName: typeName, name: name})
+			}
+		}
+	default:
+		for _, typeName := range resource.SplitResourceArgument(q.Args[0]) {
+			members, isCategory := categories.Expand(typeName)
+			for _, member := range members {
+				args = append(args, argument{typeName: member.String(), implied: true})
+			}
+			if !isCategory {
+				args = append(args, argument{typeName: typeName})
+			}
+		}
+	}
+	return args
+}
 
 // Term is one object by its name, or the objects of one resource by selectors.
 type Term struct {

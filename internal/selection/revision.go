@@ -1,19 +1,183 @@
 package selection
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"os/exec"
+	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+// AtCommit waits until Flux or Argo CD has taken up a commit, or a later one that contains it, and returns the app as it
+// is then. Unless wait, that must be so already.
+func (f Finder) AtCommit(app Object, commit string, wait bool) (Object, error) {
+	ref, first := kube.RefOf(app.Live), gitops.Read(app.Live)
+	w := commitWait{ref: ref, commit: commit, earlierError: first.RenderError}
+	err := f.until(append(f.sourceOf(first), app.byName()), wait, func(now observe.Objects) (string, error) {
+		if now[ref] == nil {
+			return "", deleted(ref)
+		}
+		app.Live = now[ref]
+		return w.look(gitops.Read(app.Live), now)
+	})
+	if err != nil {
+		return app, err
+	}
+	if w.followed != "" {
+		f.Run.Notef("%s is at %.7s, which contains %.7s; following that", ref.Title(), w.followed, commit)
+	}
+	for _, leftover := range gitops.Read(app.Live).Leftovers {
+		f.Run.Warnf("Argo CD finds no %s in the repository, and leaves it in the cluster since %s does not prune", leftover.Title(), ref.Title())
+	}
+	return app, nil
+}
+
+// StillAtCommit fails if an app that [Finder.AtCommit] returned has gone on to a commit that may lack the wanted one.
+func (f Finder) StillAtCommit(app Object, commit string) error {
+	ref, judged := kube.RefOf(app.Live), gitops.Read(app.Live)
+	live, err := f.read(app.byName())
+	if err != nil {
+		return f.Cluster.Explain(err)
+	} else if len(live) == 0 {
+		return deleted(ref)
+	}
+	now := gitops.Read(live[0])
+	if now.Differs(&judged.Sync) && holder(now.Revisions, commit) == "" {
+		return overtaken(ref, commit, now.Revisions)
+	}
+	return nil
+}
+
+// sourceOf gives the term for an app's Flux source, if it has one that the run may read.
+func (f Finder) sourceOf(app *gitops.App) []Term {
+	mapping, err := f.Cluster.Mapper.RESTMapping(kinds.OfRef(app.Source).GroupKind)
+	if err != nil || app.Source.Name == "" {
+		return nil
+	}
+	term := Term{Mapping: mapping, Namespace: app.Source.Namespace, Name: app.Source.Name}
+	if _, err := f.read(term); err != nil {
+		return nil
+	}
+	return []Term{term}
+}
+
+// commitWait is the wait of one app for one commit.
+type commitWait struct {
+	ref    progress.Ref
+	commit string
+	// earlierError is the app's RenderError from before the wait.
+	earlierError string
+	// seen says that the app or its source has had the commit.
+	seen bool
+	// followed is the later commit that the wait ended with.
+	followed string
+}
+
+// look says what is still awaited. If that is nothing, the commit is taken up, or the error says why it never will be.
+func (w *commitWait) look(app *gitops.App, objects observe.Objects) (awaited string, err error) {
+	var source gitops.Source
+	if live := objects[app.Source]; live != nil {
+		source = gitops.ReadSource(live)
+	}
+	revisions := app.Revisions
+	if len(revisions) > 0 && slices.Contains(source.Revisions, revisions[0]) {
+		// Until an OCI artifact has been applied, only the source names its commit.
+		revisions = slices.Concat(revisions, source.Revisions)
+	}
+	held, fetched := holder(revisions, w.commit), holder(source.Revisions, w.commit) != ""
+	hasLostIt := w.seen && held == "" && !fetched && len(revisions) > 0
+	w.seen = w.seen || held != "" || fetched
+	// An error that names no commit is taken for this one's if it has come during the wait.
+	isNewError := len(revisions) == 0 && app.RenderError != w.earlierError
+	errorIsAboutCommit := held != "" || isNewError
+	hasWorkLeft := held == "" || app.Applying
+
+	switch {
+	case app.RenderError != "" && errorIsAboutCommit:
+		err = fmt.Errorf("%s failed: %s (%s)", w.ref.Title(), redact.StatusMessage(app.RenderError), progress.ResourceFailed)
+		return "", &progress.Error{Outcome: progress.Failed, Cause: progress.ResourceFailed, Err: err}
+	case app.Suspended && hasWorkLeft:
+		return "", w.suspended(w.ref)
+	case held != "" && !app.Unsynced:
+		if !fact.SameCommit(held, w.commit) {
+			w.followed = held
+		}
+		return "", nil
+	case source.Suspended && !fetched:
+		return "", w.suspended(app.Source)
+	case hasLostIt && !app.Applying:
+		return "", overtaken(w.ref, w.commit, slices.Concat(source.Revisions, revisions))
+	case held != "":
+		return sentence(fmt.Sprintf("%s to sync commit %.7s", w.ref.Title(), w.commit), app.Obstacle), nil
+	case objects[app.Source] != nil && !fetched:
+		return sentence(fmt.Sprintf("%s to fetch commit %.7s", app.Source.Title(), w.commit), position(source.Revisions), source.Error), nil
+	}
+	return sentence(fmt.Sprintf("%s to take up commit %.7s", w.ref.Title(), w.commit), position(revisions), app.Obstacle), nil
+}
+
+func (w *commitWait) suspended(ref progress.Ref) error {
+	err := fmt.Errorf("%s is suspended, so commit %.7s will not be applied (%s)", ref.Title(), w.commit, progress.Paused)
+	return &progress.Error{Outcome: progress.Stalled, Cause: progress.Paused, Err: err}
+}
+
+func overtaken(ref progress.Ref, commit string, revisions []string) error {
+	err := fmt.Errorf("commit %.7s of %s has been overtaken: %s, and no Git checkout here shows that this contains it", commit, ref.Title(), position(revisions[:min(1, len(revisions))]))
+	return &progress.Error{Outcome: progress.Superseded, Cause: progress.Replaced, Err: err}
+}
+
+func deleted(ref progress.Ref) error {
+	return &progress.Error{Outcome: progress.Superseded, Cause: progress.Deleted, Err: fmt.Errorf("%s was deleted", ref.Title())}
+}
+
+func position(revisions []string) string {
+	var short []string
+	for _, revision := range revisions {
+		if name := fmt.Sprintf("%.7s", revision); !slices.Contains(short, name) {
+			short = append(short, name)
+		}
+	}
+	return "it is at " + cmp.Or(strings.Join(short, " and "), "no commit")
+}
+
+// sentence adds to what is awaited the details that are not empty.
+func sentence(awaited string, details ...string) string {
+	details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
+	if len(details) == 0 {
+		return awaited
+	}
+	return awaited + ": " + redact.StatusMessage(strings.Join(details, "; "))
+}
+
+// holder finds the revision that is the commit or, by the Git checkout in the working directory, contains it.
+func holder(revisions []string, commit string) string {
+	if i := slices.IndexFunc(revisions, func(revision string) bool { return fact.SameCommit(revision, commit) }); i >= 0 {
+		return revisions[i]
+	}
+	for _, revision := range revisions {
+		// Both are hexadecimal, so neither can be taken for an option. A partial clone must not go to the network.
+		git := exec.Command("git", "merge-base", "--is-ancestor", commit, revision)
+		git.Env = append(os.Environ(), "GIT_NO_LAZY_FETCH=1")
+		if git.Run() == nil {
+			return revision
+		}
+	}
+	return ""
+}
 
 // AtRevision reads a workload again, and returns it if its latest revision is the wanted one. A change gets its
 // number from the controller, so it may have to wait for that; unless wait, it ends the run instead.
@@ -22,26 +186,19 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 	if !kinds.Restartable(workload.Kind()) {
 		return workload, invalidf("%s has no revisions, so --revision cannot be used", ref.Title())
 	}
-	term := Term{Mapping: workload.Mapping, Namespace: ref.Namespace, Name: ref.Name}
-	awaited := fmt.Sprintf("the latest change of %s to get its revision", ref.Title())
-	var live *unstructured.Unstructured
-	err := f.until([]Term{term}, func(now map[progress.Ref]*unstructured.Unstructured) string {
-		live = now[ref]
-		if wait && live != nil && !hasRevision(live, wanted) {
-			return awaited
+	err := f.until([]Term{workload.byName()}, wait, func(now observe.Objects) (string, error) {
+		if now[ref] == nil || now[ref].GetUID() != workload.Live.GetUID() {
+			return "", deleted(ref)
 		}
-		return ""
+		if workload.Live = now[ref]; hasRevision(workload.Live, wanted) {
+			return "", nil
+		}
+		return fmt.Sprintf("the latest change of %s to get its revision", ref.Title()), nil
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return workload, err
-	case live == nil || live.GetUID() != workload.Live.GetUID():
-		return workload, deleted(ref)
-	case !hasRevision(live, wanted):
-		return workload, progress.Errorf(progress.TimedOut, "still waiting for %s", awaited)
 	}
-	workload.Live = live
-	latest, err := f.latestRevision(live)
+	latest, err := f.latestRevision(workload.Live)
 	switch {
 	case err != nil:
 		return workload, f.Cluster.Explain(err)
@@ -57,14 +214,14 @@ func (f Finder) AtRevision(workload Object, wanted int64, wait bool) (Object, er
 // hasRevision reports whether the controller has given the latest change its revision. Under Recreate it does that
 // only once the old pods are gone.
 func hasRevision(workload *unstructured.Unstructured, wanted int64) bool {
-	strategy, _, _ := unstructured.NestedString(workload.Object, "spec", "strategy", "type")
-	draining := strategy == string(appsv1.RecreateDeploymentStrategyType) && deploymentRevision(workload) == wanted-1 &&
-		integer(workload, "status", "updatedReplicas") == 0 && integer(workload, "spec", "replicas") > 0
-	return integer(workload, "status", "observedGeneration") >= workload.GetGeneration() && !draining
+	spec, status := kinds.FieldsOf(workload).Part("spec"), kinds.FieldsOf(workload).Part("status")
+	recreates := spec.Text("strategy", "type") == string(appsv1.RecreateDeploymentStrategyType)
+	draining := recreates && deploymentRevision(workload) == wanted-1 && status.Int("updatedReplicas") == 0 && spec.Int("replicas") > 0
+	return status.Int("observedGeneration") >= workload.GetGeneration() && !draining
 }
 
 func deploymentRevision(workload *unstructured.Unstructured) int64 {
-	revision, _ := strconv.ParseInt(workload.GetAnnotations()["deployment.kubernetes.io/revision"], 10, 64)
+	revision, _ := strconv.ParseInt(workload.GetAnnotations()[kinds.RevisionAnnotation], 10, 64)
 	return revision
 }
 
@@ -72,15 +229,7 @@ func (f Finder) latestRevision(workload *unstructured.Unstructured) (int64, erro
 	if kinds.OfObject(workload).Revisions == kinds.ReplicaSet {
 		return deploymentRevision(workload), nil
 	}
-	var partial struct {
-		Spec struct {
-			Selector *metav1.LabelSelector `json:"selector"`
-		} `json:"spec"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(workload.Object, &partial); err != nil {
-		return 0, err
-	}
-	selector, err := metav1.LabelSelectorAsSelector(partial.Spec.Selector)
+	selector, err := metav1.LabelSelectorAsSelector(kinds.As[*metav1.LabelSelector](workload, "spec", "selector"))
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +238,7 @@ func (f Finder) latestRevision(workload *unstructured.Unstructured) (int64, erro
 	var latest int64
 	for _, revision := range revisions {
 		if metav1.IsControlledBy(revision, workload) {
-			latest = max(latest, integer(revision, "revision"))
+			latest = max(latest, kinds.FieldsOf(revision).Int("revision"))
 		}
 	}
 	return latest, err

@@ -115,8 +115,8 @@ func (s *Session) judge(targets []Target, batch recording.Batch, late func(conte
 // context ends with the batch, and its error stops the batch.
 func (s *Session) runBatch(batch recording.Batch, meanwhile func(context.Context) error) ([]progress.Workload, error) {
 	if s.config.Logs && !batch.AtOnce {
-		s.startLogs()
-		defer s.stopLogs()
+		stopLogs := s.startLogs()
+		defer stopLogs()
 	}
 	s.submit(recording.Entry{Begin: &batch})
 

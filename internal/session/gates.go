@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -53,9 +52,6 @@ func (s *Session) parseGates() (err error) {
 	return nil
 }
 
-// connectGates finds the mistakes that only Prometheus can see, before any command has waited for anything.
-func (s *Session) connectGates() error { return s.prepareGates(gate.Deploy{}) }
-
 // PrepareGates settles which namespace each gate asks, and refuses one that cannot be asked. Call it before the first
 // write, with the objects that the run will write and their namespaces filled in.
 func (s *Session) PrepareGates(objects []*unstructured.Unstructured, canary bool) error {
@@ -72,10 +68,8 @@ func (s *Session) PrepareGates(objects []*unstructured.Unstructured, canary bool
 				ofWorkloads.Insert(namespace)
 			}
 		}
-		var service corev1.Service
-		// A Service that does not decode is for the server to refuse.
-		if kind == corev1.SchemeGroupVersion.WithKind("Service") && runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service) == nil {
-			deploy.Services = append(deploy.Services, service)
+		if kind == corev1.SchemeGroupVersion.WithKind("Service") {
+			deploy.Services = append(deploy.Services, kinds.As[corev1.Service](object))
 		}
 		deploy.MayAddServices = deploy.MayAddServices || s.Operated(kind)
 		isBinding := kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "Binding")

@@ -7,7 +7,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict"
@@ -32,9 +31,6 @@ func (s *Session) run() {
 			interrupted = nil
 		case <-beat.C:
 			s.breakSilence()
-			continue
-		case <-s.logMail:
-			s.showLogs()
 			continue
 		case <-s.mail:
 		case <-s.timer.C:
@@ -72,11 +68,6 @@ func (s *Session) takeUpdates() (updates []fact.Observation) {
 func (s *Session) submit(entry recording.Entry) engine.Step {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.step(entry)
-}
-
-// step is submit for a caller that holds the lock.
-func (s *Session) step(entry recording.Entry) engine.Step {
 	if s.finished {
 		return engine.Step{}
 	}
@@ -154,30 +145,20 @@ func (s *Session) stopRecording(err error) {
 	}
 }
 
-// logBacklog is how many lines may wait to be shown before their streams have to wait. It is small, because the
-// run does not end before they are shown.
-const logBacklog = 64
-
-// startLogs has the pods' logs followed until stopLogs.
-func (s *Session) startLogs() {
+// startLogs has the pods' logs followed until stop is called.
+func (s *Session) startLogs() (stop func()) {
+	follower := s.observer.NewFollower()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.follower = s.observer.NewFollower()
-}
-
-func (s *Session) stopLogs() {
-	cutShort := s.takeFollower().Close()
-	s.showLogs()
-	for _, container := range cutShort {
-		s.Notef("The log of %s may go on; kubectl logs has all of it", container)
+	s.follower = follower
+	return func() {
+		s.mu.Lock()
+		s.follower = nil
+		s.mu.Unlock()
+		for _, container := range follower.Close() {
+			s.Notef("The log of %s may go on; kubectl logs has all of it", container)
+		}
 	}
-}
-
-func (s *Session) takeFollower() (follower *observe.Follower) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	follower, s.follower = s.follower, nil
-	return follower
 }
 
 func (s *Session) followLogs(changed []*verdict.Status) {
@@ -192,29 +173,8 @@ func (s *Session) followLogs(changed []*verdict.Status) {
 			}
 			object, name := status.Workload.Ref, p.Ref.Name
 			s.follower.Follow(p.Pod, p.Found, func(container, line string) {
-				s.postLog(&progress.Event{Type: progress.EventLog, Object: object, Message: line, Pod: &progress.Pod{Name: name, Container: container}})
+				s.Emit(progress.Event{Type: progress.EventLog, Object: object, Message: line, Pod: &progress.Pod{Name: name, Container: container}})
 			})
 		}
-	}
-}
-
-// postLog leaves a line for the loop, so that the streams never compete with the updates for the lock.
-func (s *Session) postLog(line *progress.Event) {
-	select {
-	case s.logLines <- line:
-	case <-s.alive.Done():
-	}
-	select {
-	case s.logMail <- struct{}{}:
-	default:
-	}
-}
-
-// showLogs shows the lines that are waiting. Updates that come meanwhile are taken with the next line.
-func (s *Session) showLogs() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for range len(s.logLines) {
-		s.step(recording.Entry{Event: <-s.logLines})
 	}
 }

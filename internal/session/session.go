@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
@@ -80,7 +81,6 @@ type Session struct {
 
 	redactor redact.Redactor
 	skips    []skip
-	rules    *health.Rules
 	facts    *extract.Extractor
 	cluster  *kube.Cluster
 	observer *observe.Observer
@@ -94,9 +94,6 @@ type Session struct {
 	inboxMu sync.Mutex
 	inbox   []fact.Observation
 	mail    chan struct{}
-	// logLines wait to be shown, and logMail wakes the loop for them. They are only taken out under mu.
-	logLines chan *progress.Event
-	logMail  chan struct{}
 
 	// mu guards the engine, and what follows from its steps.
 	mu       sync.Mutex
@@ -133,7 +130,6 @@ func start(ctx context.Context, config Config) *Session {
 	s := &Session{
 		config: config, start: time.Now(), facts: extract.New(),
 		denied: make(chan error, 1), mail: make(chan struct{}, 1), ended: make(chan *engine.End, 1),
-		logLines: make(chan *progress.Event, logBacklog), logMail: make(chan struct{}, 1),
 		timer: time.NewTimer(0), changedConfig: sets.New[progress.Ref](),
 	}
 	// client-go would log what we report in our own words.
@@ -141,8 +137,7 @@ func start(ctx context.Context, config Config) *Session {
 	s.broken, s.breakDown = context.WithCancelCause(context.Background())
 	s.alive, s.cancel = context.WithCancel(context.WithoutCancel(s.parent))
 	s.limited, s.expire = context.WithCancelCause(s.alive)
-	limits := tolerance.Limits{Set: config.Settings, Default: tolerance.Current()}
-	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: limits, RollsBack: config.RollsBack, WrittenBy: version.Get().Version}
+	header := recording.Header{Start: s.start.UTC().Round(0), Run: config.Run, Limits: *s.Limits(), RollsBack: config.RollsBack, WrittenBy: version.Get().Version}
 	s.engine = engine.New(header, masked(&s.redactor, config.OnEvent))
 	if config.Record != nil {
 		var err error
@@ -160,10 +155,7 @@ func start(ctx context.Context, config Config) *Session {
 // Connect checks the settings, connects to the cluster and emits the started event. That names the namespaces of the
 // objects, if the run has read any.
 func (s *Session) Connect(config *rest.Config, objects ...manifest.Object) (*kube.Cluster, error) {
-	tail := defaultTail
-	if s.config.Tail != nil {
-		tail = *s.config.Tail
-	}
+	tail := ptr.Deref(s.config.Tail, defaultTail)
 	switch err := s.config.Settings.Validate(); {
 	case err != nil:
 		return nil, progress.Errorf(progress.Invalid, "%w", err)
@@ -197,7 +189,8 @@ func (s *Session) Connect(config *rest.Config, objects ...manifest.Object) (*kub
 	if err := s.resolveSkips(); err != nil {
 		return nil, err
 	}
-	if err := s.connectGates(); err != nil {
+	// This finds the mistakes that only Prometheus can see, before any command has waited for anything.
+	if err := s.prepareGates(gate.Deploy{}); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -217,7 +210,6 @@ func (s *Session) loadHealthRules() error {
 	for _, warning := range warnings {
 		s.Warnf("%s", warning)
 	}
-	s.rules = rules
 	s.facts.Rules = rules
 	return nil
 }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"errors"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -35,25 +37,16 @@ func parseSkips(args []string) ([]skip, error) {
 // resolveSkips looks the types up. One that is unknown may yet come with the manifest, so it is no error.
 func (s *Session) resolveSkips() error {
 	for i, named := range s.skips {
-		kind, err := s.kindOf(named.resource)
-		switch {
-		case meta.IsNoMatchError(err):
+		switch mapping, err := s.cluster.MappingOf(named.resource.String()); {
+		case errors.Is(err, kube.ErrUnknownType):
 			s.Warnf("--skip: the cluster has no resource type %q, so it has no effect unless this run defines that", named.resource)
 		case err != nil:
 			return s.cluster.Explain(err)
+		default:
+			s.skips[i].kind = mapping.GroupVersionKind.GroupKind()
 		}
-		s.skips[i].kind = kind.GroupKind()
 	}
 	return nil
-}
-
-func (s *Session) kindOf(resource schema.GroupResource) (schema.GroupVersionKind, error) {
-	if versioned, _ := schema.ParseResourceArg(resource.String()); versioned != nil {
-		if kind, err := s.cluster.Mapper.KindFor(*versioned); err == nil {
-			return kind, nil
-		}
-	}
-	return s.cluster.Mapper.KindFor(resource.WithVersion(""))
 }
 
 func (named skip) matches(ref progress.Ref) bool {
@@ -71,12 +64,7 @@ func (named skip) matches(ref progress.Ref) bool {
 }
 
 func (s *Session) skippedByName(ref progress.Ref) bool {
-	for _, named := range s.skips {
-		if named.matches(ref) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.skips, func(named skip) bool { return named.matches(ref) })
 }
 
 // Skipped reports whether an object is exempt from being judged, by its annotation or by Config.Skip.

@@ -29,10 +29,10 @@ func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSch
 	kind, policy := t.Object.GroupVersionKind(), annotation.Of(t.Object)
 	tellsNothing := health.State == fact.Silent || health.State == fact.Unclear
 	switch {
-	case policy.ReadyWhen != nil, policy.FailedWhen != nil, s.rules.HasOwn(kind):
+	case policy.ReadyWhen != nil, policy.FailedWhen != nil, s.facts.Rules.HasOwn(kind):
 		// These may name only what is wrong, so that an empty status is fine.
 		return possibleVerdict
-	case s.rules.IsConfiguration(kind):
+	case s.facts.Rules.IsConfiguration(kind):
 		return onlyConfiguration
 	case !tellsNothing:
 		return verdictFromController
@@ -47,7 +47,7 @@ func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSch
 		return noVerdict
 	case declared == observe.NoStatus:
 		return onlyConfiguration
-	case declared == observe.SummaryStatus, s.rules.ExpectsStatus(kind):
+	case declared == observe.SummaryStatus, s.facts.Rules.ExpectsStatus(kind):
 		return verdictFromController
 	case declared == observe.OpenStatus, declared == observe.UndeclaredStatus && health.State == fact.Unclear:
 		return possibleVerdict

@@ -70,7 +70,7 @@ func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err
 
 // Operated reports whether this is a kind of custom resource that is not known to be mere configuration.
 func (s *Session) Operated(kind schema.GroupVersionKind) bool {
-	return extract.Custom(kind.GroupKind()) && !s.rules.IsConfiguration(kind)
+	return extract.Custom(kind.GroupKind()) && !s.facts.Rules.IsConfiguration(kind)
 }
 
 // Facts gives what the rules would know of an object. One that does not decode has its metadata only.

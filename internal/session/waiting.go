@@ -2,12 +2,15 @@ package session
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -110,4 +113,62 @@ func (s *Session) setOutage(why string) {
 	if why != "" {
 		s.submit(recording.Entry{Outage: why})
 	}
+}
+
+// Until watches the selected objects, and calls awaited with all that exist whenever one changes. It returns once
+// awaited gives "" or an error. Anything else is shown, once per change, as "Waiting for <that>...".
+func (s *Session) Until(selections []observe.Selection, awaited func(observe.Objects) (string, error)) error {
+	ctx, view := s.Context(), s.observer.View(selections)
+	defer view.Close()
+	beat := time.NewTicker(engine.Heartbeat)
+	defer beat.Stop()
+	for waiting := "the cluster's answer"; ; {
+		select {
+		case <-view.Changed:
+			now, err := awaited(view.Objects())
+			if now == "" || err != nil {
+				return err
+			}
+			if now != waiting {
+				waiting = now
+				s.Emit(progress.Event{Type: progress.EventProgress, Message: "Waiting for " + waiting + "..."})
+			}
+		case <-beat.C:
+			s.Emit(progress.Event{Type: progress.EventWaiting, Message: "Still waiting for " + waiting + s.timeLeft()})
+		case err := <-view.Denied:
+			return err
+		case <-ctx.Done():
+			return s.lastLook(context.Cause(ctx), selections, awaited)
+		}
+	}
+}
+
+// lastLook reads the selections afresh after a timeout, since a watch that hangs looks like a cluster in which nothing happens.
+func (s *Session) lastLook(ending error, selections []observe.Selection, awaited func(observe.Objects) (string, error)) error {
+	if progress.OutcomeOf(ending) != progress.TimedOut {
+		return ending
+	}
+	view := s.observer.View(selections)
+	defer view.Close()
+	select {
+	case <-view.Changed:
+	case err := <-view.Denied:
+		return err
+	case <-time.After(kube.LastLookLimit):
+		return engine.OutageError("it does not answer")
+	}
+	waiting, err := awaited(view.Objects())
+	if waiting == "" || err != nil {
+		return err
+	}
+	return fmt.Errorf("%w, waiting for %s", ending, waiting)
+}
+
+func (s *Session) timeLeft() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if deadline := s.engine.Deadline(); deadline != 0 {
+		return "; it times out in " + progress.Duration(max(0, deadline-time.Since(s.start))).String()
+	}
+	return "; there is no time limit"
 }

@@ -15,7 +15,6 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 )
 
 // completionLimit is how long a press of Tab may wait for the cluster.
@@ -119,7 +118,7 @@ func (f *connectionFlags) list(ctx context.Context, typeName, selector string) [
 		return nil
 	}
 	defer c.Close()
-	mapping, err := selection.MappingOf(c, typeName)
+	mapping, err := c.MappingOf(typeName)
 	if err != nil {
 		return nil
 	}

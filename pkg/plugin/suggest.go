@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/spelling"
 )
@@ -90,7 +91,7 @@ func (f *rootFlags) refuseMistypedCommand(cmd *cobra.Command, args []string) err
 	switch err := f.connection.findType(cmd.Context(), args[0]); {
 	case err == nil:
 		return nil
-	case errors.Is(err, selection.ErrUnknownType):
+	case errors.Is(err, kube.ErrUnknownType):
 		return refusal
 	case cmd.Context().Err() != nil:
 		return context.Cause(cmd.Context())

@@ -71,7 +71,7 @@ func (s Selection) connect(run *session.Session, config *rest.Config, namespace 
 	if err == nil && purpose == forChanging {
 		err = s.refuseClusterWide(terms)
 	}
-	return newFinder(run, c), terms, c.Explain(err)
+	return selection.Finder{Run: run, Cluster: c}, terms, c.Explain(err)
 }
 
 // refuseClusterWide keeps "delete pv --all -n test" from reaching beyond the namespace that it seems to be about.
@@ -114,23 +114,7 @@ func (s Selection) connectManifest(run *session.Session, config *rest.Config, na
 	for _, object := range nameless {
 		run.Warnf("the %s in %s is left out: with generateName %q there is no telling which object it is", object.GetKind(), object.Source.File, object.GetGenerateName())
 	}
-	return newFinder(run, c), terms, nil
-}
-
-func newFinder(run *session.Session, c *kube.Cluster) selection.Finder {
-	return selection.Finder{Run: selectingRun{run}, Cluster: c}
-}
-
-// selectingRun is a session, as package selection knows it.
-type selectingRun struct{ *session.Session }
-
-func (r selectingRun) WatchUntil(terms []selection.Term, awaited func([]*unstructured.Unstructured) string) error {
-	watches := make([]session.Selection, len(terms))
-	for i, term := range terms {
-		watches[i] = session.Selection{Resource: term.Mapping.Resource, Namespace: term.Namespace, Name: term.Name, Labels: term.Labels}
-	}
-	_, err := r.Until(watches, awaited)
-	return err
+	return selection.Finder{Run: run, Cluster: c}, terms, nil
 }
 
 // Manifest says which objects a run is about. All of its sources are read and checked before the first write.
