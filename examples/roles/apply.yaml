@@ -1,5 +1,6 @@
 # Bind this as well as watch.yaml to apply manifests. List the kinds that yours hold.
-# --rollback-on-failure, --prune and the delete command also need the verb delete.
+# --cleanup-on-fail, --recreate, --prune and the delete command also need the verb delete.
+# So does --rollback-on-failure, on pods, to free a StatefulSet that is stuck behind a broken one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -22,7 +22,7 @@ var (
 )
 
 const referenceOpening = "# Commands and flags\n\n" +
-	"This page is an index. `--help` explains a command's common flags, and `--help-all` all of them.\n\n" +
+	"This page is an index. `--help` explains a command and its common flags, and `--help-all` every flag.\n\n" +
 	"```sh\nkubectl rollout-watch --help\nhelm rollout-watch upgrade --help-all\n```\n\n" +
 	"Below, `apply` is `kubectl rollout-watch` without a command, and `helm upgrade` is `helm rollout-watch upgrade`.\n" +
 	"The two `diff` commands take the flags of `apply` and `helm upgrade`, and `version` takes only `-o`.\n"
@@ -47,14 +47,15 @@ type catalogue struct {
 func reference(root *cobra.Command) string {
 	var page strings.Builder
 	var flags catalogue
-	page.WriteString(referenceOpening + "\n| Command | Purpose |\n|---|---|\n")
+	var names []string
 	for _, cmd := range allCommands(root) {
 		name := cmp.Or(subcommandPath(cmd), "apply")
 		if repeatsAnother := name == "helm" || name == "helm version"; !repeatsAnother {
-			fmt.Fprintf(&page, "| `%s` | %s |\n", name, cmd.Short)
+			names = append(names, name)
 			flags.add(name, cmd)
 		}
 	}
+	fmt.Fprintf(&page, "%s\nThe commands are %s.\n", referenceOpening, quoted(names))
 	fmt.Fprintf(&page, "\n## kubectl's and Helm's flags\n\nThese keep their meaning, as do the connection flags of `kubectl options` and `helm --help`.\n\n"+
 		"- kubectl: %s.\n- Helm: %s.\n\n%s", strings.Join(flags.kubectls, ", "), strings.Join(flags.helms, ", "), repeatedContextNote)
 	var headings []string

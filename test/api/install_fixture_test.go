@@ -3,6 +3,7 @@
 package api
 
 import (
+	"flag"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -13,8 +14,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/test/docs"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
@@ -30,11 +33,66 @@ type published struct {
 	source, dist string
 	// url has the layout of a repository on GitHub. Under url/tampered, the archives do not match their checksums.
 	url string
+	// manual has the commands that the tests type.
+	manual *installManual
+}
+
+// installManual is the manual's commands for installing, with the test's release in place of the real one.
+type installManual struct {
+	commands []string
+	typed    sync.Map
+}
+
+// readInstallManual fails the test at its end if a command was never typed.
+func readInstallManual(t *testing.T) *installManual {
+	m := &installManual{}
+	ours := strings.NewReplacer("https://github.com/rollout-watch/kubectl-rollout-watch", `"$1"`,
+		docs.Version(t, lab.Path()), releaseVersion, "linux-amd64", releasePlatform)
+	for _, step := range docs.Steps(t, lab.Path(), docs.Installer) {
+		command := ours.Replace(step.Script)
+		if strings.Contains(command, "://") {
+			t.Fatalf("%s: %q would leave this machine", step.Page, command)
+		}
+		m.commands = append(m.commands, command)
+	}
+	t.Cleanup(func() {
+		if someSubtests := strings.Contains(flag.Lookup("test.run").Value.String(), "/"); someSubtests || t.Failed() {
+			return
+		}
+		for _, command := range m.commands {
+			if _, typed := m.typed.Load(command); !typed {
+				t.Errorf("the test never ran: %s", command)
+			}
+		}
+	})
+	return m
+}
+
+// command returns the first command that matches a regular expression. In it, $1 is the repository's URL.
+func (m *installManual) command(t *testing.T, pattern string) string {
+	t.Helper()
+	i := slices.IndexFunc(m.commands, regexp.MustCompile(pattern).MatchString)
+	if i < 0 {
+		t.Fatalf("the manual has no command that matches %q", pattern)
+	}
+	m.typed.Store(m.commands[i], true)
+	return m.commands[i]
+}
+
+// fromRepository is a command that needs the variable $repository, after the line that sets it.
+func (m *installManual) fromRepository(t *testing.T, pattern string) string {
+	t.Helper()
+	return m.command(t, "^repository=") + "\n" + m.command(t, pattern)
+}
+
+// underHelm makes a script run one of the two Helms.
+func underHelm(helm, script string) string {
+	return strings.ReplaceAll(script, "helm plugin ", helm+" plugin ")
 }
 
 // publish commits a copy of the working tree, and runs `make dist` in it for this machine's platform only.
 func publish(t *testing.T) published {
-	p := published{source: filepath.Join(t.TempDir(), "rollout-watch")}
+	p := published{source: filepath.Join(t.TempDir(), "kubectl-rollout-watch"), manual: readInstallManual(t)}
 	p.dist = filepath.Join(p.source, "dist")
 	for name := range strings.SplitSeq(onHost(t, lab.Path(), "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {
 		if info, err := os.Stat(lab.Path(name)); err == nil && info.Mode().IsRegular() {
@@ -70,7 +128,8 @@ func publish(t *testing.T) published {
 }
 
 func (p published) makeDist(t *testing.T, checkout, umask string) {
-	onHost(t, checkout, "sh", "-c", `umask "$0"; nice make dist VERSION= PLATFORMS="$1" REPOSITORY="$2"`, umask, runtime.GOOS+"/"+runtime.GOARCH, p.url)
+	onHost(t, checkout, "sh", "-c", `umask "$0"; nice `+p.manual.command(t, "^make dist")+` VERSION= PLATFORMS="$1" REPOSITORY="$2"`,
+		umask, runtime.GOOS+"/"+runtime.GOARCH, p.url)
 }
 
 // clone is a copy of the repository that a test may change.

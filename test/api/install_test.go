@@ -5,13 +5,12 @@ package api
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
-// TestInstall takes each way in that docs/install.md describes. They share one release, since building it is slow.
+// TestInstall takes each way in that the manual describes, by its commands. They share one release, since building it is slow.
 func TestInstall(t *testing.T) {
 	t.Parallel()
 	p := publish(t)
@@ -41,7 +40,7 @@ func (p published) krew(t *testing.T) {
 	n := arrive(t, "~/.krew/bin", onHost(t, lab.Path(), "test/tools", "path", "krew"))
 	manifest := filepath.Join(p.dist, "rollout-watch.yaml")
 	n.sh(`validate-krew-manifest -manifest "$1"`, manifest).WantExit(0)
-	n.sh(`kubectl krew install --manifest "$1" --archive "$2"`, manifest, filepath.Join(p.dist, kubectlArchive)).WantExit(0)
+	n.sh(`cd "$1"; `+p.manual.command(t, "^kubectl krew install"), p.dist).WantExit(0)
 	n.rollOut()
 	// Krew uninstalls nothing until it has an index. An empty one spares it the network.
 	n.sh(`git init --quiet ~/.krew/index/default; kubectl krew uninstall rollout-watch`).WantExit(0)
@@ -51,7 +50,7 @@ func (p published) krew(t *testing.T) {
 func (p published) script(t *testing.T) {
 	n := arrive(t, "~/.local/bin")
 	script := filepath.Join(p.dist, "install.sh")
-	n.sh(`sh <"$1"`, script).WantExit(0).WantStderr("downloading " + kubectlArchive).WantNoOutput("PATH")
+	n.sh(p.manual.fromRepository(t, "^curl"), p.url).WantExit(0).WantStderr("downloading " + kubectlArchive).WantNoOutput("PATH")
 	n.sh("kubectl __complete rollout-watch rest").WantStdout("^restart")
 
 	binary := filepath.Join(n.home, ".local/bin/kubectl-rollout_watch")
@@ -84,23 +83,21 @@ func (p published) scriptWithoutRelease(t *testing.T) {
 
 func (p published) makeInstall(t *testing.T) {
 	n := arrive(t, "~/.local/bin")
-	clone := p.clone(t)
-	n.sh(`make -C "$1" install`, clone).WantExit(0)
+	n.sh(p.manual.command(t, "^git clone")+"\n"+p.manual.command(t, "^make install"), "file://"+p.source).WantExit(0)
+	clone := filepath.Join(n.Dir, "kubectl-rollout-watch")
 	n.sh(`cd "$1"; echo broken >>cmd/kubectl-rollout-watch/main.go; make install`, clone).WantExit(2).WantStderr("the build failed")
 	n.rollOut()
-	n.sh(`make -C "$1" uninstall`, clone).WantExit(0)
+	n.sh(`cd "$1"; `+p.manual.command(t, "^make uninstall"), clone).WantExit(0)
 	n.wantFiles(".local/bin")
 }
 
 func (p published) goInstall(t *testing.T) {
 	n := arrive(t, "~/go/bin")
-	n.sh(`cd "$1"; go install ./cmd/kubectl-rollout-watch`, p.clone(t)).WantExit(0)
+	n.sh(`cd "$1"; `+p.manual.command(t, "^go install"), p.clone(t)).WantExit(0)
 	n.wantVersion("kubectl-rollout-watch", "v"+releaseVersion)
 	n.wantNoPlugin()
 
-	manual, err := os.ReadFile(lab.Path("docs/install.md"))
-	installCheck(t, err)
-	n.sh(string(regexp.MustCompile(`(?m)^ln -s .*$`).Find(manual))).WantExit(0)
+	n.sh(p.manual.command(t, "^ln -s")).WantExit(0)
 	n.rollOut()
 	n.sh(`rm ~/go/bin/kubectl-rollout[-_]watch`).WantExit(0)
 	n.wantFiles("go/bin")
@@ -108,9 +105,9 @@ func (p published) goInstall(t *testing.T) {
 
 func (p published) helmArchive(t *testing.T, helm, flags string) {
 	n := arrive(t)
-	n.sh(helm+" plugin install "+flags+` "$1"`, p.url+"/releases/download/v"+releaseVersion+"/"+helmArchive).WantExit(0)
+	n.sh(underHelm(helm, p.manual.fromRepository(t, `^helm plugin install .*\.tgz$`))+" "+flags, p.url).WantExit(0)
 	n.sh(helm + " plugin list").WantStdout(`^rollout-watch\s+` + releaseVersion)
-	n.useAndUninstall(helm)
+	p.useAndUninstall(n, helm)
 }
 
 // helmDirectory installs a tagged checkout, for which the hook downloads the release from the checkout's origin.
@@ -118,9 +115,9 @@ func (p published) helmDirectory(t *testing.T, helm string) {
 	n := arrive(t)
 	clone := p.clone(t)
 	onHost(t, clone, "git", "remote", "set-url", "origin", p.url)
-	n.sh(helm+` plugin install "$1"`, clone).WantExit(0).WantOutput("downloading " + kubectlArchive)
+	n.sh(`cd "$1"; `+underHelm(helm, p.manual.command(t, `^helm plugin install \.$`)), clone).WantExit(0).WantOutput("downloading " + kubectlArchive)
 	n.sh(`ROLLOUT_WATCH_HELM=$1 "$($1 rollout-watch helmfile-binary)" upgrade --help`, helm).WantExit(0).WantStdout("helm rollout-watch upgrade")
-	n.useAndUninstall(helm)
+	p.useAndUninstall(n, helm)
 
 	n.sh(`export HELM_PLUGINS=~/plugins; mkdir "$HELM_PLUGINS"
 		$1 plugin install "$2" && $1 rollout-watch version && $1 plugin uninstall rollout-watch`, helm, clone).WantExit(0)
@@ -130,17 +127,18 @@ func (p published) helmDirectory(t *testing.T, helm string) {
 func (p published) helmGit(t *testing.T, helm, flags string) {
 	n := arrive(t)
 	origin := p.clone(t)
-	n.sh(helm+" plugin install "+flags+` "file://$1"`, origin).WantExit(0).WantOutput("building from source")
+	n.sh(underHelm(helm, p.manual.fromRepository(t, `^helm plugin install \$repository$`))+" "+flags, "file://"+origin).
+		WantExit(0).WantOutput("building from source")
 	n.wantVersion(helm+" rollout-watch", "v"+releaseVersion)
 	commitAs(t, origin, "v1.2.4")
 	n.sh(helm + " plugin update rollout-watch").WantExit(0)
 	n.wantVersion(helm+" rollout-watch", "v1.2.4")
-	n.useAndUninstall(helm)
+	p.useAndUninstall(n, helm)
 }
 
-func (n *newcomer) useAndUninstall(helm string) {
+func (p published) useAndUninstall(n *newcomer, helm string) {
 	n.t.Helper()
 	n.rollOutChart(helm)
-	n.sh(helm + " plugin uninstall rollout-watch").WantExit(0)
+	n.sh(underHelm(helm, p.manual.command(n.t, "^helm plugin uninstall"))).WantExit(0)
 	n.sh(helm + " rollout-watch version").WantExit(1).WantStderr("unknown command")
 }

@@ -71,20 +71,7 @@ func TestFlagsExist(t *testing.T) {
 
 func pages(t *testing.T) []string {
 	t.Helper()
-	found, err := filepath.Glob(filepath.Join(root, "docs/*.md"))
-	if err != nil || len(found) == 0 {
-		t.Fatalf("found no manual: %v", err)
-	}
-	return append(found, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"))
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
+	return append(Pages(t, root), filepath.Join(root, "CHANGELOG.md"))
 }
 
 func withoutCodeBlocks(t *testing.T, page string) string {

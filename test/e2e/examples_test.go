@@ -3,20 +3,20 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/test/docs"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
-// TestFirstExamples runs the commands with which each page starts. app.yaml is the application of the recipes.
+// TestFirstExamples runs the commands with which a page starts, if they need pods. app.yaml is the application of the recipes.
 func TestFirstExamples(t *testing.T) {
 	t.Parallel()
-	for page, test := range map[string]func(reader){
+	tests := map[string]func(reader){
 		"canary.md":           canaryExample,
 		"custom-resources.md": customResourcesExample,
-		"diff.md":             diffExample,
-		"flags.md":            flagsExample,
 		"gates.md":            gatesExample,
 		"helm.md":             helmExample,
 		"input.md":            inputExample,
@@ -26,18 +26,21 @@ func TestFirstExamples(t *testing.T) {
 		"services.md":         servicesExample,
 		"verdicts.md":         verdictsExample,
 		"watching.md":         watchingExample,
-	} {
-		t.Run(page, func(t *testing.T) { test(newExampleReader(t, firstStep(t, page))) })
+	}
+	for _, step := range docs.Steps(t, lab.Path(), docs.Cluster) {
+		if slices.Contains(docs.Walkthroughs, step.Page) {
+			continue
+		}
+		if tests[step.Page] == nil {
+			t.Fatalf("the first example of %s has no test", step.Page)
+		}
+		t.Run(step.Page, func(t *testing.T) { tests[step.Page](newExampleReader(t, step)) })
 	}
 }
 
 // The CI page's command runs as the account that the page has set up.
 func TestTheRoleOfTheCIPage(t *testing.T) {
-	var steps []step
-	for _, section := range sections(t, "ci.md") {
-		steps = append(steps, section.steps...)
-	}
-	r := newExampleReader(t, steps...)
+	r := newExampleReader(t, stepsOf(t, "ci.md")...)
 	r.Write("k8s/web.yaml", r.Read("app.yaml"))
 	r.run(1, "NAMESPACE="+r.Name).WantExit(0)
 
@@ -49,10 +52,10 @@ func TestTheRoleOfTheCIPage(t *testing.T) {
 }
 
 // newExampleReader makes each step stop at its first command that fails.
-func newExampleReader(t *testing.T, steps ...step) reader {
+func newExampleReader(t *testing.T, steps ...docs.Step) reader {
 	t.Helper()
 	for i := range steps {
-		steps[i].script = "set -e -o pipefail\n" + steps[i].script
+		steps[i].Script = "set -e -o pipefail\n" + steps[i].Script
 	}
 	r := newReader(t, "recipes", steps)
 	r.Command("rm", "-r", "k8s").Run().WantExit(0)
@@ -79,18 +82,6 @@ func customResourcesExample(r reader) {
 	run := r.start(1).WaitFor("/main created")
 	operator.startCrashingPod()
 	r.finish(1, run).WantExit(1)
-}
-
-func diffExample(r reader) {
-	r.Write("next.yaml", r.Read("app.yaml"))
-	r.run(1).WantExit(0)
-	wantInFile(r.t, r.Namespace, "comment.md", "deployment.apps/web")
-	r.wantAbsent("deploy/web")
-}
-
-func flagsExample(r reader) {
-	r.InstallHelmPlugin()
-	r.run(1).WantExit(0).WantStdout("--rollback-on-failure", "--purge-failed")
 }
 
 func gatesExample(r reader) {

@@ -10,11 +10,7 @@ import (
 )
 
 func TestGuide(t *testing.T) {
-	var steps []step
-	for _, section := range sections(t, "guide.md") {
-		steps = append(steps, section.steps...)
-	}
-	r := newReader(t, "demo", steps)
+	r := newReader(t, "demo", stepsOf(t, "guide.md"))
 
 	r.run(1).WantExit(0)
 	r.want("deploy/web", "{.status.availableReplicas}", "3")

@@ -19,13 +19,13 @@ import (
 )
 
 func TestLibraryFromAnotherModule(t *testing.T) {
-	const ours = "github.com/rollout-watch/kubectl-rollout-watch"
 	ns := lab.New(t)
 	module := filepath.Dir(ns.Write("deploy/main.go", codeBlocks(t, "library.md", "go")[0]))
 	// Starting from our requirements saves a download.
 	ns.Command("cp", lab.Path("go.mod"), lab.Path("go.sum"), module).Run().WantExit(0)
-	goTool := func(args ...string) string {
-		cmd := exec.Command("go", args...)
+	// The commands run with the caller's HOME, which has Go's caches.
+	inModule := func(program string, args ...string) string {
+		cmd := exec.Command(program, args...)
 		cmd.Dir = module
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -33,12 +33,16 @@ func TestLibraryFromAnotherModule(t *testing.T) {
 		}
 		return string(out)
 	}
-	goTool("mod", "edit", "-module=example.com/deploy", "-require="+ours+"@v0.0.0", "-replace="+ours+"="+lab.Path())
+	inModule("go", "mod", "edit", "-module=example.com/deploy")
+	ns.Command("ln", "-s", lab.Path(), "kubectl-rollout-watch").Run().WantExit(0)
+	for _, step := range stepsOf(t, "library.md") {
+		inModule("sh", "-ec", step.Script)
+	}
 
-	if heavy := regexp.MustCompile(`(?m)^(helm\.sh|charm\.land|github\.com/charmbracelet)/.*`).FindAllString(goTool("list", "-deps", "."), -1); heavy != nil {
+	if heavy := regexp.MustCompile(`(?m)^(helm\.sh|charm\.land|github\.com/charmbracelet)/.*`).FindAllString(inModule("go", "list", "-deps", "."), -1); heavy != nil {
 		t.Errorf("pkg/rollout imports %q", heavy)
 	}
-	goTool(append([]string{"build", "-o", "deploy"}, lab.BuildFlags()...)...)
+	inModule("go", append([]string{"build", "-o", "deploy"}, lab.BuildFlags()...)...)
 	run := ns.Command(filepath.Join(module, "deploy"), ns.Name, ns.Manifest(lab.Deployment("web", lab.Image(lab.NoSuchTag)))).Run()
 	run.WantExit(1).WantStdout(`\Adeployment.apps/web created\ndeployment.apps/web failed ImageNotFound\n\z`).WantCount(3, `\n`)
 }

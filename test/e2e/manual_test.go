@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/test/docs"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
@@ -34,58 +35,28 @@ func codeBlocks(t *testing.T, page, language string) []string {
 	return blocks
 }
 
-// A section is what stands under one second-level heading.
-type section struct {
-	title string
-	steps []step
-}
-
-// A step is an sh block, with the text block that follows it directly, if there is one.
-type step struct{ script, shownOutput string }
-
-var stepPattern = regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?")
-
-// sections leaves out the page's introduction, which is where a reader sets up what the harness provides.
-func sections(t *testing.T, page string) []section {
+// stepsOf returns the steps of a page that need the cluster.
+func stepsOf(t *testing.T, page string) []docs.Step {
 	t.Helper()
-	var all []section
-	for _, text := range strings.Split(readPage(t, page), "\n## ")[1:] {
-		title, body, _ := strings.Cut(text, "\n")
-		current := section{title: title}
-		for _, match := range stepPattern.FindAllStringSubmatch(body, -1) {
-			current.steps = append(current.steps, step{script: match[1], shownOutput: match[2]})
-		}
-		all = append(all, current)
-	}
-	return all
-}
-
-// firstStep is the example with which a page starts.
-func firstStep(t *testing.T, page string) step {
-	t.Helper()
-	match := stepPattern.FindStringSubmatch(readPage(t, page))
-	if match == nil {
-		t.Fatalf("%s has no sh block", page)
-	}
-	return step{script: match[1], shownOutput: match[2]}
+	return slices.DeleteFunc(docs.Steps(t, lab.Path(), docs.Cluster), func(step docs.Step) bool { return step.Page != page })
 }
 
 // A reader follows steps of the manual, in a namespace that has a copy of a folder of examples.
 type reader struct {
 	*lab.Namespace
 	t       *testing.T
-	steps   []step
+	steps   []docs.Step
 	started []bool
 }
 
 // newReader fails the test at its end if it has left out a step.
-func newReader(t *testing.T, examples string, steps []step) reader {
+func newReader(t *testing.T, examples string, steps []docs.Step) reader {
 	t.Helper()
 	r := reader{Namespace: lab.New(t), t: t, steps: steps, started: make([]bool, len(steps))}
 	r.Command("cp", "-R", lab.Path("examples", examples)+"/.", r.Dir).Run().WantExit(0)
 	t.Cleanup(func() {
 		if missed := slices.Index(r.started, false); missed >= 0 && !t.Failed() {
-			t.Errorf("the test never ran:\n%s", steps[missed].script)
+			t.Errorf("the test never ran:\n%s", steps[missed].Script)
 		}
 	})
 	return r
@@ -95,7 +66,7 @@ func newReader(t *testing.T, examples string, steps []step) reader {
 func (r reader) start(number int, variables ...string) *lab.Process {
 	r.t.Helper()
 	r.started[number-1] = true
-	return r.Command("bash", "-u", "-c", r.steps[number-1].script).Env(variables...).Start()
+	return r.Command("bash", "-u", "-c", r.steps[number-1].Script).Env(variables...).Start()
 }
 
 // run runs a step to its end, and checks that it prints each line that the page shows.
@@ -108,25 +79,10 @@ func (r reader) run(number int, variables ...string) *lab.Result {
 func (r reader) finish(number int, process *lab.Process) *lab.Result {
 	r.t.Helper()
 	result := process.Wait()
-	printed := stableLines(strings.ReplaceAll(result.Output, r.Name, "shop"))
-	for _, line := range stableLines(r.steps[number-1].shownOutput) {
-		if line != "" && line != "..." && !slices.Contains(printed, line) {
-			result.Fatalf("the page shows a line that was not printed: %s", line)
-		}
+	if missing := r.steps[number-1].NotPrinted(strings.ReplaceAll(result.Output, r.Name, "shop")); len(missing) > 0 {
+		result.Fatalf("the page shows lines that were not printed: %q", missing)
 	}
 	return result
-}
-
-// varying matches the generated part of a pod's name, a duration, and the name of the context.
-var varying = regexp.MustCompile(`-[a-z0-9]{6,10}-[a-z0-9]{5}\b|\b(\d+m)?[\d.]+m?s\b|context \S+`)
-
-// stableLines drops what differs from one run to the next, and the padding that depends on it.
-func stableLines(output string) []string {
-	var lines []string
-	for line := range strings.Lines(varying.ReplaceAllString(output, "*")) {
-		lines = append(lines, strings.Join(strings.Fields(line), " "))
-	}
-	return lines
 }
 
 // edit replaces text in one of the examples, and returns a function that puts the file back.

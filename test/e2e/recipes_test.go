@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/test/docs"
 	"github.com/rollout-watch/kubectl-rollout-watch/test/lab"
 )
 
@@ -26,16 +27,18 @@ func TestRecipes(t *testing.T) {
 		"Staging, then production":   stagingRecipe,
 		"A bare image":               bareImageRecipe,
 	}
-	for _, recipe := range sections(t, "recipes.md") {
-		test := tests[recipe.title]
-		if test == nil {
-			t.Fatalf("the recipe %q has no test", recipe.title)
+	recipes := map[string][]docs.Step{}
+	for _, step := range stepsOf(t, "recipes.md") {
+		recipes[step.Section] = append(recipes[step.Section], step)
+		if tests[step.Section] == nil {
+			t.Fatalf("the recipe %q has no test", step.Section)
 		}
-		delete(tests, recipe.title)
-		t.Run(recipe.title, func(t *testing.T) { test(newReader(t, "recipes", recipe.steps)) })
 	}
-	for title := range tests {
-		t.Errorf("the page has no recipe %q", title)
+	for title, test := range tests {
+		if recipes[title] == nil {
+			t.Fatalf("the page has no recipe %q", title)
+		}
+		t.Run(title, func(t *testing.T) { test(newReader(t, "recipes", recipes[title])) })
 	}
 }
 
@@ -159,7 +162,7 @@ func gitOpsRecipe(r reader) {
 	r.t.Cleanup(func() { r.Kubectl(append([]string{"delete", "crd"}, kinds...)...) })
 	r.Apply(lab.Object("{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: shop}}"))
 	r.SetStatus("kustomization/shop", lab.FluxApplied(first, objects...))
-	r.steps[0].script = strings.ReplaceAll(r.steps[0].script, "flux-system", r.Name)
+	r.steps[0].Script = strings.ReplaceAll(r.steps[0].Script, "flux-system", r.Name)
 
 	r.edit("web.yaml", lab.V1, lab.V2)
 	pipeline, flux := r, r
