@@ -1,12 +1,15 @@
 package diff
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Changes lists, in order, the fields that differ between two states of an object. A list is one field. It leaves
@@ -73,34 +76,11 @@ func Entries(before, after map[string]any, same func(a, b any) bool) (lines []st
 // MeansSameAt is SameAt, but allows for an operator that writes its custom resource back through its Go types. That
 // adds "resources: {}", drops zero values and spells quantities anew. The server does so itself for its own kinds.
 func MeansSameAt(field Path, a, b *unstructured.Unstructured) bool {
-	if scheme.Scheme.IsGroupRegistered(a.GroupVersionKind().Group) {
+	if !walkerFor(a).custom {
 		return SameAt(field, a, b)
 	}
-	return meansSame(field, field.In(a), field.In(b))
-}
-
-func meansSame(at Path, a, b any) bool {
-	if reflect.DeepEqual(a, b) {
-		return true
-	}
-	fieldsOfA, aIsMap := a.(map[string]any)
-	fieldsOfB, bIsMap := b.(map[string]any)
-	itemsOfA, aIsList := a.([]any)
-	itemsOfB, bIsList := b.([]any)
-	oneIsUnset := a == nil || b == nil
-	switch {
-	case aIsMap != bIsMap && !oneIsUnset, aIsList != bIsList && !oneIsUnset:
-		return false
-	case aIsMap || bIsMap:
-		differs := func(key string) bool { return !meansSame(at.with(key), fieldsOfA[key], fieldsOfB[key]) }
-		return !slices.ContainsFunc(keysOfBoth(fieldsOfA, fieldsOfB), differs)
-	case aIsList || bIsList:
-		return slices.EqualFunc(itemsOfA, itemsOfB, func(a, b any) bool { return meansSame(at.with("[]"), a, b) })
-	case oneIsUnset:
-		hasZero := isZero(a) || isZero(b)
-		return hasZero && !zeroCounts(at.last())
-	}
-	return at.holdsQuantity() && walker{}.sameScalar(at, a, b)
+	w := walker{custom: true, ordered: true}
+	return w.in(field, field.In(a), field.In(b)) == "" && w.in(field, field.In(b), field.In(a)) == ""
 }
 
 var dataFields = []string{"data", "binaryData", "stringData"}
@@ -119,8 +99,7 @@ func WrittenOver(previous, live, manifest *unstructured.Unstructured) bool {
 		return Holds(live, manifest)
 	}
 	for _, field := range []string{"data", "binaryData"} {
-		entries, _ := previous.Object[field].(map[string]any)
-		for key := range entries {
+		for key := range mapAt(previous.Object, field) {
 			if HasDataKey(live, key) && !HasDataKey(manifest, key) {
 				return false
 			}
@@ -132,8 +111,173 @@ func WrittenOver(previous, live, manifest *unstructured.Unstructured) bool {
 // HasDataKey reports whether a ConfigMap or Secret, or its manifest, has a key.
 func HasDataKey(object *unstructured.Unstructured, key string) bool {
 	return slices.ContainsFunc(dataFields, func(field string) bool {
-		entries, _ := Path{field}.In(object).(map[string]any)
-		_, found := entries[key]
+		_, found := mapAt(object.Object, field)[key]
 		return found
 	})
+}
+
+// Field is one difference between two states of an object. Its values may be secret.
+type Field struct {
+	Path Path
+	// Old is nil if the field is added, and New if it is removed. Only a removed value can have fields of its own.
+	Old, New any
+	// Reordered says that a list's items have moved. Old and New are then their names.
+	Reordered bool
+}
+
+// Fields is [Changes] down to single values, with list items by name. Of a structure that is added it lists only
+// what the manifest says, since the rest are defaults. It leaves out the last-applied annotation.
+func Fields(before, after, manifest *unstructured.Unstructured) []Field {
+	var c comparison
+	c.compare(Field{Old: asStored(before), New: asStored(after)}, asStored(manifest))
+	return c.fields
+}
+
+type comparison struct{ fields []Field }
+
+// compare notes the differences in and under a field. declared is the manifest's value for it, or nil.
+func (c *comparison) compare(f Field, declared any) {
+	isLastApplied := f.Path.Under("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	if isLastApplied || f.Path.isBookkeeping() || reflect.DeepEqual(f.Old, f.New) {
+		return
+	}
+	oldFields, wasMap := fieldsOf(f.Path, f.Old)
+	newFields, nowMap := fieldsOf(f.Path, f.New)
+	oldItems, _ := f.Old.([]any)
+	newItems, nowList := f.New.([]any)
+	stillListOrRemoved := nowList || f.New == nil
+	losesStructuredItems := hasStructure(oldItems) && stillListOrRemoved
+	switch {
+	case wasMap && nowMap:
+		c.compareMaps(f, oldFields, newFields, declared)
+	case isMap(f.New) && len(newFields) > 0:
+		c.compareMaps(f, nil, newFields, declared)
+	case hasStructure(newItems), losesStructuredItems:
+		c.compareLists(f, oldItems, newItems, declared)
+	case f.Path.holdsQuantity() && sameQuantity(fmt.Sprint(f.Old), fmt.Sprint(f.New)):
+	default:
+		c.fields = append(c.fields, f)
+	}
+}
+
+func hasStructure(items []any) bool {
+	return slices.ContainsFunc(items, func(item any) bool {
+		_, isList := item.([]any)
+		return isList || isMap(item)
+	})
+}
+
+func (c *comparison) compareMaps(f Field, old, next map[string]any, declared any) {
+	declaredFields, isDeclared := declared.(map[string]any)
+	isAdded := f.Old == nil
+	noted := len(c.fields)
+	for _, key := range keysOfBoth(old, next) {
+		isDefault := isDeclared && declaredFields[key] == nil
+		isInPath := key == "name" && f.Path.last() == fmt.Sprintf("[%v]", next[key])
+		if isAdded && (isDefault || isInPath) {
+			continue
+		}
+		c.compare(Field{Path: f.Path.with(key), Old: old[key], New: next[key]}, declaredFields[key])
+	}
+	_, mayBeAbsent := fieldsOf(f.Path, nil)
+	if isAdded && !mayBeAbsent && len(c.fields) == noted {
+		f.New = map[string]any{}
+		c.fields = append(c.fields, f)
+	}
+}
+
+func (c *comparison) compareLists(f Field, old, next []any, declared any) {
+	declaredItems, _ := declared.([]any)
+	oldNames, oldNamed := itemNames(f.Path.last(), old)
+	newNames, newNamed := itemNames(f.Path.last(), next)
+	if !oldNamed || !newNamed {
+		for i := range max(len(old), len(next)) {
+			c.compare(Field{Path: f.Path.item(strconv.Itoa(i)), Old: itemAt(old, i), New: itemAt(next, i)}, itemAt(declaredItems, i))
+		}
+		return
+	}
+	declaredNames, _ := itemNames(f.Path.last(), declaredItems)
+	oldByName, newByName, declaredByName := byName(oldNames, old), byName(newNames, next), byName(declaredNames, declaredItems)
+	for _, name := range keysOfBoth(oldByName, newByName) {
+		c.compare(Field{Path: f.Path.item(name), Old: oldByName[name], New: newByName[name]}, declaredByName[name])
+	}
+	oldOrder := slices.DeleteFunc(oldNames, func(name string) bool { return newByName[name] == nil })
+	newOrder := slices.DeleteFunc(newNames, func(name string) bool { return oldByName[name] == nil })
+	if !slices.Equal(oldOrder, newOrder) {
+		c.fields = append(c.fields, Field{Path: f.Path, Old: oldOrder, New: newOrder, Reordered: true})
+	}
+}
+
+func itemAt(items []any, index int) any {
+	if index < 0 || index >= len(items) {
+		return nil
+	}
+	return items[index]
+}
+
+// itemNames reports false unless each item of a list has a name of its own.
+func itemNames(list string, items []any) (names []string, distinct bool) {
+	seen := map[string]bool{}
+	for _, item := range items {
+		name := nameOf(item)
+		if fields, _ := item.(map[string]any); name == "" && identities[list] != nil {
+			name = identities[list](fields)
+		}
+		if name == "" || seen[name] || strings.Contains(name, "<nil>") {
+			return nil, false
+		}
+		seen[name] = true
+		names = append(names, name)
+	}
+	return names, true
+}
+
+func byName(names []string, items []any) map[string]any {
+	indexed := make(map[string]any, len(names))
+	for i, name := range names {
+		indexed[name] = items[i]
+	}
+	return indexed
+}
+
+// child takes the step of the path at a position, into a map or a list.
+func (p Path) child(position int, node any) any {
+	items, isList := node.([]any)
+	if !isList {
+		fields, _ := node.(map[string]any)
+		return fields[p[position]]
+	}
+	name := strings.Trim(p[position], "[]")
+	names, _ := itemNames(p[position-1], items)
+	if index, err := strconv.Atoi(name); err == nil && !slices.Contains(names, name) {
+		return itemAt(items, index)
+	}
+	return itemAt(items, slices.Index(names, name))
+}
+
+// DeclaredIn reports whether a manifest has the field.
+func (f Field) DeclaredIn(manifest *unstructured.Unstructured) bool {
+	var node any = asStored(manifest)
+	for i := range f.Path {
+		node = f.Path.child(i, node)
+	}
+	return node != nil
+}
+
+// In reports whether a set of a live object's managed fields, as from [ManagedBy], has the field.
+func (f Field) In(live *unstructured.Unstructured, managed map[string]any) bool {
+	var node any = live.Object
+	for i, step := range f.Path {
+		_, inList := node.([]any)
+		if node = f.Path.child(i, node); inList {
+			_, managed = managedItem(managed, node)
+		} else {
+			managed = mapAt(managed, "f:"+step)
+		}
+		if len(managed) == 0 {
+			// An empty set stands for a value that is owned as a whole.
+			return managed != nil
+		}
+	}
+	return managed["."] != nil
 }

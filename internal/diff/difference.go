@@ -8,17 +8,20 @@
 package diff
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
 
 // Difference is the path of the first field of the manifest that the live object does not hold, or "" if it holds
@@ -39,46 +42,48 @@ func DifferenceAt(field Path, wanted, live *unstructured.Unstructured) string {
 
 // wantedFields leaves out what the server and its controllers write, and spells the rest as it is stored.
 func wantedFields(manifest *unstructured.Unstructured) map[string]any {
-	wanted := manifest.DeepCopy().Object
-	metadata, _ := wanted["metadata"].(map[string]any)
+	wanted := asStored(manifest.DeepCopy())
+	metadata := mapAt(wanted, "metadata")
 	wanted["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}
 	delete(wanted, "apiVersion")
 	delete(wanted, "status")
-	unstructured.RemoveNestedField(wanted, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	for _, annotation := range controllerAnnotations {
-		unstructured.RemoveNestedField(wanted, "metadata", "annotations", annotation)
-	}
-	if manifest.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
-		storeSecretData(wanted)
+	for _, annotation := range append(controllerAnnotations, corev1.LastAppliedConfigAnnotation) {
+		delete(mapAt(metadata, "annotations"), annotation)
 	}
 	return wanted
 }
 
-func storeSecretData(secret map[string]any) {
-	stored := map[string]any{}
-	data, _ := secret["data"].(map[string]any)
-	for key, value := range data {
-		stored[key] = value
+// asStored folds a Secret's stringData into its data. It does not change the object.
+func asStored(object *unstructured.Unstructured) map[string]any {
+	if kinds.GroupKindOf(object) != kinds.Secret {
+		return object.Object
+	}
+	data := map[string]any{}
+	for key, value := range mapAt(object.Object, "data") {
+		data[key] = value
 		if text, ok := value.(string); ok {
 			// Decoding drops the line breaks that base64(1) puts in.
 			if raw, err := base64.StdEncoding.DecodeString(text); err == nil {
-				stored[key] = base64.StdEncoding.EncodeToString(raw)
+				data[key] = base64.StdEncoding.EncodeToString(raw)
 			}
 		}
 	}
-	stringData, _ := secret["stringData"].(map[string]any)
-	for key, value := range stringData {
+	for key, value := range mapAt(object.Object, "stringData") {
 		text, _ := value.(string)
-		stored[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
 	}
-	secret["data"] = stored
-	delete(secret, "stringData")
+	stored := maps.Clone(object.Object)
+	stored["data"] = data
+	delete(stored, "stringData")
+	return stored
 }
 
 // walker descends through a manifest and a live object together.
 type walker struct {
 	// custom is set for a custom resource, about whose fields we know nothing.
 	custom bool
+	// ordered wants every list to have the same items in the same order.
+	ordered bool
 }
 
 func walkerFor(object *unstructured.Unstructured) walker {
@@ -117,7 +122,7 @@ func (w walker) inMap(at Path, wanted, live map[string]any) string {
 // inList wants a list of plain values, such as a command, to be equal. A list of objects may have gained
 // more, anywhere.
 func (w walker) inList(at Path, wanted, live []any) string {
-	if !slices.ContainsFunc(wanted, isMap) && !slices.ContainsFunc(live, isMap) {
+	if isPlain := !slices.ContainsFunc(wanted, isMap) && !slices.ContainsFunc(live, isMap); isPlain || w.ordered {
 		filledIn := len(wanted) == 0 && serverFills(at.last())
 		if filledIn || slices.EqualFunc(wanted, live, func(wanted, live any) bool { return w.in(at, wanted, live) == "" }) {
 			return ""
@@ -135,11 +140,7 @@ func (w walker) inList(at Path, wanted, live []any) string {
 // inItems looks for a live item that holds the wanted one. If none does, the item of the same name tells where they differ.
 func (w walker) inItems(at Path, index int, wanted any, live []any) string {
 	name := nameOf(wanted)
-	if name == "" {
-		at = at.with(fmt.Sprintf("[%d]", index))
-	} else {
-		at = at.with("[" + name + "]")
-	}
+	at = at.item(cmp.Or(name, strconv.Itoa(index)))
 	// Most lists keep their order, and searching a long one for each of its items takes quadratic time.
 	if index < len(live) && w.in(at, wanted, live[index]) == "" {
 		return ""

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -152,7 +153,7 @@ func (s search) inAtomicList(at Path, wanted, live []any) {
 		for i, item := range live {
 			liveFields, _ := item.(map[string]any)
 			wantedFields, _ := wanted[i].(map[string]any)
-			s.inMap(at.with(fmt.Sprintf("[%d]", i)), nil, wantedFields, liveFields)
+			s.inMap(at.item(strconv.Itoa(i)), nil, wantedFields, liveFields)
 		}
 	case len(wanted) == 0:
 		s.Settings = append(s.Settings, at.String())
@@ -162,27 +163,22 @@ func (s search) inAtomicList(at Path, wanted, live []any) {
 }
 
 func (s search) inKeyedList(at Path, owned map[string]any, wanted, live []any) {
-	for _, key := range slices.Sorted(maps.Keys(owned)) {
-		var identity map[string]any
-		if encoded, isItem := strings.CutPrefix(key, "k:"); !isItem || json.Unmarshal([]byte(encoded), &identity) != nil || len(identity) == 0 {
-			continue
-		}
-		here := at.with(fmt.Sprintf("[%v]", identity[slices.Min(slices.Collect(maps.Keys(identity)))]))
+	for identity, below := range managedItems(owned) {
+		here := at.item(fmt.Sprint(identity[slices.Min(slices.Collect(maps.Keys(identity)))]))
 		switch item := itemWith(identity, wanted); {
 		case item == nil && slices.Contains([]string{"containers", "initContainers", "volumes"}, at.last()):
 			s.Additions = append(s.Additions, here.String())
 		case item == nil:
 			s.Settings = append(s.Settings, here.String())
 		case at.last() != "volumes":
-			s.inMap(here, mapAt(owned, key), item, itemWith(identity, live))
+			s.inMap(here, below, item, itemWith(identity, live))
 		}
 	}
 }
 
 // itemWith finds the item of a list that has these key fields, or whose defaults give it them.
 func itemWith(identity map[string]any, items []any) map[string]any {
-	for _, item := range items {
-		fields, _ := item.(map[string]any)
+	for _, fields := range mapsIn(items) {
 		matches := true
 		for field, value := range identity {
 			isDefaulted := fields[field] == nil && podDefaults[field] == value
@@ -195,12 +191,4 @@ func itemWith(identity map[string]any, items []any) map[string]any {
 		}
 	}
 	return nil
-}
-
-// mapAt is nil if there is no map at that path.
-func mapAt(fields map[string]any, steps ...string) map[string]any {
-	for _, step := range steps {
-		fields, _ = fields[step].(map[string]any)
-	}
-	return fields
 }

@@ -27,6 +27,9 @@ func (p Path) String() string { return strings.ReplaceAll(strings.Join(p, "."), 
 
 func (p Path) with(step string) Path { return append(slices.Clip(p), step) }
 
+// item leads to the item of a list that has a name or a position.
+func (p Path) item(name string) Path { return p.with("[" + name + "]") }
+
 func (p Path) last() string { return p.fromEnd(1) }
 
 func (p Path) fromEnd(n int) string {
@@ -105,4 +108,33 @@ func countNamed(name string, items []any) (count int) {
 		}
 	}
 	return count
+}
+
+// mapsIn lists those items of a list that are maps.
+func mapsIn(list any) (found []map[string]any) {
+	items, _ := list.([]any)
+	for _, item := range items {
+		if fields, ok := item.(map[string]any); ok {
+			found = append(found, fields)
+		}
+	}
+	return found
+}
+
+// named finds a list's item by its name. It is nil if there is none.
+func named(name string, list any) map[string]any {
+	for _, item := range mapsIn(list) {
+		if nameOf(item) == name {
+			return item
+		}
+	}
+	return nil
+}
+
+// mapAt is nil if there is no map at that path.
+func mapAt(fields map[string]any, steps ...string) map[string]any {
+	for _, step := range steps {
+		fields, _ = fields[step].(map[string]any)
+	}
+	return fields
 }

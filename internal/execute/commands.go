@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gate"
@@ -102,13 +101,12 @@ func (e *Executor) runCheck(step *plan.Step, name, command string, tries int) er
 			return false, context.Cause(ctx)
 		}
 		try++
-		lastLine := ""
-		err = gate.RunCommand(ctx, command, variables, func(line string) {
+		lastLine, err := gate.RunCommand(ctx, command, variables, func(line string) {
 			e.run.Emit(progress.Event{Type: progress.EventOutput, Object: ref, Message: line})
-			if strings.TrimSpace(line) != "" {
-				lastLine = ": " + strings.TrimSpace(line)
-			}
 		})
+		if lastLine != "" {
+			lastLine = ": " + lastLine
+		}
 		switch {
 		case err == nil:
 			return true, nil

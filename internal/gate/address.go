@@ -29,19 +29,24 @@ const requestTimeout = 10 * time.Second
 // serviceAddress is service/[https:]NAME[.NAMESPACE]:PORT, and then a path or a query.
 var serviceAddress = regexp.MustCompile(`^(?:services?|svc)/(https:)?([a-z0-9-]+)(?:\.([a-z0-9-]+))?:([a-z0-9-]+)([/?].*)?$`)
 
-// address is where requests go: a URL, or a Service behind the API server's proxy.
+// address is where GET requests go: a URL, or a Service behind the API server's proxy. They have the cluster's
+// credentials only in that case, and follow no redirect that could take those elsewhere.
 type address struct {
 	// name is the address without credentials and query.
 	name string
 	// url has only a path and a query for a Service.
 	url *url.URL
 	// service is nil for a URL.
-	service *service
-	*client
+	service  *service
+	redactor redact.Redactor
+
+	transport http.RoundTripper
+	// apiServer is nil if requests go directly.
+	apiServer *url.URL
 }
 
 func parseAddress(text string) (*address, error) {
-	a := &address{client: &client{redactor: new(redact.Redactor)}}
+	a := &address{}
 	parts := serviceAddress.FindStringSubmatch(text)
 	toParse := text
 	if parts != nil {
@@ -106,18 +111,9 @@ func (a *address) target() *url.URL {
 	return a.url
 }
 
-// client makes GET requests. It has the cluster's credentials only if it goes through the API server, and it follows
-// no redirect that could take them elsewhere.
-type client struct {
-	transport http.RoundTripper
-	// apiServer is nil if requests go directly.
-	apiServer *url.URL
-	redactor  *redact.Redactor
-}
-
-func (c *client) connect(cluster *rest.Config) (err error) {
-	if c.transport, err = rest.TransportFor(cluster); err == nil {
-		c.apiServer, _, err = rest.DefaultServerUrlFor(cluster)
+func (a *address) connect(cluster *rest.Config) (err error) {
+	if a.transport, err = rest.TransportFor(cluster); err == nil {
+		a.apiServer, _, err = rest.DefaultServerUrlFor(cluster)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the cluster's connection settings: %w", err)
@@ -126,8 +122,8 @@ func (c *client) connect(cluster *rest.Config) (err error) {
 }
 
 // proxyURL leads to a path and query of a Service or a pod, whose name is [SCHEME:]NAME:PORT.
-func (c *client) proxyURL(namespace, resource, name string, path *url.URL) *url.URL {
-	proxied := c.apiServer.JoinPath("api/v1/namespaces", namespace, resource, name, "proxy", cmp.Or(path.EscapedPath(), "/"))
+func (a *address) proxyURL(namespace, resource, name string, path *url.URL) *url.URL {
+	proxied := a.apiServer.JoinPath("api/v1/namespaces", namespace, resource, name, "proxy", cmp.Or(path.EscapedPath(), "/"))
 	proxied.RawQuery = path.RawQuery
 	return proxied
 }
@@ -165,22 +161,22 @@ var (
 
 // get returns the target's own reply. The error counts against a gate only if the target is at fault, and not the way
 // to it.
-func (c *client) get(ctx context.Context, target *url.URL, longestBody int) (reply, error) {
-	got, err := c.send(ctx, target, longestBody)
+func (a *address) get(ctx context.Context, target *url.URL, longestBody int) (reply, error) {
+	got, err := a.send(ctx, target, longestBody)
 	switch {
-	case err == nil && c.apiServer != nil:
-		return got, c.proxyError(got)
+	case err == nil && a.apiServer != nil:
+		return got, a.proxyError(got)
 	case err == nil:
 		return got, nil
-	case c.apiServer == nil:
-		return got, errorf(fact.GateFailed, "%s", excerpt(c.clean(kube.Reason(err))))
+	case a.apiServer == nil:
+		return got, errorf(fact.GateFailed, "%s", excerpt(a.clean(kube.Reason(err))))
 	case errors.Is(err, context.DeadlineExceeded):
 		return got, fmt.Errorf("%w within %s", errSilent, requestTimeout)
 	}
-	return got, fmt.Errorf("cannot reach the API server: %s", c.clean(kube.Reason(err)))
+	return got, fmt.Errorf("cannot reach the API server: %s", a.clean(kube.Reason(err)))
 }
 
-func (c *client) send(ctx context.Context, target *url.URL, longestBody int) (reply, error) {
+func (a *address) send(ctx context.Context, target *url.URL, longestBody int) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
@@ -188,7 +184,7 @@ func (c *client) send(ctx context.Context, target *url.URL, longestBody int) (re
 		return reply{}, err
 	}
 	request.Header.Set("User-Agent", "kubectl-rollout-watch")
-	sender := http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	sender := http.Client{Transport: a.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := sender.Do(request)
 	if err != nil {
 		return reply{}, err
@@ -200,7 +196,7 @@ func (c *client) send(ctx context.Context, target *url.URL, longestBody int) (re
 }
 
 // proxyError recognises a reply that the API server made itself. It is nil for one from a pod.
-func (c *client) proxyError(got reply) error {
+func (a *address) proxyError(got reply) error {
 	if got.code == http.StatusTooManyRequests && strings.HasPrefix(string(got.body), "Too many requests, please try again later.") {
 		return fmt.Errorf("the API server answers %s", got.status())
 	}
@@ -208,7 +204,7 @@ func (c *client) proxyError(got reply) error {
 	if got.succeeded() || json.Unmarshal(got.body, &status) != nil || status.Kind != "Status" || status.APIVersion != "v1" {
 		return nil
 	}
-	message := excerpt(c.clean(status.Message))
+	message := excerpt(a.clean(status.Message))
 	cause, reachedForPod := strings.CutPrefix(message, "error trying to reach service: ")
 	switch {
 	case serviceFault.MatchString(status.Message):
@@ -226,8 +222,8 @@ func (c *client) proxyError(got reply) error {
 }
 
 // describe gives a reply's status and the start of its body.
-func (c *client) describe(got reply) string {
-	return withExcerpt(got.status(), c.clean(string(got.body)))
+func (a *address) describe(got reply) string {
+	return withExcerpt(got.status(), a.clean(string(got.body)))
 }
 
-func (c *client) clean(text string) string { return redact.URLs(c.redactor.Text(text)) }
+func (a *address) clean(text string) string { return redact.URLs(a.redactor.Text(text)) }

@@ -17,7 +17,7 @@ import (
 
 func TestRunShowsBothStreamsAndKeepsValuesAsText(t *testing.T) {
 	var lines []string
-	err := RunCommand(t.Context(), `echo "$NAME"; printf unfinished >&2; exit 3`, []string{"NAME=$(echo run); exit 0"}, func(line string) { lines = append(lines, line) })
+	_, err := RunCommand(t.Context(), `echo "$NAME"; printf unfinished >&2; exit 3`, []string{"NAME=$(echo run); exit 0"}, func(line string) { lines = append(lines, line) })
 	if err == nil || err.Error() != "exit status 3" {
 		t.Errorf("the error is %v", err)
 	}
@@ -28,7 +28,7 @@ func TestRunShowsBothStreamsAndKeepsValuesAsText(t *testing.T) {
 
 func TestRunBreaksEndlessLines(t *testing.T) {
 	total := 0
-	err := RunCommand(t.Context(), "head -c 100000 /dev/zero", nil, func(line string) {
+	_, err := RunCommand(t.Context(), "head -c 100000 /dev/zero", nil, func(line string) {
 		if total += len(line); len(line) > longestLine {
 			t.Errorf("a line of %d bytes", len(line))
 		}
@@ -66,7 +66,7 @@ func TestRunLeavesNoChild(t *testing.T) {
 			ctx, stop := context.WithCancelCause(t.Context())
 			defer stop(nil)
 			command := strings.Join([]string{`exec 3>"$PIPE"; trap "" TERM; sleep 3600 &`, test.ending}, " ")
-			if err := RunCommand(ctx, command, []string{"PIPE=" + pipe}, func(string) { stop(stopped) }); !errors.Is(err, test.want) {
+			if _, err := RunCommand(ctx, command, []string{"PIPE=" + pipe}, func(string) { stop(stopped) }); !errors.Is(err, test.want) {
 				t.Errorf("the error is %v, want %v", err, test.want)
 			}
 			if err := <-ended; err != nil {

@@ -78,7 +78,7 @@ func (g Gate) LeadsTo(ctx context.Context, canaries []Canary) bool {
 		return false
 	}
 	// A Service that cannot be read is for the gate's answers to report.
-	service, err := p.futureService(ctx)
+	service, err := p.service.future(ctx)
 	if err != nil {
 		return !apierrors.IsNotFound(err)
 	}
@@ -100,8 +100,17 @@ type Gate struct {
 type Probe interface {
 	// Prepare must come before Ask. It may be called again when more is known of the deploy.
 	Prepare(context.Context, Environment) error
-	// Ask asks once. The answer means nothing if the context has ended.
-	Ask(context.Context, Rollout) fact.GateAnswer
+	// ask describes a good answer. What an error means for the gate is up to [resultOf].
+	ask(context.Context, Rollout) (string, error)
+}
+
+// Ask asks once. The answer means nothing if the context has ended.
+func (g Gate) Ask(ctx context.Context, rollout Rollout) fact.GateAnswer {
+	detail, err := g.ask(ctx, rollout)
+	if err != nil {
+		return fact.GateAnswer{Result: resultOf(err), Detail: err.Error()}
+	}
+	return fact.GateAnswer{Result: fact.GatePassed, Detail: detail}
 }
 
 // Parse checks the options, and returns their gates. Its errors quote nothing that may be a credential.
@@ -121,10 +130,10 @@ func Parse(options Options) ([]Gate, error) {
 	named := map[string]int{}
 	for i, spec := range options.Specs {
 		gate, err := parseGate(spec, options.Prometheus)
-		if err != nil && len(options.Specs) > 1 {
+		switch {
+		case err != nil && len(options.Specs) > 1:
 			return nil, fmt.Errorf("--gate number %d: %w", i+1, err)
-		}
-		if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("--gate: %w", err)
 		}
 		named[gate.Name]++
@@ -150,10 +159,6 @@ func parseGate(text, prometheus string) (Gate, error) {
 	return Gate{}, errors.New("write exec=COMMAND, http=service/NAME:PORT/PATH, http=URL or promql='QUERY < NUMBER'")
 }
 
-func answerf(result fact.GateResult, format string, args ...any) fact.GateAnswer {
-	return fact.GateAnswer{Result: result, Detail: fmt.Sprintf(format, args...)}
-}
-
 // probeError is why a probe got no good answer, and what that means for the gate.
 type probeError struct {
 	result fact.GateResult
@@ -173,8 +178,6 @@ func resultOf(err error) fact.GateResult {
 	}
 	return fact.GateUnanswered
 }
-
-func answerFor(err error) fact.GateAnswer { return answerf(resultOf(err), "%v", err) }
 
 // longestExcerpt is how many characters of a body or of a command's output an answer shows.
 const longestExcerpt = 200

@@ -16,15 +16,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/kubectl/pkg/util"
 	"k8s.io/kubectl/pkg/util/podutils"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/wiring"
 )
 
 const (
@@ -69,14 +68,6 @@ func (p *httpProbe) Prepare(ctx context.Context, env Environment) error {
 		return fmt.Errorf("in namespace %q it needs permission to get services/proxy, or else %s", s.namespace, toAskPods)
 	}
 	return s.checkExists(ctx, env)
-}
-
-func (p *httpProbe) Ask(ctx context.Context, rollout Rollout) fact.GateAnswer {
-	status, err := p.ask(ctx, rollout)
-	if err != nil {
-		return answerFor(err)
-	}
-	return answerf(fact.GatePassed, "%s", status)
 }
 
 func (p *httpProbe) ask(ctx context.Context, rollout Rollout) (status string, err error) {
@@ -157,7 +148,7 @@ func (p *httpProbe) selectedPods(ctx context.Context, canaries []Canary) ([]core
 	s := p.service
 	read := func(ctx context.Context) (*corev1.Service, error) { return s.get(ctx, s.namespace) }
 	if len(canaries) > 0 {
-		read = p.futureService
+		read = s.future
 	}
 	live, err := read(ctx)
 	switch {
@@ -182,24 +173,9 @@ func (p *httpProbe) selectedPods(ctx context.Context, canaries []Canary) ([]core
 	}
 	port := s.portIn(live)
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		owner := metav1.GetControllerOfNoCopy(&pod)
-		isTask := owner != nil && owner.Kind == "Job"
-		return pod.DeletionTimestamp != nil || isTask || portNumber(&pod, port.TargetPort) == 0
+		isTask := kinds.WorkloadOf(&pod).Kind == kinds.Job.Kind
+		return pod.DeletionTimestamp != nil || isTask || wiring.NumberIn(&pod.Spec, *port) == 0
 	}), port, nil
-}
-
-// futureService is the Service as the deploy will leave it.
-func (p *httpProbe) futureService(ctx context.Context) (*corev1.Service, error) {
-	declared := p.service.inDeploy(p.env.Deploy).DeepCopy()
-	if declared == nil {
-		return p.service.get(ctx, p.service.namespace)
-	}
-	for i, port := range declared.Spec.Ports {
-		if port.TargetPort == (intstr.IntOrString{}) {
-			declared.Spec.Ports[i].TargetPort = intstr.FromInt32(port.Port)
-		}
-	}
-	return declared, nil
 }
 
 // selectorsFor selects a Service's pods or, if there are canaries, those that stand for them.
@@ -223,19 +199,10 @@ func (p *httpProbe) readError(err error) error {
 	return fmt.Errorf("cannot reach the API server: %s", p.clean(kube.Reason(err)))
 }
 
-// portNumber is 0 if the pod has no port of that name.
-func portNumber(pod *corev1.Pod, port intstr.IntOrString) int32 {
-	if port.Type == intstr.Int {
-		return port.IntVal
-	}
-	number, _ := util.LookupContainerPortNumberByName(*pod, port.StrVal)
-	return max(number, 0)
-}
-
 // askPod tells a pod that does not answer from a way to it that is blocked: the kubelet can reach its readiness probe,
 // so the API server should too.
 func (p *httpProbe) askPod(ctx context.Context, pod *corev1.Pod, port *corev1.ServicePort) (status string, err error) {
-	status, err = p.askURL(ctx, p.podURL(pod.Namespace, p.service.scheme+pod.Name, portNumber(pod, port.TargetPort), p.url))
+	status, err = p.askURL(ctx, p.podURL(pod.Namespace, p.service.scheme+pod.Name, wiring.NumberIn(&pod.Spec, *port), p.url))
 	unanswered := errors.Is(err, errSilent) || errors.Is(err, errRefused) || errors.Is(err, errBadReply)
 	probe, speaksHTTP := p.readinessURL(pod)
 	if !unanswered || probe == nil {
@@ -250,24 +217,24 @@ func (p *httpProbe) askPod(ctx context.Context, pod *corev1.Pod, port *corev1.Se
 }
 
 // readinessURL is nil for a pod without an HTTP or TCP readiness probe.
-func (c *client) readinessURL(pod *corev1.Pod) (target *url.URL, speaksHTTP bool) {
+func (a *address) readinessURL(pod *corev1.Pod) (target *url.URL, speaksHTTP bool) {
 	for _, container := range pod.Spec.Containers {
 		switch probe := container.ReadinessProbe; {
 		case probe == nil:
 		case probe.TCPSocket != nil:
-			return c.podURL(pod.Namespace, pod.Name, portNumber(pod, probe.TCPSocket.Port), &url.URL{}), false
+			return a.podURL(pod.Namespace, pod.Name, wiring.ProbedPort(&pod.Spec, probe), &url.URL{}), false
 		case probe.HTTPGet != nil:
 			if path, err := url.Parse(probe.HTTPGet.Path); err == nil && !leavesProxy(path) {
 				scheme := strings.ToLower(string(cmp.Or(probe.HTTPGet.Scheme, corev1.URISchemeHTTP)))
-				return c.podURL(pod.Namespace, scheme+":"+pod.Name, portNumber(pod, probe.HTTPGet.Port), path), true
+				return a.podURL(pod.Namespace, scheme+":"+pod.Name, wiring.ProbedPort(&pod.Spec, probe), path), true
 			}
 		}
 	}
 	return nil, false
 }
 
-func (c *client) podURL(namespace, pod string, port int32, path *url.URL) *url.URL {
-	return c.proxyURL(namespace, "pods", fmt.Sprintf("%s:%d", pod, port), path)
+func (a *address) podURL(namespace, pod string, port int32, path *url.URL) *url.URL {
+	return a.proxyURL(namespace, "pods", fmt.Sprintf("%s:%d", pod, port), path)
 }
 
 // listensTimeout is short, since a firewall that drops the request would otherwise slow every deploy down.
@@ -276,13 +243,13 @@ const listensTimeout = 3 * time.Second
 // Listens reports whether a pod accepts a connection on a port, whatever it speaks there. The error is set if the pod
 // cannot be asked.
 func Listens(ctx context.Context, cluster *rest.Config, namespace, pod string, port int32) (bool, error) {
-	c := &client{redactor: new(redact.Redactor)}
-	if err := c.connect(cluster); err != nil {
+	a := &address{}
+	if err := a.connect(cluster); err != nil {
 		return false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, listensTimeout)
 	defer cancel()
-	switch _, err := c.get(ctx, c.podURL(namespace, pod, port, &url.URL{}), longestHTTPBody); {
+	switch _, err := a.get(ctx, a.podURL(namespace, pod, port, &url.URL{}), longestHTTPBody); {
 	case err == nil, errors.Is(err, errBadReply):
 		return true, nil
 	case errors.Is(err, errRefused):

@@ -96,24 +96,24 @@ func (p *promqlProbe) Prepare(ctx context.Context, env Environment) error {
 	return nil
 }
 
-func (p *promqlProbe) Ask(ctx context.Context, rollout Rollout) fact.GateAnswer {
+func (p *promqlProbe) ask(ctx context.Context, rollout Rollout) (string, error) {
 	if err := p.awaitNewSamples(ctx, rollout.Ended); err != nil {
-		return answerFor(err)
+		return "", err
 	}
 	samples, err := p.samples(ctx, p.query)
 	if err != nil {
-		return answerFor(err)
+		return "", err
 	}
 	failing := slices.DeleteFunc(slices.Clone(samples), func(s *model.Sample) bool { return p.closing.metBy(float64(s.Value)) })
 	switch {
 	case len(samples) == 0:
-		return answerf(fact.GateFailed, "the query has no data")
+		return "", errorf(fact.GateFailed, "the query has no data")
 	case len(failing) == 0:
-		return answerf(fact.GatePassed, "%s", listSamples(samples))
+		return listSamples(samples), nil
 	case len(samples) == 1:
-		return answerf(fact.GateFailed, "%s is not %s", listSamples(failing), p.closing)
+		return "", errorf(fact.GateFailed, "%s is not %s", listSamples(failing), p.closing)
 	}
-	return answerf(fact.GateFailed, "not %s for %d of %d samples: %s", p.closing, len(failing), len(samples), listSamples(failing))
+	return "", errorf(fact.GateFailed, "not %s for %d of %d samples: %s", p.closing, len(failing), len(samples), listSamples(failing))
 }
 
 // awaitNewSamples is nil once the query reads only samples from after the rollout. It compares ages and not times,

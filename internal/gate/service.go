@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,9 @@ type service struct {
 	scheme, name, givenNamespace, port string
 
 	namespace string
-	api       kubernetes.Interface
+	// declared is the Service as the deploy will write it, or nil.
+	declared *corev1.Service
+	api      kubernetes.Interface
 }
 
 // proxyName spells the Service as the API server's proxy wants it.
@@ -51,27 +54,25 @@ func (s *service) locate(ctx context.Context, env Environment) (err error) {
 	if s.api, err = kubernetes.NewForConfig(env.Cluster); err != nil {
 		return fmt.Errorf("cannot use the cluster's connection settings: %w", err)
 	}
-	if s.givenNamespace != "" {
-		s.namespace = s.givenNamespace
-		return nil
-	}
-	var candidates []string
+	declared := map[string]*corev1.Service{}
 	for _, deployed := range env.Deploy.Services {
-		if deployed.Name == s.name && !slices.Contains(candidates, deployed.Namespace) {
-			candidates = append(candidates, deployed.Namespace)
+		if deployed.Name == s.name {
+			declared[deployed.Namespace] = &deployed
 		}
 	}
+	if s.givenNamespace != "" {
+		s.namespace, s.declared = s.givenNamespace, declared[s.givenNamespace]
+		return nil
+	}
+	candidates := slices.Sorted(maps.Keys(declared))
 	if len(candidates) == 0 {
 		candidates = s.namespacesWithIt(ctx, env.Deploy.Namespaces)
 	}
-	switch len(candidates) {
-	case 0:
-		s.namespace = env.Namespace
-	case 1:
-		s.namespace = candidates[0]
-	default:
+	if len(candidates) > 1 {
 		return fmt.Errorf("service %q may be in the namespaces %s; write service/%s.NAMESPACE:%s", s.name, strings.Join(candidates, ", "), s.name, s.port)
 	}
+	s.namespace = cmp.Or(cmp.Or(candidates...), env.Namespace)
+	s.declared = declared[s.namespace]
 	if s.namespace != env.Namespace {
 		env.OnNote(fmt.Sprintf("The gates ask service %q in namespace %q, as that is the deploy's", s.name, s.namespace))
 	}
@@ -93,33 +94,24 @@ func (s *service) namespacesWithIt(ctx context.Context, namespaces []string) []s
 	return having
 }
 
-// inDeploy is the Service as the deploy will write it, or nil.
-func (s *service) inDeploy(deploy Deploy) *corev1.Service {
-	for i, deployed := range deploy.Services {
-		if deployed.Name == s.name && deployed.Namespace == s.namespace {
-			return &deploy.Services[i]
-		}
+// future is the Service as the deploy will leave it.
+func (s *service) future(ctx context.Context) (*corev1.Service, error) {
+	if s.declared != nil {
+		return s.declared, nil
 	}
-	return nil
+	return s.get(ctx, s.namespace)
 }
 
 // checkExists refuses a Service or a port that is certain to be missing after the deploy. It need not be serving now.
 func (s *service) checkExists(ctx context.Context, env Environment) error {
-	object := s.inDeploy(env.Deploy)
-	if object == nil {
-		var err error
-		object, err = s.get(ctx, s.namespace)
-		switch {
-		case apierrors.IsNotFound(err) && env.Deploy.MayAddServices:
-			env.OnWarning(fmt.Sprintf("service %q, which a gate asks, does not exist yet", s.name))
-			return nil
-		case apierrors.IsNotFound(err):
-			return fmt.Errorf("service %q is neither in namespace %q nor in the deploy", s.name, s.namespace)
-		case err != nil, metav1.GetControllerOfNoCopy(object) != nil && env.Deploy.MayAddServices:
-			return nil
-		}
-	}
-	if s.portIn(object) == nil {
+	object, err := s.future(ctx)
+	operatorMayChangeIt := s.declared == nil && env.Deploy.MayAddServices && metav1.GetControllerOfNoCopy(object) != nil
+	switch {
+	case apierrors.IsNotFound(err) && env.Deploy.MayAddServices:
+		env.OnWarning(fmt.Sprintf("service %q, which a gate asks, does not exist yet", s.name))
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("service %q is neither in namespace %q nor in the deploy", s.name, s.namespace)
+	case err == nil && !operatorMayChangeIt && s.portIn(object) == nil:
 		return fmt.Errorf("service %q has no TCP port %s", s.name, s.port)
 	}
 	return nil

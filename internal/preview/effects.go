@@ -79,7 +79,7 @@ func (r *review) describeOverwrites(step *Step) {
 			continue
 		}
 		managed := diff.ManagedBy(entry)
-		if paths := pathsOf(fields, func(f diff.Field) bool { return f.Old != nil && f.In(managed) }); paths != "" {
+		if paths := pathsOf(fields, func(f diff.Field) bool { return f.Old != nil && f.In(step.Live, managed) }); paths != "" {
 			r.effect(progress.EffectOverwrite, step.Ref(), "%s loses what %q set: %s", step.Ref().Title(), entry.Manager, paths)
 		}
 	}

@@ -44,8 +44,10 @@ func (c Change) kind() schema.GroupKind { return c.Object().GroupVersionKind().G
 
 func (c Change) touched() bool { return c.Before != c.After }
 
-func (c Change) reviewed() bool {
-	return kinds.Of(c.kind()).RunsPods() || slices.Contains([]schema.GroupKind{kinds.Service, ingressKind, httpRouteKind, autoscalerKind, budgetKind}, c.kind())
+func (c Change) worthLinting() bool {
+	isWiring := slices.Contains([]schema.GroupKind{kinds.Service, ingressKind, httpRouteKind, autoscalerKind, budgetKind}, c.kind())
+	isLinted := isWiring || kinds.Of(c.kind()).RunsPods()
+	return c.touched() && isLinted
 }
 
 // mayBringPods reports whether an operator is being asked for something new, which no template shows.
@@ -63,15 +65,7 @@ func Applying(live, applied, manifest *unstructured.Unstructured) Change {
 	if live == nil {
 		return Change{After: manifest}
 	}
-	after, changes := estimate(live, applied, manifest)
-	if !changes {
-		return Change{Before: live, After: live}
-	}
-	return Change{Before: live, After: after}
-}
-
-func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstructured.Unstructured, changes bool) {
-	after = manifest.DeepCopy()
+	after := manifest.DeepCopy()
 	kind := manifest.GroupVersionKind().GroupKind()
 	labelsPath := labelsPathOf(kind)
 	sameLabels := true
@@ -82,7 +76,7 @@ func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstru
 		_ = unstructured.SetNestedStringMap(after.Object, merged, labelsPath...)
 	}
 	if sameLabels && keeps(diff.Path{"spec"}, live, applied, manifest) {
-		return nil, false
+		return Change{Before: live, After: live}
 	}
 	if sameLabels && serves(kind) && keeps(templatePath, live, applied, manifest) {
 		copyField(templatePath, live, after)
@@ -90,7 +84,7 @@ func estimate(live, applied, manifest *unstructured.Unstructured) (after *unstru
 	if replicasPath.In(manifest) == nil && replicasPath.In(applied) == nil {
 		copyField(replicasPath, live, after)
 	}
-	return after, true
+	return Change{Before: live, After: after}
 }
 
 // labelsPathOf is where a kind has its side of the match between Services and pods, or nil.

@@ -121,7 +121,7 @@ func (v *view) checkListening(link Link) Result {
 		return result
 	}
 	newest := slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	switch answer := v.askTCP(*q.port, PodPort{newest.Name, numberIn(&newest.Spec, *q.port)}); {
+	switch answer := v.askTCP(*q.port, PodPort{newest.Name, NumberIn(&newest.Spec, *q.port)}); {
 	case answer == Refused:
 		result.Status, result.Cause = Broken, refusing(link.Reason, newest.Name)
 	case answer == Unreachable && link.Prediction >= ShouldBreak && !link.New:

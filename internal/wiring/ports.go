@@ -48,7 +48,7 @@ func (t *trace) tracePort(port corev1.ServicePort) {
 		workloads = t.outsidePod()
 	}
 	for _, w := range filter(workloads, (*workload).awaited) {
-		number, changes := numberIn(&w.after.Spec, port), retargeted || w.newTemplate
+		number, changes := NumberIn(&w.after.Spec, port), retargeted || w.newTemplate
 		switch {
 		case number == 0, probedPorts(&w.after.Spec).Has(number):
 			// The pods are no endpoints of this port, or the rollout itself proves it.
@@ -102,7 +102,7 @@ func (t *trace) outsidePod() []*workload {
 func (t *trace) requireStillListening(port corev1.ServicePort, w *workload, endpoints []PodPort) {
 	old := endpoints[max(0, slices.IndexFunc(endpoints, func(e PodPort) bool { return slices.Contains(t.mayOwn(e.Pod), w) }))]
 	before, after := &cmp.Or(w.before, t.firstLoss(), w.after).Spec, &w.after.Spec
-	number := numberIn(after, port)
+	number := NumberIn(after, port)
 	hinted, hints := hintedPorts(before), hintedPorts(after)
 
 	hintLost := hinted.Has(old.Port) && !hints.Has(number)
@@ -182,7 +182,7 @@ func (t *trace) retires(port corev1.ServicePort, number int32) bool {
 		goesWithSidecar := port.Name != t.service.Ports[0].Name && dropsContainer(before, after, number)
 		isSecondary := isForMetrics(port) || goesWithSidecar
 		servesOnAnother := slices.ContainsFunc(t.service.Ports, func(other corev1.ServicePort) bool {
-			return numberIn(after, other) != 0 && !dropped.Has(numberIn(after, other))
+			return NumberIn(after, other) != 0 && !dropped.Has(NumberIn(after, other))
 		})
 		if isGone && isSecondary && servesOnAnother && !t.isRouted(t.service, port) {
 			t.warnf("%s goes on serving, but not on every port: %s", t.service.ref.Title(), portMismatch(port, w.after))
@@ -197,7 +197,7 @@ func (t *trace) retires(port corev1.ServicePort, number int32) bool {
 func (t *trace) addsPort(before, after *corev1.PodSpec) bool {
 	added := hintedPorts(after).Difference(hintedPorts(before))
 	for _, port := range t.service.Ports {
-		added.Delete(numberIn(after, port))
+		added.Delete(NumberIn(after, port))
 	}
 	return len(added) > 0
 }
@@ -247,23 +247,26 @@ func declaredPorts(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 	return ports
 }
 
-// probedPorts are those on which the kubelet connects to the pod.
+// ProbedPort is the port on which the kubelet connects to a pod for a probe, or 0.
+func ProbedPort(spec *corev1.PodSpec, probe *corev1.Probe) int32 {
+	switch {
+	case probe == nil:
+	case probe.HTTPGet != nil:
+		return NumberIn(spec, corev1.ServicePort{TargetPort: probe.HTTPGet.Port})
+	case probe.TCPSocket != nil:
+		return NumberIn(spec, corev1.ServicePort{TargetPort: probe.TCPSocket.Port})
+	case probe.GRPC != nil:
+		return probe.GRPC.Port
+	}
+	return 0
+}
+
 func probedPorts(spec *corev1.PodSpec) sets.Set[int32] {
 	ports := sets.New[int32]()
 	for _, c := range containersOf(spec) {
-		for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe} {
-			switch {
-			case probe == nil:
-			case probe.HTTPGet != nil:
-				ports.Insert(numberIn(spec, corev1.ServicePort{TargetPort: probe.HTTPGet.Port}))
-			case probe.TCPSocket != nil:
-				ports.Insert(numberIn(spec, corev1.ServicePort{TargetPort: probe.TCPSocket.Port}))
-			case probe.GRPC != nil:
-				ports.Insert(probe.GRPC.Port)
-			}
-		}
+		ports.Insert(ProbedPort(spec, c.StartupProbe), ProbedPort(spec, c.ReadinessProbe), ProbedPort(spec, c.LivenessProbe))
 	}
-	return ports
+	return ports.Delete(0)
 }
 
 // hintedPorts are those that a pod declares or probes.
@@ -289,8 +292,8 @@ func sameProtocol(a, b corev1.Protocol) bool {
 	return cmp.Or(a, corev1.ProtocolTCP) == cmp.Or(b, corev1.ProtocolTCP)
 }
 
-// numberIn is the number that a Service's port leads to in a pod, or 0 if the pod lacks its name.
-func numberIn(spec *corev1.PodSpec, port corev1.ServicePort) int32 {
+// NumberIn is the number that a Service's port leads to in a pod, or 0 if the pod lacks its name.
+func NumberIn(spec *corev1.PodSpec, port corev1.ServicePort) int32 {
 	for _, declared := range declaredPorts(spec) {
 		if byName(port) && declared.Name == port.TargetPort.StrVal && sameProtocol(declared.Protocol, port.Protocol) {
 			return declared.ContainerPort
@@ -300,7 +303,7 @@ func numberIn(spec *corev1.PodSpec, port corev1.ServicePort) int32 {
 }
 
 func declares(spec *corev1.PodSpec, port corev1.ServicePort) bool {
-	number := numberIn(spec, port)
+	number := NumberIn(spec, port)
 	return slices.ContainsFunc(declaredPorts(spec), func(declared corev1.ContainerPort) bool {
 		return declared.ContainerPort == number && sameProtocol(declared.Protocol, port.Protocol)
 	})
@@ -312,7 +315,7 @@ func contradicts(spec *corev1.PodSpec, port corev1.ServicePort) bool {
 	if byName(port) {
 		return !declares(spec, port)
 	}
-	return len(declaredPorts(spec)) > 0 && !hintedPorts(spec).Has(numberIn(spec, port))
+	return len(declaredPorts(spec)) > 0 && !hintedPorts(spec).Has(NumberIn(spec, port))
 }
 
 func portMismatch(port corev1.ServicePort, t *template) string {

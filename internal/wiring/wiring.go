@@ -116,15 +116,10 @@ func Review(changes []Change, state State) Report {
 			r.traceService(s)
 		}
 	}
-	if NeedsReview(changes) {
+	if slices.ContainsFunc(changes, Change.worthLinting) {
 		r.lint()
 	}
 	return Report{Links: r.links, Warnings: r.warnings, Needs: r.needs}
-}
-
-// NeedsReview reports whether the changes touch an object of a kind that a review looks at.
-func NeedsReview(changes []Change) bool {
-	return slices.ContainsFunc(changes, func(c Change) bool { return c.touched() && c.reviewed() })
 }
 
 // affectsTraffic reports whether the change replaces pods, or is to a Service or a route.

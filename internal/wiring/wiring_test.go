@@ -75,7 +75,7 @@ func cluster(service object, endpoints string, pods []corev1.Pod, workloads ...o
 		for _, port := range state.Services[0].Spec.Ports {
 			number := targetOf(port).IntVal
 			if len(pods) > 0 {
-				number = numberIn(&pods[0].Spec, port)
+				number = NumberIn(&pods[0].Spec, port)
 			}
 			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &number})
 		}
