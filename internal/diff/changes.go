@@ -174,7 +174,8 @@ func (c *comparison) compareMaps(f Field, old, next map[string]any, declared any
 	for _, key := range keysOfBoth(old, next) {
 		isDefault := isDeclared && declaredFields[key] == nil
 		isInPath := key == "name" && f.Path.last() == fmt.Sprintf("[%v]", next[key])
-		if isAdded && (isDefault || isInPath) {
+		saysNothing := isDefault || isInPath
+		if isAdded && saysNothing {
 			continue
 		}
 		c.compare(Field{Path: f.Path.with(key), Old: old[key], New: next[key]}, declaredFields[key])

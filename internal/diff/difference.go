@@ -122,7 +122,8 @@ func (w walker) inMap(at Path, wanted, live map[string]any) string {
 // inList wants a list of plain values, such as a command, to be equal. A list of objects may have gained
 // more, anywhere.
 func (w walker) inList(at Path, wanted, live []any) string {
-	if isPlain := !slices.ContainsFunc(wanted, isMap) && !slices.ContainsFunc(live, isMap); isPlain || w.ordered {
+	isPlain := !slices.ContainsFunc(wanted, isMap) && !slices.ContainsFunc(live, isMap)
+	if isPlain || w.ordered {
 		filledIn := len(wanted) == 0 && serverFills(at.last())
 		if filledIn || slices.EqualFunc(wanted, live, func(wanted, live any) bool { return w.in(at, wanted, live) == "" }) {
 			return ""

@@ -163,7 +163,8 @@ func (w *workload) downtime() string {
 func (r *review) describeStaleConfig() {
 	changed, namespaces := sets.New[progress.Ref](), sets.New[string]()
 	for _, step := range r.steps {
-		if hasNewContent := step.changesAt("data") || step.changesAt("binaryData"); step.IsConfig() && hasNewContent {
+		hasNewContent := step.changesAt("data") || step.changesAt("binaryData")
+		if step.IsConfig() && hasNewContent {
 			changed.Insert(step.Ref())
 			namespaces.Insert(step.GetNamespace())
 		}
@@ -225,10 +226,10 @@ func (r *review) createdFields(step *Step, formerName string) (fields []diff.Fie
 		}
 	}
 	return slices.DeleteFunc(diff.Fields(before, step.Unstructured, step.Unstructured), func(f diff.Field) bool {
-		isMetadata := f.Path.Under("metadata")
 		isIdentity := f.Path.Under("metadata", "name") || f.Path.Under("metadata", "namespace")
 		// The server and the deploy add metadata and a Secret's type, which the manifest lacks.
-		wasAdded := f.New == nil && (isMetadata || f.Path.Under("type"))
+		getsAddedTo := f.Path.Under("metadata") || f.Path.Under("type")
+		wasAdded := f.New == nil && getsAddedTo
 		return isIdentity || wasAdded
 	}), replaces
 }

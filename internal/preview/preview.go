@@ -53,9 +53,7 @@ type review struct {
 	byRef   map[progress.Ref]*Step
 	// changing holds the steps that change something, by namespace and kind.
 	changing map[place][]*Step
-	// suppliers holds the steps that may make further objects.
-	suppliers []*Step
-	nodes     func() ([]corev1.Node, error)
+	nodes    func() ([]corev1.Node, error)
 	// pulls holds the registries' answers. It is nil if they are not to be asked.
 	pulls *sync.Map
 
@@ -110,9 +108,6 @@ func (r *review) index(step *Step) {
 	if step.changes() {
 		at := place{step.GetNamespace(), step.GetKind()}
 		r.changing[at] = append(r.changing[at], step)
-	}
-	if step.maySupply() {
-		r.suppliers = append(r.suppliers, step)
 	}
 }
 

@@ -60,9 +60,6 @@ func (r *review) hasKey(need kube.Reference, object *unstructured.Unstructured) 
 
 // checkDroppedKeys warns of a workload whose pods keep running, but could not start again.
 func (r *review) checkDroppedKeys(w *workload) {
-	if r.changing[place{w.GetNamespace(), "ConfigMap"}] == nil && r.changing[place{w.GetNamespace(), "Secret"}] == nil {
-		return
-	}
 	for _, need := range kube.Requirements(w.GetNamespace(), w.template.Spec) {
 		if config := r.byRef[need.Object]; config != nil && config.changesAt("data", need.Key) && !r.hasKey(need, config.after()) {
 			r.reportOfPods(w, progress.MissingConfig, fmt.Sprintf("%s loses the key %q", need.Object.Title(), need.Key), "only its next pod will miss it")
@@ -71,13 +68,12 @@ func (r *review) checkDroppedKeys(w *workload) {
 }
 
 func (r *review) reportMissing(w *workload, missing progress.Ref) {
-	cause := progress.MissingConfig
+	cause, excuse := progress.MissingConfig, r.supplierOf(w, missing)
 	if missing.Kind == kinds.ServiceAccount.Kind {
 		cause = progress.ReplicaFailure
-	}
-	excuse := r.supplierOf(w, missing)
-	if missing.Kind == kinds.ServiceAccount.Kind && missing.Name == "default" {
-		excuse = "Kubernetes makes it soon after the namespace"
+		if missing.Name == "default" {
+			excuse = "Kubernetes makes it soon after the namespace"
+		}
 	}
 	r.reportOfPods(w, cause, missing.Title()+" not found in the cluster or the manifest", excuse)
 }
@@ -112,42 +108,30 @@ func (r *review) checkClass(w *workload, claim corev1.PersistentVolumeClaim) {
 	}
 }
 
-// passiveGroups hold custom resources for which no operator makes what a pod could use.
-var passiveGroups = []string{"gateway.networking.k8s.io", "networking.istio.io", "security.istio.io", "traefik.io", "autoscaling.k8s.io"}
+// These custom resources have no operator that makes what a pod could use.
+var (
+	passiveGroups = []string{"gateway.networking.k8s.io", "networking.istio.io", "security.istio.io", "traefik.io", "autoscaling.k8s.io"}
+	passiveKinds  = []string{"CustomResourceDefinition", "ServiceMonitor", "PodMonitor", "PrometheusRule"}
+)
 
-// maySupply reports whether something may make further objects because of this one.
-func (s *Step) maySupply() bool {
-	if s.leaves() {
-		return false
-	}
-	switch s.GetKind() {
-	case "Service", "Ingress", "StatefulSet":
-		return true
-	case "ServiceMonitor", "PodMonitor", "PrometheusRule":
-		return false
-	}
-	return s.isCustom() || s.runsWithAccount()
-}
-
-func (s *Step) isCustom() bool {
-	group := s.Kind().Group
-	return !scheme.Scheme.IsGroupRegistered(group) && s.Kind() != kinds.CRD && !slices.Contains(passiveGroups, group)
+func (s *Step) hasOperator() bool {
+	kind := s.Kind()
+	return !scheme.Scheme.IsGroupRegistered(kind.Group) && !slices.Contains(passiveGroups, kind.Group) && !slices.Contains(passiveKinds, kind.Kind)
 }
 
 // runsWithAccount reports whether the step starts pods that may have permissions: a Job that makes a certificate, or
 // an operator.
 func (s *Step) runsWithAccount() bool {
-	if !s.isNew() || s.Kind() == kinds.CronJob {
-		return false
-	}
-	spec, found := kube.PodSpecOf(s.Unstructured)
-	return found && spec.ServiceAccountName != "" && spec.ServiceAccountName != "default"
+	kind := kinds.Of(s.Kind())
+	account, _ := diff.Path(slices.Concat(kind.TemplatePath, []string{"spec", "serviceAccountName"})).In(s.Unstructured).(string)
+	startsPods := s.isNew() && kind.RunsPods() && kind.GroupKind != kinds.CronJob
+	return startsPods && account != "" && account != "default"
 }
 
 // supplierOf says what in the plan may make one of the objects that are missing, or is empty if nothing may.
 func (r *review) supplierOf(w *workload, missing ...progress.Ref) string {
-	for _, step := range r.suppliers {
-		if step != w.Step && slices.ContainsFunc(missing, step.mayMake) {
+	for _, step := range r.steps {
+		if step != w.Step && !step.leaves() && slices.ContainsFunc(missing, step.mayMake) {
 			return step.Ref().Title() + " may supply it"
 		}
 	}
@@ -159,7 +143,7 @@ func (s *Step) mayMake(missing progress.Ref) bool {
 	switch {
 	case s.GetNamespace() != "" && missing.Namespace != "" && s.GetNamespace() != missing.Namespace:
 		return false
-	case s.isCustom():
+	case s.hasOperator():
 		return s.isNew() || namedAfterIt || s.mentions(missing.Name)
 	case s.GetKind() == "Service" || s.GetKind() == "Ingress":
 		// A certificate may be asked for on either.
