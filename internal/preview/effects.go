@@ -3,6 +3,7 @@ package preview
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -80,7 +81,7 @@ func (r *review) describeOverwrites(step *Step) {
 		}
 		managed := diff.ManagedBy(entry)
 		if paths := pathsOf(fields, func(f diff.Field) bool { return f.Old != nil && f.In(step.Live, managed) }); paths != "" {
-			r.effect(progress.EffectOverwrite, step.Ref(), "%s loses what %q set: %s", step.Ref().Title(), entry.Manager, paths)
+			r.effect(progress.EffectOverwrite, step.Ref(), "%s loses what %s set: %s", step.Ref().Title(), authorOf(entry), paths)
 		}
 	}
 	applied := step.LastApplied()
@@ -88,6 +89,14 @@ func (r *review) describeOverwrites(step *Step) {
 	if paths := pathsOf(fields, wasRemoved); paths != "" {
 		r.effect(progress.EffectOverwrite, step.Ref(), "%s gets back what someone removed: %s", step.Ref().Title(), paths)
 	}
+}
+
+// authorOf allows for undo and scale, ours and kubectl's, whose field manager does not name them.
+func authorOf(entry metav1.ManagedFieldsEntry) string {
+	if entry.Manager == plan.PlainManager && entry.Subresource == "" {
+		return "an earlier undo or scale"
+	}
+	return strconv.Quote(entry.Manager)
 }
 
 // isOurs counts the managers of earlier deploys too, which may have applied in the other way.

@@ -4,6 +4,8 @@ package api
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -64,6 +66,41 @@ func TestDiffShowsChangesAndTheirMeaning(t *testing.T) {
 		t.Errorf("the report has no diff block:\n%s", comment)
 	}
 	lab.WantNoLeak(ns, 0, args...)
+}
+
+func TestDiffNamesAnUndoThatItWouldOverwrite(t *testing.T) {
+	ns := lab.New(t)
+	ns.Run("-f", ns.Manifest(lab.Deployment("web", lab.Idle()))).WantExit(0)
+	next := ns.Manifest(lab.Deployment("web", lab.Idle(), lab.Image(lab.V2)))
+	ns.Run("-f", next).WantExit(0)
+	ns.Run("undo", "deploy/web").WantExit(0)
+	ns.Run("diff", "-f", next).WantExit(0).WantStdout(`loses what an earlier undo or scale set: .*image$`)
+}
+
+func TestDiffAsksTheRegistryWithThePullSecrets(t *testing.T) {
+	ns := lab.New(t)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password == "right" {
+			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer registry.Close()
+	host := registry.Listener.Addr().String()
+	web := lab.Deployment("web", lab.Image(host+"/app:v9"), func(w *lab.Workload) {
+		w.Template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "pull"}}
+	})
+	login := lab.Secret("pull", corev1.DockerConfigJsonKey, `{"auths": {"`+host+`": {"username": "u", "password": "right"}}}`)
+	ns.Run("diff", "--check-images", "-f", ns.Manifest(web, login)).WantExit(1).WantStderr(`\(ImageNotFound\)`)
+	ns.Run("diff", "--check-images", "-f", ns.Manifest(web)).WantExit(1).WantStderr(`\(ImagePullDenied\)`)
+	operated := lab.Job("login", "true", lab.Image(host+"/job:v1"), func(w *lab.Workload) {
+		w.Template.Spec.ServiceAccountName = "runner"
+		w.Container().ImagePullPolicy = corev1.PullNever
+	})
+	runner := lab.Object("{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner}}")
+	ns.Run("diff", "--check-images", "-f", ns.Manifest(web, operated, runner)).WantExit(0).WantOutput(`job "login" may supply it`)
 }
 
 func TestDiffForeseesFailures(t *testing.T) {
