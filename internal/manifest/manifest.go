@@ -1,8 +1,9 @@
 // Package manifest turns a user's input into checked, ordered objects: [Read] needs no cluster, [Resolve]
 // checks the objects against one without changing it, and [Steps] orders them.
 //
-// The objects are decoded by cli-runtime's builder, as kubectl's are. This package adds what that lacks: kinds whose
-// CRD is in the same input, and messages.
+// The objects are decoded by cli-runtime's builder, as kubectl's are. It gets one document at a time, because the limits
+// must hold before it parses, and because every object in a result has its line. This package adds what the builder
+// lacks: kinds whose CRD is in the same input, and messages.
 //
 // Whatever is wrong with the input is an error with the outcome Invalid that names file, line and cause.
 // No error quotes a Secret's data or a URL's credentials.

@@ -58,19 +58,16 @@ func beginningWith(typed string, candidates []string) []string {
 	return slices.DeleteFunc(slices.Clone(candidates), func(candidate string) bool { return !strings.HasPrefix(candidate, typed) })
 }
 
-// complete offers the kubeconfig's names and the cluster's namespaces for the flags, and workloads as arguments.
+// complete offers the kubeconfig's names and the cluster's namespaces for those of the flags that the command has.
 func (f *connectionFlags) complete(cmd *cobra.Command) {
-	fromKubeconfig := func(names func(clientcmdapi.Config) []string) func(context.Context) []string {
-		return func(context.Context) []string {
-			kubeconfig, _ := f.config.ToRawKubeConfigLoader().RawConfig()
-			return names(kubeconfig)
-		}
+	kubeconfig := func() clientcmdapi.Config {
+		config, _ := f.config.ToRawKubeConfigLoader().RawConfig()
+		return config
 	}
-	completeFlag(cmd, "context", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Contexts)) }))
-	completeFlag(cmd, "cluster", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) }))
-	completeFlag(cmd, "user", fromKubeconfig(func(c clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) }))
+	completeFlag(cmd, f.contextFlag, func(context.Context) []string { return slices.Sorted(maps.Keys(kubeconfig().Contexts)) })
+	completeFlag(cmd, "cluster", func(context.Context) []string { return slices.Sorted(maps.Keys(kubeconfig().Clusters)) })
+	completeFlag(cmd, "user", func(context.Context) []string { return slices.Sorted(maps.Keys(kubeconfig().AuthInfos)) })
 	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.namesOf(ctx, "namespaces") })
-	cmd.ValidArgsFunction = f.completeWorkloads(everyKind)
 }
 
 func (f *connectionFlags) completeWorkloads(covers kindFilter) cobra.CompletionFunc {

@@ -23,14 +23,16 @@ import (
 // connectionFlags are kubectl's. Each command adds its own, since the Helm commands must not inherit them.
 type connectionFlags struct {
 	config *genericclioptions.ConfigFlags
-	// contextFlag is set where that flag is not called --context.
+	// contextFlag is "context", or Helm's name for that flag.
 	contextFlag string
 }
 
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
+	f.contextFlag = "context"
 	f.config = genericclioptions.NewConfigFlags(true)
 	addFlagGroup(cmd, groupConnection, f.config.AddFlags)
 	f.complete(cmd)
+	cmd.ValidArgsFunction = f.completeWorkloads(everyKind)
 }
 
 // connection is the cluster that the flags, the kubeconfig or the surrounding pod lead to.
@@ -103,7 +105,7 @@ func (f *connectionFlags) withoutServer(fromFlags *rest.Config, kubeconfig clien
 	case contextName != "":
 		return nil, invalidf("the kubeconfig names no server for context %q", contextName)
 	case len(kubeconfig.Contexts) > 0:
-		return nil, invalidf("the kubeconfig has no current context, so pass %s%s", cmp.Or(f.contextFlag, "--context"), listContexts(kubeconfig))
+		return nil, invalidf("the kubeconfig has no current context, so pass --%s%s", f.contextFlag, listContexts(kubeconfig))
 	default:
 		return nil, &progress.Error{Outcome: progress.Errored, Cause: progress.ClusterUnreachable, Err: errNoKubeconfig}
 	}

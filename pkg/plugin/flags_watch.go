@@ -46,7 +46,7 @@ func addToleranceFlags(flags *pflag.FlagSet, t *rollout.Tolerance) {
 	flags.Var(optionalDuration(&t.Settle), "settle",
 		"How long every container must stay up. Default: 5s, and only for containers that have no readiness probe.")
 	flags.Var(optionalDuration(&t.Grace), "grace",
-		"How long a symptom may take to heal; 0 fails on first sight. Default: 11s for refused pods, 30s for missing configuration, 60s or more for an operator's error.")
+		"How long a symptom may take to heal; 0 fails on first sight. Default: by symptom, such as 11s for refused pods, 15s for a missing image, 30s for missing configuration, and 60s or more for an operator's error.")
 	flags.Var(optionalCount(&t.MaxRestarts), "max-restarts", "How many exits of one container are tolerated. Default: 2.")
 	flags.StringVar(&t.MinReady, "min-ready", t.MinReady, "Succeed with this many pods, as `N` or N%. Default: all of them.")
 	failFast := &flagValue{typeName: "bool", text: "true", set: func(text string) error {
@@ -59,7 +59,7 @@ func addToleranceFlags(flags *pflag.FlagSet, t *rollout.Tolerance) {
 	flags.BoolVar(&t.AcceptPaused, "accept-paused", t.AcceptPaused,
 		"Succeed when an Argo Rollout or a Flagger canary awaits its promotion, with its new pods available.")
 	flags.BoolVar(&t.KeepGoing, "keep-going", t.KeepGoing, "After a failure, wait for every other workload's own verdict.")
-	flags.BoolVar(&t.Strict, "strict", t.Strict, "Fail if a pod template never ran, a custom resource went unchecked, or nothing was watched.")
+	flags.BoolVar(&t.Strict, "strict", t.Strict, "Fail whatever is left unproven: a pod template that never ran, pods with old configuration, an unchecked custom resource, a workload that gets no canary, or nothing to watch.")
 }
 
 const groupGates = "Gates"

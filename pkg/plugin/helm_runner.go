@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"log"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -38,7 +37,7 @@ type helmFlags struct {
 func (f *helmFlags) addTo(cmd *cobra.Command) {
 	f.runFlags.addTo(cmd)
 	f.settings = cli.New()
-	f.connection = connectionFlags{config: f.settings.RESTClientGetter().(*genericclioptions.ConfigFlags), contextFlag: "--kube-context"}
+	f.connection = connectionFlags{config: f.settings.RESTClientGetter().(*genericclioptions.ConfigFlags), contextFlag: "kube-context"}
 	f.connection.config.ClusterName = new("")
 	addFlagGroup(cmd, groupConnection, func(flags *pflag.FlagSet) {
 		f.settings.AddFlags(flags)
@@ -50,11 +49,7 @@ func (f *helmFlags) addTo(cmd *cobra.Command) {
 			flags.Lookup(name).Hidden = true
 		}
 	})
-	completeFlag(cmd, "namespace", func(ctx context.Context) []string { return f.connection.namesOf(ctx, "namespaces") })
-	completeFlag(cmd, "kube-context", func(context.Context) []string {
-		kubeconfig, _ := f.connection.config.ToRawKubeConfigLoader().RawConfig()
-		return slices.Sorted(maps.Keys(kubeconfig.Contexts))
-	})
+	f.connection.complete(cmd)
 	cmd.ValidArgsFunction = f.completeRelease
 }
 

@@ -54,7 +54,8 @@ func runSections(result *progress.Result) []string {
 	if len(result.Workloads) > 0 {
 		sections = append(sections, workloadTable(result.Workloads))
 	}
-	if onlyMessage := len(result.Workloads) == 0 && result.Outcome == progress.Succeeded; onlyMessage || hasCaveats(result) {
+	onlyMessage := len(result.Workloads) == 0 && result.Outcome == progress.Succeeded
+	if onlyMessage || hasCaveats(result) {
 		sections = append(sections, fenced(safe.Lines(result.Message)))
 	}
 	if len(result.Gates) > 0 {
