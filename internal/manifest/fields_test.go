@@ -45,7 +45,7 @@ func TestBuiltInFields(t *testing.T) {
 		{edited("- name: MODE", "  name: MODE"), ":17 (document 1): Deployment \"web\": " + container + ".env must be a list, but is a map"},
 		{edited("  replicas: 2", "  <<:\n    replica: 2"), ":8 "},
 		{"apiVersion: v1\nkind: List\nitems:\n" + item(edited("replicas", "replica")), ":10 "},
-		{strings.Replace(widgetCRD, "default: 1", "defualt: 1", 1), `.properties.size.defualt"; did you mean "default"?`},
+		{strings.Replace(widgetCRD, "default: 1", "defaults: 1", 1), `.properties.size.defaults"; did you mean "default"?`},
 		{strings.Replace(secretWith(secret), "stringData", "data", 1), "data.password is not valid base64"},
 	} {
 		object := mustRead(t, stdin(test.text))[0]

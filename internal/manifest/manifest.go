@@ -1,5 +1,5 @@
-// Package manifest turns a user's input into checked, ordered objects: [Read] needs no cluster, [Resolve]
-// checks the objects against one without changing it, and [Steps] orders them.
+// Package manifest turns a user's input into checked objects: [Read] needs no cluster, and [Resolve] checks the
+// objects against one without changing it.
 //
 // The objects are decoded by cli-runtime's builder, as kubectl's are. It gets one document at a time, because the limits
 // must hold before it parses, and because every object in a result has its line. This package adds what the builder
