@@ -56,7 +56,8 @@ func readInstallManual(t *testing.T) *installManual {
 		m.commands = append(m.commands, command)
 	}
 	t.Cleanup(func() {
-		if someSubtests := strings.Contains(flag.Lookup("test.run").Value.String(), "/"); someSubtests || t.Failed() {
+		filters := flag.Lookup("test.run").Value.String() + flag.Lookup("test.skip").Value.String()
+		if someSubtests := strings.Contains(filters, "/"); someSubtests || t.Failed() {
 			return
 		}
 		for _, command := range m.commands {
