@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -28,31 +30,27 @@ import (
 const longestBackOff = 5 * time.Minute
 
 // Check judges the workloads of a release's latest revision. It writes nothing.
-func Check(ctx context.Context, options CheckOptions) (*progress.Result, error) {
-	return perform(ctx, options.Options, func(r *run) session.Ending {
-		if err := (history.Policy{StuckAfter: options.StuckAfter}).Validate(); err != nil {
-			return failed(progress.Errorf(progress.Invalid, "%v", err))
-		}
-		if options.All || len(options.Names) > 0 {
-			return r.checkSeveral(options)
-		}
-		if err := r.open(); err != nil {
-			return failed(err)
-		}
-		return r.checkRelease(options.StuckAfter)
-	})
+func Check(ctx context.Context, options Options) (*progress.Result, error) {
+	if len(options.Names) == 1 {
+		return performOnRecords(ctx, options, (*run).check)
+	}
+	return perform(ctx, options, (*run).checkSeveral)
 }
 
-func (r *run) checkRelease(stuckAfter time.Duration) session.Ending {
+func (r *run) check() session.Ending {
 	r.step, r.stepBegan = "check", time.Now()
-	steps, err := (&checker{run: r, stuckAfter: stuckAfter}).workloadsToJudge()
-	ending := failed(err)
-	if err == nil {
-		ending = execute.New(r.session, r.writer, r.planWatching(steps), execute.Options{}).Run()
-		ending.Message = fmt.Sprintf("%s is deployed at revision %d", r.Title(), r.result.Revision)
+	steps, err := (&checker{run: r}).workloadsToJudge()
+	if err != nil {
+		return failed(err)
 	}
-	r.endStep(ending.Err)
+	ending := r.judge(r.planWatching(steps))
+	ending.Message = fmt.Sprintf("%s is deployed at revision %d", r.Title(), r.latest().Version)
 	return ending
+}
+
+// judge carries out a plan that only watches.
+func (r *run) judge(p *plan.Plan) session.Ending {
+	return execute.New(r.session, r.writer, p, execute.Options{}).Run()
 }
 
 // planWatching is the plan that judges the objects of the latest revision as they were read, and asks the gates.
@@ -60,7 +58,7 @@ func (r *run) planWatching(steps []*plan.Step) *plan.Plan {
 	r.step = "check"
 	return &plan.Plan{
 		Stages:  []*plan.Stage{plan.Watching(r.toJudge(steps)), plan.Gates()},
-		Release: r, WayBack: r.wayBack(r.history[:len(r.history)-1]),
+		Release: r, WayBack: r.wayBack(r.store.History.Earlier()),
 	}
 }
 
@@ -71,21 +69,14 @@ func (r *run) toJudge(steps []*plan.Step) []*plan.Step {
 		r.session.Notef("%s has finished, and its ttlSecondsAfterFinished removed it", job.Ref().Title())
 	}
 	steps = plan.Filter(steps, present)
-	latest := r.history.Latest()
-	if recent := latest.Info.Status.IsPending() || r.now().Sub(latest.Since) <= longestBackOff; !recent || len(r.history) < 2 {
+	state, previous := r.state(), r.store.History.Earlier().Latest()
+	if recent := state.Status.IsPending() || state.Age <= longestBackOff; !recent || previous == nil {
 		return steps
 	}
-	var earlier map[progress.Ref]*unstructured.Unstructured
+	earlier := sync.OnceValue(func() map[progress.Ref]*unstructured.Unstructured { return r.objectsByRef(previous) })
 	changed := sets.New[progress.Ref]()
-	objects, _ := r.objectsOf(latest) // the steps were built from it
-	for _, object := range objects {
-		if !kinds.IsConfig(object.GroupVersionKind().GroupKind()) {
-			continue
-		}
-		if earlier == nil {
-			earlier = r.previousObjects()
-		}
-		if ref := kube.RefOf(object.Unstructured); !diff.SameData(earlier[ref], object.Unstructured) {
+	for ref, object := range r.objectsByRef(r.latest()) {
+		if kinds.IsConfig(object.GroupVersionKind().GroupKind()) && !diff.SameData(earlier()[ref], object) {
 			changed.Insert(ref)
 		}
 	}
@@ -95,29 +86,17 @@ func (r *run) toJudge(steps []*plan.Step) []*plan.Step {
 	return steps
 }
 
-// previousObjects are those of the revision before the latest.
-func (r *run) previousObjects() map[progress.Ref]*unstructured.Unstructured {
-	previous := map[progress.Ref]*unstructured.Unstructured{}
-	if len(r.history) > 1 {
-		objects, _ := r.objectsOf(r.history[len(r.history)-2]) // what cannot be built was not written
-		for _, object := range objects {
-			previous[kube.RefOf(object.Unstructured)] = object.Unstructured
-		}
-	}
-	return previous
-}
-
 // checkSeveral reads each release in turn, and then judges all their workloads together. One that fails does not
 // keep the others from being judged.
-func (r *run) checkSeveral(options CheckOptions) session.Ending {
-	names, err := r.namesToCheck(options)
+func (r *run) checkSeveral() session.Ending {
+	names, err := r.namesToCheck()
 	if err != nil {
 		return failed(err)
 	}
 	var steps []*plan.Step
 	var failure error
 	for _, name := range names {
-		own, err := r.workloadsOf(name, options.StuckAfter)
+		own, err := r.workloadsOf(name)
 		steps = append(steps, own...)
 		switch {
 		case err != nil && r.session.Context().Err() != nil:
@@ -132,7 +111,7 @@ func (r *run) checkSeveral(options CheckOptions) session.Ending {
 	if failure == nil {
 		p.Stages = append(p.Stages, plan.Gates())
 	}
-	ending := execute.New(r.session, r.writer, p, execute.Options{}).Run()
+	ending := r.judge(p)
 	if ending.Err != nil && failure != nil {
 		r.session.Warnf("%v", failure)
 	}
@@ -140,14 +119,9 @@ func (r *run) checkSeveral(options CheckOptions) session.Ending {
 	return ending
 }
 
-func (r *run) namesToCheck(options CheckOptions) ([]string, error) {
-	for _, name := range options.Names {
-		if err := validateName(name); err != nil {
-			return nil, err
-		}
-	}
-	if err := r.connect(); err != nil || !options.All {
-		return slices.Compact(slices.Sorted(slices.Values(options.Names))), err
+func (r *run) namesToCheck() ([]string, error) {
+	if err := r.connect(); err != nil || !r.All {
+		return slices.Compact(slices.Sorted(slices.Values(r.Names))), err
 	}
 	names, err := r.store.Installed()
 	if err == nil && len(names) == 0 {
@@ -157,27 +131,22 @@ func (r *run) namesToCheck(options CheckOptions) ([]string, error) {
 }
 
 // workloadsOf checks one of several releases up to the point where only its workloads are left to judge.
-func (r *run) workloadsOf(name string, stuckAfter time.Duration) ([]*plan.Step, error) {
-	one := &run{
-		options: r.options, session: r.session, redactor: r.redactor, cluster: r.cluster, writer: r.writer,
-		name: name, namespace: r.namespace, result: &progress.Release{},
-	}
-	if err := one.openRecords(); err != nil {
+func (r run) workloadsOf(name string) (steps []*plan.Step, err error) {
+	r.name, r.parsed = name, map[string]parsed{}
+	if r.store, err = r.Storage.Open(r.cluster, r.writer, r.namespace, name); err != nil {
 		return nil, err
 	}
-	if err := one.read(); err != nil {
+	if err := r.read(); err != nil {
 		return nil, err
 	}
-	steps, err := (&checker{run: one, stuckAfter: stuckAfter}).workloadsToJudge()
-	if err != nil {
-		return nil, one.explain(err, progress.Errored)
+	if steps, err = (&checker{run: &r}).workloadsToJudge(); err != nil {
+		return nil, r.explain(err, progress.Errored)
 	}
-	return one.toJudge(steps), nil
+	return r.toJudge(steps), nil
 }
 
 type checker struct {
 	*run
-	stuckAfter time.Duration
 	// judged is set once the workloads have rolled out while the revision was still pending.
 	judged bool
 	// hookBegan tells which run of a hook was looked at last.
@@ -189,13 +158,13 @@ func (c *checker) workloadsToJudge() ([]*plan.Step, error) {
 	if err := c.awaitDeployed(); err != nil {
 		return nil, err
 	}
-	latest := c.history.Latest()
+	latest := c.latest()
 	objects, err := c.objectsOf(latest)
 	if err == nil {
-		err = c.requireKinds(objects, nil)
+		err = c.requireKinds(objects)
 	}
 	if err != nil {
-		return nil, progress.Errorf(progress.Errored, "cannot build the objects of revision %d: %v", latest.Version, c.explain(err, progress.Errored))
+		return nil, progress.Errorf(progress.Errored, "%v", c.explain(err, progress.Errored))
 	}
 	workloads, err := c.readWorkloads(objects, fact.Observe)
 	if err != nil {
@@ -244,9 +213,9 @@ func targetsOf(steps []*plan.Step) (targets []session.Target) {
 }
 
 func (c *checker) awaitDeployed() error {
-	pinned := c.history.Latest()
-	gone := func(status release.Status) bool {
-		return status == release.StatusUninstalled || status == release.StatusUninstalling
+	pinned := c.latest()
+	gone := func(status common.Status) bool {
+		return status == common.StatusUninstalled || status == common.StatusUninstalling
 	}
 	switch {
 	case pinned == nil:
@@ -257,26 +226,22 @@ func (c *checker) awaitDeployed() error {
 	c.learnSecretsOf(pinned)
 	c.session.Notef("%s is %s at revision %d", c.Title(), pinned.Info.Status, pinned.Version)
 	for {
-		latest := c.history.Latest()
+		latest := c.latest()
 		switch {
 		case latest == nil || latest.Version != pinned.Version || latest.Stored.UID != pinned.Stored.UID || gone(latest.Info.Status):
 			return c.superseded(progress.Replaced, "revision %d was replaced or uninstalled before it was deployed", pinned.Version)
-		case latest.Info.Status == release.StatusDeployed:
+		case latest.Info.Status == common.StatusDeployed:
 			return nil
 		case !latest.Info.Status.IsPending():
 			return c.reportBroken(latest, fmt.Sprintf("is %s at revision %d", latest.Info.Status, latest.Version))
 		}
-		if symptom := history.Stuck(c.state(), c.stuckAfter); symptom != "" {
+		if symptom := history.Stuck(c.state(), c.StuckAfter); symptom != "" {
 			return c.reportBroken(latest, symptom)
 		}
 		if err := c.followPending(); err != nil {
 			return err
 		}
 	}
-}
-
-func (c *checker) superseded(cause progress.Cause, format string, args ...any) error {
-	return &progress.Error{Outcome: progress.Superseded, Cause: cause, Err: fmt.Errorf("%s is superseded: %s", c.Title(), fmt.Sprintf(format, args...))}
 }
 
 // reportBroken fails with Helm's own description, after showing where the workloads and any failed hook stand.
@@ -292,7 +257,7 @@ func (c *checker) reportBroken(revision *history.Revision, why string) error {
 	if steps, err := c.readWorkloads(objects, fact.Observe); err == nil {
 		targets := targetsOf(steps)
 		for i := range targets {
-			targets[i].Release = c.wayBack(c.history)
+			targets[i].Release = c.wayBack(c.store.History)
 		}
 		_, _ = c.session.Report(targets)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -29,15 +28,9 @@ import (
 // The record does not tell of --no-hooks.
 const hooksBeginWithin = 10 * time.Second
 
-var preEvents = map[release.Status]release.HookEvent{
-	release.StatusPendingInstall:  release.HookPreInstall,
-	release.StatusPendingUpgrade:  release.HookPreUpgrade,
-	release.StatusPendingRollback: release.HookPreRollback,
-}
-
 // followPending judges the workloads as soon as Helm has written the latest revision, and otherwise waits for Helm.
 func (c *checker) followPending() error {
-	revision := c.history.Latest()
+	revision := c.latest()
 	running := c.runningHook(revision)
 	if c.hookStatus = running.status; running.status.Outcome == progress.Failed {
 		// Helm may have deleted the hook by now, and then records the failure itself.
@@ -48,11 +41,11 @@ func (c *checker) followPending() error {
 	if !c.judged && c.pastPreHooks(revision, running) {
 		steps, err := c.written(revision)
 		if err != nil {
-			return c.gaveUp(revision, err)
+			return c.gaveUp(err)
 		}
 		if c.judged = len(steps) > 0; c.judged {
-			p := &plan.Plan{Stages: []*plan.Stage{plan.Watching(c.toJudge(steps))}, WayBack: c.wayBack(c.history)}
-			if err := execute.New(c.session, c.writer, p, execute.Options{}).Run().Err; err != nil {
+			p := &plan.Plan{Stages: []*plan.Stage{plan.Watching(c.toJudge(steps))}, WayBack: c.wayBack(c.store.History)}
+			if err := c.judge(p).Err; err != nil {
 				return err
 			}
 			c.session.Notef("Waiting for Helm to record revision %d as deployed...", revision.Version)
@@ -73,13 +66,15 @@ type hookRun struct {
 
 // runningHook only glances at the hook, which may be the Job that this very check runs in.
 func (c *checker) runningHook(revision *history.Revision) (run hookRun) {
-	i := slices.IndexFunc(revision.Hooks, func(hook *release.Hook) bool { return c.history.PhaseOf(revision, hook) == release.HookPhaseRunning })
+	i := slices.IndexFunc(revision.Hooks, func(hook *release.Hook) bool {
+		return c.store.History.PhaseOf(revision, hook) == release.HookPhaseRunning
+	})
 	if i < 0 {
 		return run
 	}
 	run.hook = revision.Hooks[i]
 	// Helm records a hook just before it creates it, so one that is missing at first sight has not ended yet.
-	began := run.hook.LastRun.StartedAt.Time
+	began := run.hook.LastRun.StartedAt
 	run.ended = began.Equal(c.hookBegan)
 	c.hookBegan = began
 
@@ -102,13 +97,13 @@ func (c *checker) runningHook(revision *history.Revision) (run hookRun) {
 }
 
 func (c *checker) pastPreHooks(revision *history.Revision, running hookRun) bool {
-	hooks := history.Hooks(revision, preEvents[revision.Info.Status])
-	if len(hooks) > 0 && !slices.ContainsFunc(hooks, func(hook *release.Hook) bool { return c.history.PhaseOf(revision, hook) != "" }) {
+	hooks := revision.HooksFor(hookEvents[revision.Info.Status].pre)
+	if len(hooks) > 0 && !slices.ContainsFunc(hooks, func(hook *release.Hook) bool { return c.store.History.PhaseOf(revision, hook) != "" }) {
 		return c.state().Age > hooksBeginWithin
 	}
 	return !slices.ContainsFunc(hooks, func(hook *release.Hook) bool {
 		justEnded := hook == running.hook && running.ended
-		return c.history.PhaseOf(revision, hook) != release.HookPhaseSucceeded && !justEnded
+		return c.store.History.PhaseOf(revision, hook) != release.HookPhaseSucceeded && !justEnded
 	})
 }
 
@@ -125,7 +120,7 @@ func (c *checker) written(revision *history.Revision) ([]*plan.Step, error) {
 	if err != nil || slices.ContainsFunc(workloads, missing) || slices.ContainsFunc(workloads, unwritten) {
 		return nil, err
 	}
-	earlier := c.previousObjects()
+	earlier := c.objectsByRef(c.store.History.Earlier().Latest())
 	supporting := slices.DeleteFunc(objects, func(object manifest.Object) bool {
 		mayBeStale := kinds.IsConfig(object.GroupVersionKind().GroupKind()) || !reflect.DeepEqual(earlier[kube.RefOf(object.Unstructured)], object.Unstructured)
 		return judged(object) || !mayBeStale
@@ -169,7 +164,7 @@ func (c *checker) findDrift(revision *history.Revision, workloads []*plan.Step, 
 	for _, step := range gone {
 		c.session.Warnf("%s of revision %d is missing", step.Ref(), revision.Version)
 	}
-	if len(gone) > 0 && c.options.Watch.Settings.Strict {
+	if len(gone) > 0 && c.Watch.Settings.Strict {
 		return c.superseded(progress.Deleted, "%s of revision %d was deleted, which --strict does not allow", gone[0].Ref(), revision.Version)
 	}
 	return nil

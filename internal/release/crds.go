@@ -30,6 +30,9 @@ import (
 // otherwise leaves them as they are.
 type crdsFolder struct {
 	steps []*plan.Step
+	// written and names are the objects of the steps.
+	written []manifest.Object
+	names   []string
 	// outdated are the CRDs that differ from the cluster's, or are not there, and that no step writes.
 	outdated []crdChange
 }
@@ -73,6 +76,8 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 		}
 		if step.Action != plan.Watch {
 			d.crds.steps = append(d.crds.steps, step)
+			d.crds.written = append(d.crds.written, step.Object)
+			d.crds.names = append(d.crds.names, step.Ref().String())
 		}
 	}
 	return errors.Join(refusals...)
@@ -117,20 +122,6 @@ func definition(crd *apiextensionsv1.CustomResourceDefinition) *unstructured.Uns
 		versions[version.Name], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&version)
 	}
 	return &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"names": names, "scope": string(crd.Spec.Scope), "versions": versions}}}
-}
-
-func (f crdsFolder) written() (objects []manifest.Object) {
-	for _, step := range f.steps {
-		objects = append(objects, step.Object)
-	}
-	return objects
-}
-
-func (f crdsFolder) changes() (names []string) {
-	for _, step := range f.steps {
-		names = append(names, step.Ref().String())
-	}
-	return names
 }
 
 // adviseOn names the way out if a kind is unknown only because its CRD is outdated.

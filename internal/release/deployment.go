@@ -2,14 +2,13 @@ package release
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,23 +43,15 @@ type deployment struct {
 // planDeployment renders the chart, and plans its revision. It writes nothing.
 func (u *upgrader) planDeployment() (*deployment, error) {
 	d := &deployment{upgrader: u, fresh: u.decision.Action != history.Upgrade}
-	d.installs = d.fresh || u.history.InstallUnfinished()
+	d.installs = d.fresh || u.store.History.InstallUnfinished()
 	if err := d.render(); err != nil {
 		return nil, err
-	}
-	if u.Force && d.next.ServerSide {
-		return nil, errors.New("--force cannot replace the objects of a release that is applied server-side; use --force-conflicts, or add --server-side=false")
 	}
 	revision, err := d.revision()
 	if err != nil {
 		return nil, err
 	}
-	d.plan = &plan.Plan{
-		Stages:       revision.Stages(),
-		WriteOptions: plan.WriteOptions{Restart: apply.RestartScopeOf(u.Restart, u.RestartChangedConfig), Replace: u.Force},
-		Guard:        plan.Guard{Uses: plan.RequiredUses},
-		Release:      u.run, WayBack: u.wayBack(u.history), OtherNeeds: u.recordNeeds("create", "update"),
-	}
+	d.plan = d.planOf(revision)
 	if u.decision.Action == history.Reinstall {
 		if err := d.purgeFirst(revision); err != nil {
 			return nil, err
@@ -71,75 +62,36 @@ func (u *upgrader) planDeployment() (*deployment, error) {
 }
 
 // revision collects the parts of the plan.
-func (d *deployment) revision() (r plan.Revision, err error) {
-	objects, err := d.objectsOf(d.next)
-	if err != nil {
-		return r, fmt.Errorf("cannot build the chart's objects: %w", err)
+func (d *deployment) revision() (plan.Revision, error) {
+	verb, base := "Upgrade", d.store.History.Base()
+	if d.fresh {
+		verb, base = "Install", nil
 	}
-	definitions := slices.Concat(d.crds.written(), objects)
-	if err := d.requireKinds(objects, definitions); err != nil {
+	r, err := d.planRevision(verb, cmp.Or(d.Description, verb+" complete"), d.next, base, d.crds.written)
+	if err != nil {
 		return r, d.crds.adviseOn(err)
 	}
-	if err := d.crds.refuseDroppedFields(objects); err != nil {
+	if err := d.crds.refuseDroppedFields(d.leftBy(d.next)); err != nil {
 		return r, err
 	}
-	var earlier [][]manifest.Object
-	if !d.fresh {
-		earlier = d.earlierObjects(d.history.Base())
-	}
-	d.objects, d.dropped = plan.Upgrading(objects, earlier...)
+	d.objects, d.dropped = r.Objects, r.Dropped
 	for _, step := range d.objects {
 		step.MustBeNew = len(step.Originals) == 0 && !d.TakeOwnership
 	}
 	// Dropping data from the chart asks to delete it only if the deployed revision has it.
-	d.keeping(d.dropped, d.among(d.history.Deployed()))
-	for _, step := range d.dropped {
-		step.Optional = true
-	}
-
-	verb, pre, post := "Upgrade", release.HookPreUpgrade, release.HookPostUpgrade
-	if d.installs {
-		pre, post = release.HookPreInstall, release.HookPostInstall
-	}
-	if d.fresh {
-		verb = "Install"
-	}
-	r = plan.Revision{
-		Foundations: d.foundations(), Objects: d.objects, Dropped: d.dropped, HooksBeforeWait: d.HooksBeforeWait, NoWait: d.NoWait,
-		DeleteBefore: d.deletions(slices.Concat(earlier...), func(*unstructured.Unstructured) bool { return true }),
-		Begin:        func() error { return d.begin(verb, d.next, d.HistoryMax) },
-		Finish:       func() error { return d.finish(release.StatusDeployed, cmp.Or(d.Description, verb+" complete")) },
-		StillLatest:  func() bool { return d.stillLatest(d.next) },
-	}
-	if resumes := d.installs && !d.fresh; !resumes || d.NoHooks {
-		r.Pre, r.Post, err = d.hooksAround(d.next, pre, post, d.NoHooks, definitions)
-	} else if r.Pre, err = d.resumedHooks(d.next, pre, definitions); err == nil {
-		r.Post, err = d.resumedHooks(d.next, post, definitions)
-	}
-	if err == nil {
-		r.Tests, err = d.testStages(d.next, definitions)
-	}
-	return r, err
-}
-
-// foundations are what Helm writes before the record: the crds folder, and the namespace.
-func (d *deployment) foundations() []*plan.Step {
-	steps := d.crds.steps
+	d.keeping(d.dropped, d.among(d.store.History.Deployed()), none)
+	r.DeleteBefore = d.deletions(slices.Concat(d.leftByEach(base)...), d.owns)
+	r.Foundations = d.crds.steps
 	if d.CreateNamespace && d.installs {
 		namespace := apply.CoreObject(progress.Ref{Kind: kinds.Namespace.Kind, Name: d.namespace})
 		namespace.SetLabels(map[string]string{"name": d.namespace})
-		steps = append(slices.Clip(steps), &plan.Step{Object: namespace, Action: plan.Ensure})
+		r.Foundations = append(slices.Clip(r.Foundations), &plan.Step{Object: namespace, Action: plan.Ensure})
 	}
-	return steps
-}
-
-// stillLatest warns if it is not known that a revision is the latest, since another may need what this one drops.
-func (r *run) stillLatest(revision *history.Revision) bool {
-	err := r.store.Unchanged(revision)
-	if err != nil {
-		r.session.Warnf("the data that revision %d drops is not deleted: %v", revision.Version, err)
+	if resumes := d.installs && !d.fresh; resumes {
+		r.Pre, r.Post = d.resumed(d.next, release.HookPreInstall, r.Pre), d.resumed(d.next, release.HookPostInstall, r.Post)
 	}
-	return err == nil
+	r.Tests, err = d.testStages(d.next)
+	return r, err
 }
 
 func (d *deployment) checkAnnotations() error {
@@ -163,16 +115,15 @@ func (d *deployment) compare(executor *execute.Executor) (difference []history.A
 	if err := cmp.Or(d.refuseStrangers(), d.refuseToPurgeData()); err != nil {
 		return nil, err
 	}
-	d.warnOfApplyMethod()
-	latest := d.history.Latest()
+	latest := d.latest()
 	if d.fresh {
 		return nil, nil
 	}
-	difference = history.With(d.difference(latest, d.next, d.dropped), "crds folder", d.crds.changes())
+	difference = history.With(d.difference(latest, d.next, d.dropped), "crds folder", d.crds.names)
 	if d.next.ServerSide != latest.ServerSide {
 		difference = history.With(difference, "server-side apply", []string{fmt.Sprintf("%t -> %t", latest.ServerSide, d.next.ServerSide)})
 	}
-	if len(difference) > 0 || latest.Info.Status != release.StatusDeployed || d.AlwaysUpgrade {
+	if len(difference) > 0 || latest.Info.Status != common.StatusDeployed || d.AlwaysUpgrade {
 		return difference, nil
 	}
 	drifted, err := d.drift()
@@ -181,34 +132,18 @@ func (d *deployment) compare(executor *execute.Executor) (difference []history.A
 
 // refuseStrangers stops a revision that would overwrite an object which is new to the release, and not marked as its.
 func (d *deployment) refuseStrangers() error {
-	var known func(*unstructured.Unstructured) bool
+	known := none
+	if !d.fresh {
+		known = d.among(d.store.History.LastGood())
+	}
 	for _, step := range plan.Filter(d.objects, present) {
-		if marked := d.owns(step.Live) && step.Live.GetLabels()[managedByLabel] == managedByHelm; marked || d.TakeOwnership {
-			continue
-		}
-		if known == nil {
-			known = d.among(d.history.LastGood())
-		}
-		if !known(step.Live) || d.fresh {
+		marked := d.owns(step.Live) && step.Live.GetLabels()[managedByLabel] == managedByHelm
+		if !marked && !known(step.Live) && !d.TakeOwnership {
 			return progress.Errorf(progress.Invalid, "%s exists, and cannot be imported into %s: it lacks the label %s=%s, or the annotations %s=%s and %s=%s; --take-ownership adopts it",
 				step.Ref(), d.Title(), managedByLabel, managedByHelm, nameAnnotation, d.name, namespaceAnnotation, d.namespace)
 		}
 	}
 	return nil
-}
-
-func (d *deployment) warnOfApplyMethod() {
-	if keepsMethod := !d.store.Resource.Empty() || d.Driver == "memory"; keepsMethod {
-		return
-	}
-	wasServerSide := slices.ContainsFunc(plan.Filter(d.objects, present), func(step *plan.Step) bool {
-		return slices.ContainsFunc(step.Live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-			return entry.Manager == apply.HelmManager && entry.Operation == metav1.ManagedFieldsOperationApply
-		})
-	})
-	if d.next.ServerSide || wasServerSide {
-		d.session.Warnf("Helm's SQL storage cannot record that %s is applied server-side, so Helm 4 will treat it as client-side from now on", d.Title())
-	}
 }
 
 // drift names the objects that writing them again would change. Where that is not plain to see, a dry run decides,
@@ -220,8 +155,8 @@ func (d *deployment) drift() (names []string, err error) {
 	unclear := plan.Filter(d.objects, func(step *plan.Step) bool {
 		return present(step) && !step.UpToDate && !diff.Undrifted(step.Live, step.Unstructured, apply.ByHelm)
 	})
-	writer := d.writerFor(d.next).WithDryRun()
-	writer.ForceConflicts = true
+	writer := d.writer.WithDryRun()
+	writer.ServerSide, writer.ForceConflicts = d.next.ServerSide, true
 	results, errs := make([]apply.Result, len(unclear)), make([]error, len(unclear))
 	writer.SideBySide(len(unclear), func(i int) {
 		w := writer
@@ -298,7 +233,7 @@ func parseSelections(specs []string, mapper meta.RESTMapper) ([]selection, error
 }
 
 // deletions are the steps of --delete-before, for those of some objects whose live state the flag selects and also picks.
-func (u *upgrader) deletions(objects []manifest.Object, picks func(live *unstructured.Unstructured) bool) []*plan.Step {
+func (u *upgrader) deletions(objects []manifest.Object, picks pick) []*plan.Step {
 	_, candidates := plan.Upgrading(nil, objects)
 	return plan.Filter(candidates, func(step *plan.Step) bool {
 		selections := slices.DeleteFunc(slices.Clone(u.deleteBefore), func(s selection) bool { return s.kind != step.Kind() })

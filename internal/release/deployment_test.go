@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
@@ -18,6 +19,7 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
 )
 
 type staticMapper struct{ meta.RESTMapper }
@@ -27,11 +29,11 @@ func (staticMapper) Reset() {}
 // runOver is a run that has read these revisions, and has no cluster.
 func runOver(revisions ...*history.Revision) *run {
 	mapper := staticMapper{testrestmapper.TestOnlyStaticRESTMapper(scheme.Scheme)}
-	return &run{name: "shop", namespace: "shop", history: revisions, redactor: &redact.Redactor{}, cluster: &kube.Cluster{Mapper: mapper}}
+	return &run{name: "shop", namespace: "shop", store: &records.Store{History: revisions}, parsed: map[string]parsed{}, redactor: &redact.Redactor{}, cluster: &kube.Cluster{Mapper: mapper}}
 }
 
 // revisionWith takes its hooks as "KIND NAME EVENTS" or "KIND NAME EVENTS PHASE".
-func revisionWith(status release.Status, text string, hooks ...string) *history.Revision {
+func revisionWith(status common.Status, text string, hooks ...string) *history.Revision {
 	revision := &history.Revision{Release: &release.Release{Info: &release.Info{Status: status}, Manifest: text}}
 	for _, hook := range hooks {
 		words := append(strings.Fields(hook), "")
@@ -60,11 +62,13 @@ func TestAFailedInstallRunsTheHooksThatHaveNotSucceeded(t *testing.T) {
 		"a claim is left as it is":     {[]string{"PersistentVolumeClaim data pre-install Succeeded", "Job seed pre-install Running"}, "data(kept) seed"},
 		"it runs on every upgrade too": {[]string{"Job migrate pre-install,pre-upgrade Succeeded"}, "migrate"},
 	} {
-		next := revisionWith(release.StatusPendingInstall, "", test.earlier...)
+		next := revisionWith(common.StatusPendingInstall, "", test.earlier...)
 		for _, hook := range next.Hooks {
 			hook.LastRun = release.HookExecution{}
 		}
-		hooks, err := runOver(revisionWith(release.StatusFailed, "", test.earlier...)).resumedHooks(next, release.HookPreInstall, nil)
+		r := runOver(revisionWith(common.StatusFailed, "", test.earlier...))
+		hooks, err := r.hooks(next, release.HookPreInstall)
+		hooks = r.resumed(next, release.HookPreInstall, hooks)
 		var names []string
 		for _, hook := range hooks {
 			names = append(names, hook.Name+map[bool]string{true: "(kept)"}[hook.KeepsExisting])
@@ -83,11 +87,11 @@ func TestWhatAnUpgradeMayDrop(t *testing.T) {
 		}
 		return text
 	}
-	failed := revisionWith(release.StatusFailed, documents("ConfigMap/added", "ConfigMap/adopted", "ConfigMap/unwritten", "PersistentVolumeClaim/added"))
+	failed := revisionWith(common.StatusFailed, documents("ConfigMap/added", "ConfigMap/adopted", "ConfigMap/unwritten", "PersistentVolumeClaim/added"))
 	failed.Stored.Created = time.Unix(100, 0)
-	r := runOver(revisionWith(release.StatusDeployed, documents("ConfigMap/deployed", "PersistentVolumeClaim/deployed")), failed)
-	_, dropped := plan.Upgrading(nil, r.earlierObjects(r.history.Base())...)
-	r.keeping(dropped, r.among(r.history.Deployed()))
+	r := runOver(revisionWith(common.StatusDeployed, documents("ConfigMap/deployed", "PersistentVolumeClaim/deployed")), failed)
+	_, dropped := plan.Upgrading(nil, r.leftByEach(r.store.History.Base())...)
+	r.keeping(dropped, r.among(r.store.History.Deployed()), none)
 	var deleted []string
 	for _, step := range dropped {
 		step.Live = step.DeepCopy()

@@ -1,18 +1,17 @@
 package release
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
@@ -39,87 +38,94 @@ type parsed struct {
 	err     error
 }
 
-// parse builds the objects of a manifest, each time anew. One of a kind that the server does not serve has
-// AwaitsCRD set, and a mapping that is only a guess.
+// parse builds the objects of a manifest, each time anew.
 func (r *run) parse(text string) (objects []manifest.Object, err error) {
 	infos, err := resource.NewLocalBuilder().Unstructured().ContinueOnError().Flatten().Stream(strings.NewReader(text), "").Do().Infos()
 	for _, info := range infos {
-		object := manifest.Object{Unstructured: info.Object.(*unstructured.Unstructured)} // the builder was asked for these
-		r.redactor.AddObject(object.Unstructured)
-		kind := object.GroupVersionKind()
-		if object.Mapping, _ = r.cluster.Mapper.RESTMapping(kind.GroupKind(), kind.Version); object.Mapping == nil {
-			plural, _ := meta.UnsafeGuessKindToResource(kind)
-			object.Mapping, object.AwaitsCRD = &meta.RESTMapping{Resource: plural, GroupVersionKind: kind, Scope: meta.RESTScopeNamespace}, true
-		}
-		r.place(object)
-		objects = append(objects, object)
+		object := info.Object.(*unstructured.Unstructured) // the builder was asked for these
+		r.redactor.AddObject(object)
+		objects = append(objects, r.resolve(object, object.GroupVersionKind().Version))
 	}
 	return objects, err
 }
 
-// place gives an object the release's namespace if it needs one, and takes away one that it cannot have.
-func (r *run) place(object manifest.Object) {
-	if object.Mapping.Scope.Name() == meta.RESTScopeNameRoot {
+// resolve maps an object to its resource in a version, or with "" in any, and gives it the release's namespace if it
+// needs one. One of a kind that the server does not serve has AwaitsCRD set, and a mapping that may be only a guess.
+func (r *run) resolve(object *unstructured.Unstructured, version string) manifest.Object {
+	kind := object.GroupVersionKind()
+	served, _ := r.cluster.Mapper.RESTMapping(kind.GroupKind(), version)
+	plural, _ := meta.UnsafeGuessKindToResource(kind)
+	mapping := cmp.Or(served, r.defined[kind], &meta.RESTMapping{Resource: plural, GroupVersionKind: kind, Scope: meta.RESTScopeNamespace})
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		object.SetNamespace("")
 	} else if object.GetNamespace() == "" {
 		object.SetNamespace(r.namespace)
 	}
+	return manifest.Object{Unstructured: object, Mapping: mapping, AwaitsCRD: served == nil}
 }
 
 // objectsOf returns a revision's own objects, with the marks that Helm adds just before it writes. They are shared.
 func (r *run) objectsOf(revision *history.Revision) ([]manifest.Object, error) {
 	found, known := r.parsed[revision.Manifest]
 	if !known {
-		found.objects, found.err = r.parse(revision.Manifest)
+		if found.objects, found.err = r.parse(revision.Manifest); found.err != nil {
+			found.err = fmt.Errorf("cannot build the objects of %s: %w", r.Title(), found.err)
+		}
 		for _, object := range found.objects {
 			object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{managedByLabel: managedByHelm}))
 			object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{nameAnnotation: r.name, namespaceAnnotation: r.namespace}))
-		}
-		if r.parsed == nil {
-			r.parsed = map[string]parsed{}
 		}
 		r.parsed[revision.Manifest] = found
 	}
 	return slices.Clone(found.objects), found.err
 }
 
-// earlierObjects lists what each of the revisions may have left in the cluster. A revision may have failed for the
-// very reason that its manifest cannot be built, so what cannot be built is left out.
-func (r *run) earlierObjects(revisions history.History) (all [][]manifest.Object) {
-	for _, revision := range revisions {
-		objects, _ := r.objectsOf(revision)
-		for i, object := range objects {
-			if !object.AwaitsCRD {
-				continue
-			}
+// leftBy lists what a revision, if any, may have left in the cluster. A revision may have failed for the very reason
+// that its manifest cannot be built, so what cannot be built is left out.
+func (r *run) leftBy(revision *history.Revision) []manifest.Object {
+	if revision == nil {
+		return nil
+	}
+	objects, _ := r.objectsOf(revision)
+	for i, object := range objects {
+		if object.AwaitsCRD {
 			// The object outlives the removal of the API version through which it was written.
-			if mapping, err := r.cluster.Mapper.RESTMapping(object.GroupVersionKind().GroupKind()); err == nil {
-				objects[i].Mapping, objects[i].AwaitsCRD = mapping, false
-				r.place(objects[i])
-			}
+			objects[i] = r.resolve(object.Unstructured, "")
 		}
-		all = append(all, objects)
+	}
+	return objects
+}
+
+func (r *run) leftByEach(revisions history.History) (all [][]manifest.Object) {
+	for _, revision := range revisions {
+		all = append(all, r.leftBy(revision))
 	}
 	return all
 }
 
-// requireKinds makes sure that each object's kind is served, or is defined by one of the CRDs among the given objects.
+// objectsByRef finds what leftBy lists.
+func (r *run) objectsByRef(revision *history.Revision) map[progress.Ref]*unstructured.Unstructured {
+	byRef := map[progress.Ref]*unstructured.Unstructured{}
+	for _, object := range r.leftBy(revision) {
+		byRef[kube.RefOf(object.Unstructured)] = object.Unstructured
+	}
+	return byRef
+}
+
+// requireKinds makes sure that each object's kind is served, or is defined by a CRD of the revision being planned.
 // It waits for a CRD in the cluster that is not established yet.
-func (r *run) requireKinds(objects, definitions []manifest.Object) error {
-	defined := definedKinds(definitions)
-	for i := range objects {
-		object := &objects[i]
+func (r *run) requireKinds(objects []manifest.Object) error {
+	for i, object := range objects {
 		if !object.AwaitsCRD {
 			continue
 		}
-		if mapping := defined[object.GroupVersionKind()]; mapping != nil {
-			object.Mapping = mapping
-		} else if mapping, err := r.writer.AwaitServed(object.GroupVersionKind(), false); err == nil {
-			object.Mapping, object.AwaitsCRD = mapping, false
-		} else {
-			return fmt.Errorf("%s: %w", kube.RefOf(object.Unstructured), err)
+		kind := object.GroupVersionKind()
+		if r.defined[kind] == nil {
+			if _, err := r.writer.AwaitServed(kind, false); err != nil {
+				return fmt.Errorf("%s: %w", kube.RefOf(object.Unstructured), err)
+			}
 		}
-		r.place(*object)
+		objects[i] = r.resolve(object.Unstructured, kind.Version)
 	}
 	return nil
 }
@@ -159,57 +165,43 @@ func (r *run) owns(live *unstructured.Unstructured) bool {
 	return marks[nameAnnotation] == r.name && marks[namespaceAnnotation] == r.namespace
 }
 
-// keepForeign says why a live object is not the release's to delete. That is stricter than Helm, which deletes by name:
-// a revision that failed early may name an object that it never wrote, or only took over.
-func (r *run) keepForeign() func(live *unstructured.Unstructured) error {
-	good, base := r.history.LastGood(), r.history.Base()
-	firstRevisions := sync.OnceValue(func() map[progress.Ref]*history.Revision {
-		first := map[progress.Ref]*history.Revision{}
-		for i, objects := range slices.Backward(r.earlierObjects(base)) {
-			for _, object := range objects {
-				first[kube.RefOf(object.Unstructured)] = base[i]
-			}
+// A pick chooses among live objects.
+type pick func(live *unstructured.Unstructured) bool
+
+func none(*unstructured.Unstructured) bool { return false }
+
+// among picks the live objects that a revision has. Nil has none.
+func (r *run) among(revision *history.Revision) pick {
+	objects := r.objectsByRef(revision)
+	return func(live *unstructured.Unstructured) bool { return objects[kube.RefOf(live)] != nil }
+}
+
+// keeping sets what the dropped steps leave alone: what is not the release's, data that is not expendable, and what the
+// caller knows to be older than the run. That is stricter than Helm, which deletes by name: a revision that failed early
+// may name an object that it never wrote, or only took over.
+func (r *run) keeping(dropped []*plan.Step, expendable, older pick) {
+	good, first := r.store.History.LastGood(), map[progress.Ref]*history.Revision{}
+	for _, revision := range slices.Backward(r.store.History.Base()) {
+		for ref := range r.objectsByRef(revision) {
+			first[ref] = revision
 		}
-		return first
-	})
-	return func(live *unstructured.Unstructured) error {
-		if !r.owns(live) {
+	}
+	keep := func(live *unstructured.Unstructured) error {
+		switch since := first[kube.RefOf(live)]; {
+		case !r.owns(live):
 			return plan.ErrNotOurs
-		}
-		if first := firstRevisions()[kube.RefOf(live)]; first != nil && first != good && history.Adopted(live, first.Stored.Created) {
+		case since != nil && since != good && history.Adopted(live, since.Stored.Created):
 			return errors.New("the failed revision that has it did not create it")
+		case plan.LosesData(live) && !expendable(live):
+			return errors.New("deleting it could destroy data")
+		case older(live):
+			return errors.New("this run did not create it")
 		}
 		return nil
 	}
-}
-
-var errHoldsData = errors.New("deleting it could destroy data")
-
-// keeping sets what the dropped steps leave alone: what is not the release's, and data, unless it is expendable.
-func (r *run) keeping(dropped []*plan.Step, expendable func(live *unstructured.Unstructured) bool) {
-	foreign := r.keepForeign()
 	for _, step := range dropped {
-		step.Keep = func(live *unstructured.Unstructured) error {
-			if err := foreign(live); err != nil {
-				return err
-			}
-			if plan.LosesData(live) && !expendable(live) {
-				return errHoldsData
-			}
-			return nil
-		}
+		step.Keep = keep
 	}
-}
-
-// among picks the live objects that a revision has. Nil has none.
-func (r *run) among(revision *history.Revision) func(live *unstructured.Unstructured) bool {
-	refs := sets.New[progress.Ref]()
-	if revision != nil {
-		for _, object := range r.earlierObjects(history.History{revision})[0] {
-			refs.Insert(kube.RefOf(object.Unstructured))
-		}
-	}
-	return func(live *unstructured.Unstructured) bool { return refs.Has(kube.RefOf(live)) }
 }
 
 // watching reads some objects, and returns a step that watches each. One that cannot be read is Unreadable.
@@ -257,15 +249,11 @@ func (r *run) learnSecretsOf(revision *history.Revision) {
 
 // difference names what changes from one revision to another, which drops these objects.
 func (r *run) difference(old, next *history.Revision, dropped []*plan.Step) []history.Aspect {
-	rendered := func(revision *history.Revision) history.Rendered {
-		objects, _ := r.objectsOf(revision) // what cannot be built is not there
-		return history.Rendered{Release: revision.Release, Objects: unstructuredOf(objects)}
-	}
-	before := rendered(old)
+	before := history.Rendered{Release: old.Release, Objects: unstructuredOf(r.leftBy(old))}
 	for _, step := range dropped {
 		if step.Live != nil && (!step.Removes() || apply.OwnsClaims(step.Live)) {
 			before.Kept = append(before.Kept, step.Ref())
 		}
 	}
-	return history.Difference(before, rendered(next))
+	return history.Difference(before, history.Rendered{Release: next.Release, Objects: unstructuredOf(r.leftBy(next))})
 }

@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
@@ -21,21 +26,20 @@ import (
 // longestDescription keeps `helm history` readable.
 const longestDescription = 400
 
-// errMoved says that someone else changed the release between our decision and our first write.
-var errMoved = errors.New("the release has changed meanwhile")
-
 // operation is what a run is doing to its release. It makes the run a [plan.Release].
 type operation struct {
-	// inFlight is the revision that the run holds, if any, and made the last one that it has made.
-	inFlight *records.Operation
-	made     *history.Revision
+	// made is the last revision that the run has made, if any.
+	made *history.Revision
+	// tooLate says that someone else changed the release between the run's decision and the record that it would begin.
+	tooLate bool
 	// verb names the operation in the description of a failure.
 	verb string
 	// beforeUninstall is what the record said that an uninstall has taken.
 	beforeUninstall *release.Info
-	// step is the action that is under way, for the result, and stepBegan when the one before it ended.
+	// step is the action that is under way, for the result, and stepBegan when the last of the steps before it ended.
 	step      string
 	stepBegan time.Time
+	steps     []progress.ReleaseStep
 }
 
 // beginStep ends the step that is under way as a success, and begins another.
@@ -48,84 +52,143 @@ func (r *run) endStep(err error) {
 	if r.step == "" {
 		return
 	}
-	r.result.Steps = append(r.result.Steps, progress.ReleaseStep{Action: r.step, Outcome: progress.OutcomeOf(err), Duration: progress.Duration(time.Since(r.stepBegan))})
+	r.steps = append(r.steps, progress.ReleaseStep{Action: r.step, Outcome: progress.OutcomeOf(err), Duration: progress.Duration(time.Since(r.stepBegan))})
 	r.step, r.stepBegan = "", time.Now()
 }
 
-// execute carries out a plan that is about the release.
-func (r *run) execute(executor *execute.Executor) session.Ending {
+// executor prepares a plan that applies as a revision was applied.
+func (r *run) executor(p *plan.Plan, like *history.Revision) *execute.Executor {
+	writer := r.writer
+	writer.ServerSide, writer.DryRun = r.serverSide(like), r.DryRun
+	return execute.New(r.session, writer, p, execute.Options{
+		Preflight: r.Preflight, Strict: r.StrictPreflight && !r.diffs, CheckImages: r.CheckImages, Canary: r.Canary,
+	})
+}
+
+// serverSide goes by a revision, if there is one, unless the user says otherwise.
+func (r *run) serverSide(like *history.Revision) bool {
+	return ptr.Deref(r.ServerSide, like != nil && like.ServerSide)
+}
+
+// execute carries out a plan. The message is that of a success.
+func (r *run) execute(executor *execute.Executor, message string) session.Ending {
 	r.stepBegan = time.Now()
 	ending := executor.Run()
-	r.endStep(ending.Err)
+	if ending.Message = message; r.DryRun != "" {
+		ending.Message = r.Title() + " is left as it was (dry run)"
+	}
 	return ending
 }
 
-// begin records a revision as pending. An operation that holds the release is marked as failed first, since Helm would
-// leave it pending for good.
-func (r *run) begin(verb string, next *history.Revision, maxHistory int) (err error) {
+// deployedAt is the message of a success.
+func (r *run) deployedAt(revision int) string {
+	message := fmt.Sprintf("%s is deployed at revision %d", r.Title(), revision)
+	if r.NoWait {
+		message += "; its workloads were not awaited"
+	}
+	return message
+}
+
+// planRevision collects the parts of the plan that writes a pending revision over the base revisions. The caller says
+// which of the dropped objects it keeps. The CRDs are those that are written first.
+func (r *run) planRevision(verb, description string, next *history.Revision, base history.History, crds []manifest.Object) (p plan.Revision, err error) {
+	if r.Force && next.ServerSide {
+		return p, errors.New("--force cannot replace the objects of a release that is applied server-side; use --force-conflicts, or add --server-side=false")
+	}
+	objects, err := r.objectsOf(next)
+	if err != nil {
+		return p, err
+	}
+	r.defined = definedKinds(slices.Concat(crds, objects))
+	if err := r.requireKinds(objects); err != nil {
+		return p, err
+	}
+	p = plan.Revision{
+		HooksBeforeWait: r.HooksBeforeWait, NoWait: r.NoWait,
+		Begin: func() error { return r.beginRevision(verb, next) },
+		Finish: func() error {
+			return r.finish(func() error { return r.store.Close(common.StatusDeployed, description) })
+		},
+		StillLatest: r.stillLatest,
+	}
+	p.Objects, p.Dropped = plan.Upgrading(objects, r.leftByEach(base)...)
+	for _, step := range p.Dropped {
+		step.Optional = true
+	}
+	p.Pre, p.Post, err = r.hooksAround(next, next.Info.Status)
+	return p, err
+}
+
+// planOf is the plan that writes a revision.
+func (r *run) planOf(revision plan.Revision) *plan.Plan {
+	return &plan.Plan{
+		Stages:       revision.Stages(),
+		WriteOptions: plan.WriteOptions{Restart: apply.RestartScopeOf(r.Restart, r.RestartChangedConfig), Replace: r.Force},
+		Guard:        plan.Guard{Uses: plan.RequiredUses},
+		Release:      r, WayBack: r.wayBack(r.store.History), OtherNeeds: r.recordNeeds("create", "update"),
+	}
+}
+
+// stillLatest warns if it is not known that the run's revision is the latest, since another may need what it drops.
+func (r *run) stillLatest() bool {
+	err := r.store.Unchanged()
+	if err != nil {
+		r.session.Warnf("the data that revision %d drops is not deleted: %v", r.made.Version, err)
+	}
+	return err == nil
+}
+
+// beginRevision records a revision as pending. An operation that holds the release is marked as failed first, since
+// Helm would leave it pending for good.
+func (r *run) beginRevision(verb string, next *history.Revision) (err error) {
 	if err := context.Cause(r.session.Context()); err != nil {
 		return err
 	}
-	if latest := r.history.Latest(); latest != nil && history.InFlight(latest.Info.Status) {
-		err = r.abandon(latest)
+	if held := r.state(); history.InFlight(held.Status) {
+		r.latest().SetStatus(common.StatusFailed, fmt.Sprintf("Abandoned: it was still %s after %s", held.Status, progress.Duration(held.Age)))
+		if err = r.store.Save(r.latest()); err == nil {
+			r.session.Notef("%s: revision %d is marked as failed", r.Title(), held.Revision)
+		}
 	}
 	if err == nil {
-		r.inFlight, err = r.store.Begin(r.session.Context(), next, r.history)
+		err = r.store.Begin(r.session.Context(), next)
 	}
-	if errors.Is(err, records.ErrOvertaken) {
-		return errMoved
+	if r.tooLate = errors.Is(err, records.ErrOvertaken); r.tooLate {
+		return r.unrecorded(next, err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot record revision %d of %s: %w", next.Version, r.Title(), err)
 	}
 	r.made, r.verb, r.beforeUninstall = next, verb, nil
-	r.standsAt(next)
 	r.beginStep(strings.ToLower(verb))
-	if err := r.inFlight.Trim(maxHistory); err != nil && !errors.Is(err, records.ErrOvertaken) {
-		r.session.Warnf("cannot delete the oldest records of %s: %v", r.Title(), err)
-	}
+	r.store.Trim(r.HistoryMax, func(err error) { r.session.Warnf("cannot delete the oldest records of %s: %v", r.Title(), err) })
 	return nil
 }
 
-func (r *run) abandon(held *history.Revision) error {
-	if err := r.store.Unchanged(held); err != nil {
-		return err
-	}
-	held.SetStatus(release.StatusFailed, fmt.Sprintf("Abandoned: it was still %s after %s", held.Info.Status, progress.Duration(r.now().Sub(held.Since))))
-	if err := r.store.Save(held); err != nil {
-		return err
-	}
-	r.standsAt(held)
-	r.session.Notef("%s: revision %d is marked as failed", r.Title(), held.Version)
-	return nil
-}
-
-// finish closes the revision in flight, as a success.
-func (r *run) finish(status release.Status, description string) error {
+// finish ends the operation as a success with the given write, provided that it still holds the release.
+func (r *run) finish(write func() error) error {
 	if err := r.Held(); err != nil {
 		return err
 	}
-	if err := r.inFlight.Close(status, description); err != nil {
-		return r.unrecorded(r.inFlight.Revision, err)
+	if err := write(); err != nil {
+		return r.unrecorded(r.store.InFlight, err)
 	}
-	r.standsAt(r.inFlight.Revision)
-	r.inFlight = nil
 	r.endStep(nil)
 	return nil
 }
 
 // Held implements [plan.Release].
 func (r *run) Held() error {
-	if r.inFlight == nil {
+	if r.store.InFlight == nil {
 		return nil
 	}
-	return r.unrecorded(r.inFlight.Revision, r.inFlight.Held())
+	return r.unrecorded(r.store.InFlight, r.store.Held())
 }
 
 // unrecorded is the run's error for one from the storage.
 func (r *run) unrecorded(revision *history.Revision, err error) error {
 	if errors.Is(err, records.ErrOvertaken) {
-		return r.overtakenAt(revision)
+		return r.superseded(progress.Replaced, "someone else changed it while revision %d was under way", revision.Version)
 	}
 	if err != nil {
 		return fmt.Errorf("%s could not be recorded: %w", r.Title(), r.explain(err, progress.Errored))
@@ -133,17 +196,15 @@ func (r *run) unrecorded(revision *history.Revision, err error) error {
 	return nil
 }
 
-func (r *run) overtakenAt(revision *history.Revision) error {
-	return &progress.Error{Outcome: progress.Superseded, Cause: progress.Replaced,
-		Err: fmt.Errorf("%s was superseded: someone else changed it while revision %d was under way", r.Title(), revision.Version)}
+func (r *run) superseded(cause progress.Cause, format string, args ...any) error {
+	return &progress.Error{Outcome: progress.Superseded, Cause: cause, Err: fmt.Errorf("%s is superseded: %s", r.Title(), fmt.Sprintf(format, args...))}
 }
 
 // Fail implements [plan.Release].
 func (r *run) Fail(failure error, detail string) (obstacle error) {
 	r.endStep(failure)
-	if r.inFlight != nil {
-		obstacle = r.recordFailure(r.describe(failure, detail))
-		r.inFlight = nil
+	if revision := r.store.InFlight; revision != nil {
+		obstacle = r.recordFailure(revision, r.describe(failure, detail))
 	}
 	if r.made == nil {
 		return plan.ErrNoRevision
@@ -151,16 +212,14 @@ func (r *run) Fail(failure error, detail string) (obstacle error) {
 	return obstacle
 }
 
-func (r *run) recordFailure(description string) (obstacle error) {
-	revision := r.inFlight.Revision
+func (r *run) recordFailure(revision *history.Revision, description string) (obstacle error) {
 	if before := r.beforeUninstall; before != nil {
-		r.inFlight.Change(func() { revision.Info.Deleted = before.Deleted })
+		r.store.Change(func() { revision.Info.Deleted = before.Deleted })
 	}
-	err := r.inFlight.Close(release.StatusFailed, description)
+	err := r.store.Close(common.StatusFailed, description)
 	if err == nil {
-		r.standsAt(revision)
 		r.session.Notef("%s: revision %d is recorded as failed", r.Title(), revision.Version)
-		if err = r.inFlight.Held(); !errors.Is(err, records.ErrOvertaken) {
+		if err = r.store.Held(); !errors.Is(err, records.ErrOvertaken) {
 			return nil
 		}
 	}
@@ -168,7 +227,7 @@ func (r *run) recordFailure(description string) (obstacle error) {
 		_ = r.read() // only for the result
 		return errors.New("someone else has changed the release")
 	}
-	r.result.Status = release.StatusUnknown.String()
+	revision.Stored.Status = common.StatusUnknown
 	r.session.Warnf("%s: revision %d could not be recorded as failed; if it stays pending, a later run takes it over once its heartbeat has stopped",
 		r.Title(), revision.Version)
 	return errors.New("its record cannot be written")
@@ -181,7 +240,7 @@ func (r *run) describe(failure error, detail string) string {
 		text += ": " + detail
 	}
 	// An uninstall overwrites what the record says of the revision's own failure.
-	if before := r.beforeUninstall; before != nil && before.Status == release.StatusFailed {
+	if before := r.beforeUninstall; before != nil && before.Status == common.StatusFailed {
 		text = before.Description + "; " + text
 	}
 	line := []rune(strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || !unicode.IsGraphic(c) }), " "))

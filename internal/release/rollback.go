@@ -3,12 +3,12 @@ package release
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"helm.sh/helm/v3/pkg/release"
-	helmtime "helm.sh/helm/v3/pkg/time"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,64 +21,55 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // Rollback makes an earlier revision the latest again, and judges the rollout. As in Helm, it does not wait for an
 // operation that is under way.
-func Rollback(ctx context.Context, options RollbackOptions) (*progress.Result, error) {
+func Rollback(ctx context.Context, options Options) (*progress.Result, error) {
 	options.Watch.RollsBack = true
-	return perform(ctx, options.Options, func(r *run) session.Ending {
-		u := &upgrader{run: r, UpgradeOptions: options.UpgradeOptions}
-		target, err := u.rollbackTarget(options)
+	return performOnRecords(ctx, options, func(r *run) session.Ending {
+		target, err := r.rollbackTarget()
 		switch {
 		case err != nil:
 			return failed(err)
-		case options.ToLastGood && target == u.history.Latest():
-			u.session.Notef("%s has rolled out at revision %d, so there is nothing to go back from", u.Title(), target.Version)
-			return u.checkRelease(history.DefaultStuckAfter)
+		case r.ToLastGood && target == r.latest():
+			r.session.Notef("%s has rolled out at revision %d, so there is nothing to go back from", r.Title(), target.Version)
+			return r.check()
 		}
-		return u.rollBackTo(target)
+		return r.rollBackTo(target)
 	})
 }
 
-func (u *upgrader) rollbackTarget(options RollbackOptions) (*history.Revision, error) {
-	switch {
-	case u.HistoryMax < 0:
-		return nil, progress.Errorf(progress.Invalid, "--history-max must not be negative, but is %d", u.HistoryMax)
-	case options.ToLastGood && options.Revision != 0:
-		return nil, progress.Errorf(progress.Invalid, "give a revision or --to-last-good, not both")
-	}
-	if err := u.open(); err != nil {
-		return nil, err
-	}
-	latest := u.history.Latest()
+func (r *run) rollbackTarget() (*history.Revision, error) {
+	latest := r.latest()
 	if latest == nil {
-		return nil, u.absent()
+		return nil, r.absent()
 	}
-	if options.ToLastGood {
-		return u.lastGood()
+	if r.ToLastGood {
+		return r.lastGood()
 	}
-	number := cmp.Or(options.Revision, latest.Version-1)
+	number := cmp.Or(r.Revision, latest.Version-1)
 	if number == 0 {
-		return nil, progress.Errorf(progress.Invalid, "%s has no revision before its first", u.Title())
+		return nil, progress.Errorf(progress.Invalid, "%s has no revision before its first", r.Title())
 	}
-	i := slices.IndexFunc(u.history, func(r *history.Revision) bool { return r.Version == number })
+	i := slices.IndexFunc(r.store.History, func(revision *history.Revision) bool { return revision.Version == number })
 	if i < 0 {
-		return nil, progress.Errorf(progress.Invalid, "%s has no revision %d; its oldest is %d, and its latest %d", u.Title(), number, u.history[0].Version, latest.Version)
+		return nil, progress.Errorf(progress.Invalid, "%s has no revision %d; its oldest is %d, and its latest %d", r.Title(), number, r.store.History[0].Version, latest.Version)
 	}
-	if u.history[i].Info.Status == release.StatusFailed {
-		u.session.Warnf("revision %d of %s is itself recorded as failed", number, u.Title())
+	if r.store.History[i].Info.Status == common.StatusFailed {
+		r.session.Warnf("revision %d of %s is itself recorded as failed", number, r.Title())
 	}
-	return u.history[i], nil
+	return r.store.History[i], nil
 }
 
 // lastGood picks the newest revision that is seen to have worked. Helm records one as deployed without a look at its
 // pods, so each workload that has not rolled out is asked which template its ready pods have, as undo does.
-func (u *upgrader) lastGood() (*history.Revision, error) {
-	latest := u.history.Latest()
-	steps := u.watching(slices.DeleteFunc(u.earlierObjects(history.History{latest})[0], func(object manifest.Object) bool {
+func (r *run) lastGood() (*history.Revision, error) {
+	latest := r.latest()
+	steps := r.watching(slices.DeleteFunc(r.leftBy(latest), func(object manifest.Object) bool {
 		return !kinds.Restartable(object.GroupVersionKind().GroupKind())
 	}))
 	if err := firstUnreadable(steps); err != nil {
@@ -87,110 +78,76 @@ func (u *upgrader) lastGood() (*history.Revision, error) {
 	// good is nil for a workload whose pods show nothing.
 	good := map[progress.Ref]*unstructured.Unstructured{}
 	for _, step := range plan.Filter(steps, present) {
-		if execute.AtRest(u.session.Facts(step.Live)) {
+		if execute.AtRest(r.session.Facts(step.Live)) {
 			continue
 		}
 		var err error
-		if good[step.Ref()], err = plan.LastGoodTemplate(u.writer, step.Live); err != nil {
+		if good[step.Ref()], err = plan.LastGoodTemplate(r.writer, step.Live); err != nil {
 			return nil, err
 		}
 	}
-	for _, revision := range slices.Backward(u.history.Installed()) {
-		recordedAsGood := revision.Info.Status == release.StatusDeployed && revision != latest
-		contradicted := slices.ContainsFunc(u.earlierObjects(history.History{revision})[0], func(object manifest.Object) bool {
+	for _, revision := range slices.Backward(r.store.History.Installed()) {
+		recordedAsGood := revision.Info.Status == common.StatusDeployed && revision != latest
+		contradicted := slices.ContainsFunc(r.leftBy(revision), func(object manifest.Object) bool {
 			template, unfinished := good[kube.RefOf(object.Unstructured)]
 			if template == nil {
 				return unfinished && !recordedAsGood
 			}
 			return diff.DifferenceAt(diff.Path{"spec", "template"}, object.Unstructured, template) != ""
 		})
-		if wasDeployed := revision.Info.Status == release.StatusDeployed || revision.Info.Status == release.StatusSuperseded; wasDeployed && !contradicted {
+		if wasDeployed := revision.Info.Status == common.StatusDeployed || revision.Info.Status == common.StatusSuperseded; wasDeployed && !contradicted {
 			return revision, nil
 		}
 	}
-	return nil, progress.Errorf(progress.Invalid, "nothing shows which revision of %s was good, since no earlier one has a ready pod; name one", u.Title())
+	return nil, progress.Errorf(progress.Invalid, "nothing shows which revision of %s was good, since no earlier one has a ready pod; name one", r.Title())
 }
 
-func (u *upgrader) rollBackTo(target *history.Revision) session.Ending {
-	latest, writer := u.history.Latest(), u.writerFor(target)
-	if u.Force && writer.ServerSide {
-		return failed(progress.Errorf(progress.Invalid, "--force cannot replace the objects of a revision that is applied server-side; use --force-conflicts, or add --server-side=false"))
-	}
-	u.learnSecretsOf(latest)
-	u.learnSecretsOf(target)
-	revision, err := u.planRollback(target, u.history.Base(), writer.ServerSide)
+func (r *run) rollBackTo(target *history.Revision) session.Ending {
+	latest := r.latest()
+	r.learnSecretsOf(latest)
+	r.learnSecretsOf(target)
+	revision, err := r.planRollback(target, r.store.History.Base(), r.serverSide(target))
 	if err != nil {
-		return failed(u.explain(err, progress.Invalid))
+		return failed(r.explain(err, progress.Invalid))
 	}
-	u.keeping(revision.Dropped, func(*unstructured.Unstructured) bool { return false })
-	p := u.rollbackPlan(revision, apply.RestartScopeOf(u.Restart, false))
-	p.Back.Cleanup = u.CleanupOnFail
-	writer.DryRun = apply.DryRun(u.DryRun)
-	executor := execute.New(u.session, writer, p, execute.Options{})
+	r.keeping(revision.Dropped, none, none)
+	p := r.rollbackPlan(revision)
+	p.Back.Cleanup = r.CleanupOnFail
+	executor := r.executor(p, target)
 	if err := executor.Read(); err != nil {
 		return failed(err)
 	}
 	verb := "rolling"
-	if u.DryRun != "" {
+	if r.DryRun != "" {
 		verb = "would roll"
 	}
-	u.session.Notef("%s is %s at revision %d: %s back to revision %d", u.Title(), latest.Info.Status, latest.Version, verb, target.Version)
-	for _, line := range u.difference(latest, target, revision.Dropped) {
-		u.session.Notef("  %s", line)
+	r.session.Notef("%s is %s at revision %d: %s back to revision %d", r.Title(), latest.Info.Status, latest.Version, verb, target.Version)
+	for _, line := range r.difference(latest, target, revision.Dropped) {
+		r.session.Notef("  %s", line)
 	}
-	ending := u.execute(executor)
-	switch {
-	case errors.Is(ending.Err, errMoved):
-		ending.Err = u.overtakenAt(latest)
-	case u.DryRun != "":
-		ending.Message = u.leftAsItWas()
-	case ending.Err == nil:
-		ending.Message = fmt.Sprintf("%s, as a rollback to revision %d", u.deployedAt(u.made), target.Version)
-	}
-	return ending
+	return r.execute(executor, fmt.Sprintf("%s, as a rollback to revision %d", r.deployedAt(latest.Version+1), target.Version))
 }
 
 // planRollback collects the parts of a revision that restores the target over the base revisions.
-func (u *upgrader) planRollback(target *history.Revision, base history.History, serverSide bool) (r plan.Revision, err error) {
-	objects, err := u.objectsOf(target)
-	if err == nil {
-		err = u.requireKinds(objects, objects)
-	}
-	if err != nil {
-		return r, fmt.Errorf("cannot build the objects of revision %d: %w", target.Version, err)
-	}
-	latest := u.history.Latest()
+func (r *run) planRollback(target *history.Revision, base history.History, serverSide bool) (plan.Revision, error) {
 	next := &history.Revision{Release: new(*target.Release), ServerSide: serverSide, Helm4: target.Helm4}
-	next.Version, next.Labels, next.Hooks = latest.Version+1, history.OwnLabels(target.Release), nil
-	description := fmt.Sprintf("Rollback to %d", target.Version)
+	next.Version, next.Labels, next.Hooks = r.latest().Version+1, history.OwnLabels(target.Release), nil
 	next.Info = &release.Info{
-		FirstDeployed: latest.Info.FirstDeployed, LastDeployed: helmtime.Now(), Notes: target.Info.Notes,
-		Status: release.StatusPendingRollback, Description: description,
+		FirstDeployed: r.latest().Info.FirstDeployed, LastDeployed: time.Now(), Notes: target.Info.Notes,
+		Status: common.StatusPendingRollback, Description: fmt.Sprintf("Rollback to %d", target.Version),
 	}
 	for _, hook := range target.Hooks {
 		unrun := *hook
 		unrun.LastRun = release.HookExecution{}
 		next.Hooks = append(next.Hooks, &unrun)
 	}
-	r = plan.Revision{
-		HooksBeforeWait: u.HooksBeforeWait, NoWait: u.NoWait,
-		Begin:       func() error { return u.begin("Rollback", next, u.HistoryMax) },
-		Finish:      func() error { return u.finish(release.StatusDeployed, description) },
-		StillLatest: func() bool { return u.stillLatest(next) },
-	}
-	r.Objects, r.Dropped = plan.Upgrading(objects, u.earlierObjects(base)...)
-	for _, step := range r.Dropped {
-		step.Optional = true
-	}
-	r.Pre, r.Post, err = u.hooksAround(next, release.HookPreRollback, release.HookPostRollback, u.NoHooks, objects)
-	return r, err
+	return r.planRevision("Rollback", next.Info.Description, next, base, nil)
 }
 
-func (u *upgrader) rollbackPlan(revision plan.Revision, restart apply.RestartScope) *plan.Plan {
-	return &plan.Plan{
-		Stages: revision.Stages(), WriteOptions: plan.WriteOptions{Restart: restart, Replace: u.Force}, Guard: plan.Guard{Uses: plan.RequiredUses},
-		Release: u.run, WayBack: u.wayBack(nil), RollsBack: true, OtherNeeds: u.recordNeeds("create", "update"),
-	}
+func (r *run) rollbackPlan(revision plan.Revision) *plan.Plan {
+	p := r.planOf(revision)
+	p.RollsBack, p.WayBack = true, r.wayBack(nil)
+	return p
 }
 
 // planWayBack tells the plan what --atomic and --cleanup-on-fail ask for, and which permissions that takes.
@@ -200,15 +157,15 @@ func (d *deployment) planWayBack() {
 		return
 	}
 	var pre, post []*plan.Hook
-	good, base, hadHistory := d.history.LastGood(), d.history.Base(), len(d.history) > 0 && d.decision.Action != history.Reinstall
+	good, base, hadHistory := d.store.History.LastGood(), d.store.History.Base(), len(d.store.History) > 0 && d.decision.Action != history.Reinstall
 	switch {
 	case d.fresh:
-		pre, post, _ = d.hooksAround(d.next, release.HookPreDelete, release.HookPostDelete, d.NoHooks, nil)
+		pre, post, _ = d.hooksAround(d.next, common.StatusUninstalling)
 		if !hadHistory {
 			d.plan.OtherNeeds = append(d.plan.OtherNeeds, d.recordNeeds("delete")...)
 		}
 	case good != nil:
-		pre, post, _ = d.hooksAround(good, release.HookPreRollback, release.HookPostRollback, d.NoHooks, nil)
+		pre, post, _ = d.hooksAround(good, common.StatusPendingRollback)
 	case d.plan.Back.Cleanup:
 		// There is no revision to go back to, so cleaning up is all that can be done.
 		return
@@ -240,21 +197,20 @@ func (d *deployment) retakeFailed() error {
 	if err := d.read(); err != nil {
 		return err
 	}
-	latest := d.history.Latest()
+	latest := d.latest()
 	if !history.SameRecord(latest, d.next) {
-		return d.overtakenAt(d.next)
+		return d.unrecorded(d.next, records.ErrOvertaken)
 	}
-	if latest.Info.Status != release.StatusDeployed {
+	if latest.Info.Status != common.StatusDeployed {
 		return nil
 	}
 	// It must not pass for a good revision later.
-	latest.SetStatus(release.StatusFailed, d.verb+" failed: it did not pass its tests")
-	d.standsAt(latest)
+	latest.SetStatus(common.StatusFailed, d.verb+" failed: it did not pass its tests")
 	return d.unrecorded(latest, d.store.Save(latest))
 }
 
 // origins tells whether this run has created a live object, and whether it has taken one over.
-func (d *deployment) origins() (created, adopted func(live *unstructured.Unstructured) bool) {
+func (d *deployment) origins() (created, adopted pick) {
 	made, taken := sets.New[types.UID](), sets.New[types.UID]()
 	for _, step := range d.objects {
 		switch result := step.Result; {
@@ -269,40 +225,25 @@ func (d *deployment) origins() (created, adopted func(live *unstructured.Unstruc
 		func(live *unstructured.Unstructured) bool { return taken.Has(live.GetUID()) }
 }
 
-var errNotCreated = errors.New("this run did not create it")
-
-// alsoKeeping has the steps keep the release's objects that picks picks, since they were there before the run.
-func alsoKeeping(steps []*plan.Step, picks func(live *unstructured.Unstructured) bool) {
-	for _, step := range steps {
-		keep := step.Keep
-		step.Keep = func(live *unstructured.Unstructured) error {
-			if err := keep(live); err != nil || !picks(live) {
-				return err
-			}
-			return errNotCreated
-		}
-	}
-}
-
 func (d *deployment) planUndoingUpgrade(good *history.Revision, base history.History) (*plan.Plan, error) {
 	revision, err := d.planRollback(good, base, d.next.ServerSide)
 	if err != nil {
 		return nil, err
 	}
 	created, adopted := d.origins()
-	d.keeping(revision.Dropped, created)
-	alsoKeeping(revision.Dropped, adopted)
+	d.keeping(revision.Dropped, created, adopted)
 	// What could not be patched forwards cannot be patched back either.
-	revision.DeleteBefore = d.deletions(d.earlierObjects(history.History{d.next})[0], created)
+	revision.DeleteBefore = d.deletions(d.leftBy(d.next), created)
 	revision.NoGates = true
+	p := d.rollbackPlan(revision)
 	// Pods that were restarted into the failed configuration must be restarted out of it.
-	return d.rollbackPlan(revision, min(d.plan.Restart, apply.RestartChangedConfig)), nil
+	p.Restart = min(p.Restart, apply.RestartChangedConfig)
+	return p, nil
 }
 
 func (d *deployment) planUndoingInstall(keepHistory bool) (*plan.Plan, error) {
-	uninstall, err := d.planUninstall("uninstall", UninstallOptions{NoHooks: d.NoHooks, KeepHistory: keepHistory})
+	uninstall, err := d.planUninstall("uninstall", keepHistory, "")
 	created, _ := d.origins()
-	d.keeping(uninstall.Objects, created)
-	alsoKeeping(uninstall.Objects, func(live *unstructured.Unstructured) bool { return !created(live) })
+	d.keeping(uninstall.Objects, created, func(live *unstructured.Unstructured) bool { return !created(live) })
 	return &plan.Plan{Stages: uninstall.Stages(), Guard: plan.Guard{Uses: plan.RequiredUses}, Release: d.run}, err
 }

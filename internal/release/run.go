@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"sync"
 	"time"
 
-	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -17,141 +17,108 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // run is one command on one release: one session, and so one deadline, one recording and one result.
 type run struct {
-	options  Options
+	Options
 	session  *session.Session
 	redactor *redact.Redactor
-	// name and namespace are the release's.
+	// name and namespace are the release's. A check of several releases has no name.
 	name, namespace string
 
 	cluster *kube.Cluster
 	writer  apply.Writer
 	store   *records.Store
-	// history is the release as it was last read.
-	history history.History
 	// parsed keeps the objects of each manifest, since parsing is most of the work if nothing has changed.
 	parsed map[string]parsed
-	// webhooksDown holds the names of the admission webhooks that were warned of.
-	webhooksDown sync.Map
+	// defined holds the kinds that the CRDs of the revision being planned serve.
+	defined map[schema.GroupVersionKind]*meta.RESTMapping
 	// hookStatus is where the hook of someone else's operation stood at the last look, if one was running.
 	hookStatus progress.Workload
 
 	operation
-	// result is filled in as the run goes.
-	result *progress.Release
 }
 
-// perform starts a run, calls do, and reports the result.
+// perform checks the options, starts a run, calls do, and reports the result.
 func perform(ctx context.Context, options Options, do func(*run) session.Ending) (*progress.Result, error) {
-	return session.Run(ctx, options.Watch, func(s *session.Session) session.Ending {
-		r := &run{options: options, session: s, redactor: s.Redactor(), name: options.Name, namespace: options.Watch.Run.Namespace}
-		r.result = &progress.Release{Name: r.name, Namespace: r.namespace}
-		r.redactor.AddSecrets(options.Config.BearerToken, options.Config.Password, options.SQLConnection)
-		if options.CaptureLog != nil {
-			defer options.CaptureLog(r.helmWarnings())()
+	return session.Run(ctx, options.Watch, func(s *session.Session) (ending session.Ending) {
+		r := &run{Options: options, session: s, redactor: s.Redactor(), namespace: options.Watch.Run.Namespace, parsed: map[string]parsed{}}
+		if len(options.Names) == 1 {
+			r.name = options.Names[0]
 		}
-		ending := do(r)
+		r.redactor.AddSecrets(r.Config.BearerToken, r.Config.Password, r.Storage.SQLConnection, r.Source.Password)
+		if r.CaptureLog != nil {
+			defer r.CaptureLog(messageWriter(r.passOnWarning))()
+		}
+		if ending.Err = r.explain(r.validate(), progress.Invalid); ending.Err == nil {
+			ending = do(r)
+		}
+		r.endStep(ending.Err)
 		ending.Err = kube.During(s.Context(), r.explain(ending.Err, progress.Errored), "working on "+r.Title())
-		if r.name != "" {
-			ending.Release = r.result
-		}
+		ending.Release = r.result()
 		return ending
 	})
 }
 
 func failed(err error) session.Ending { return session.Ending{Err: err} }
 
-func validateName(name string) error {
-	if chartutil.ValidateReleaseName(name) != nil {
-		return progress.Errorf(progress.Invalid, "%q is not a release name: use up to 53 lower-case letters, digits, dots and dashes", name)
+func (r *run) result() *progress.Release {
+	if r.name == "" {
+		return nil
 	}
-	return nil
+	result := &progress.Release{Name: r.name, Namespace: r.namespace, Steps: r.steps}
+	if r.store != nil && r.latest() != nil {
+		result.Revision, result.Status = r.latest().Version, r.latest().Stored.Status.String()
+	}
+	return result
 }
 
 // connect opens the connection, and the records of the run's release.
 func (r *run) connect() error {
-	connection, err := r.session.Connect(r.options.Config)
+	connection, err := r.session.Connect(r.Config)
 	if err != nil {
 		return err
 	}
-	if r.cluster, err = connection.With(r.options.Limiter, r.redactor.Warnings(connection.Config.WarningHandler)); err != nil {
+	if r.cluster, err = connection.With(r.Limiter, r.redactor.Warnings(connection.Config.WarningHandler)); err != nil {
 		return err
 	}
 	r.writer = apply.NewWriter(r.session, r.cluster, apply.Options{
-		FieldManager: apply.HelmManager, KeepNulls: true, OnWebhookDown: r.warnOfWebhook,
+		FieldManager: apply.HelmManager, KeepNulls: true, ForceConflicts: r.ForceConflicts,
+		WebhookPatience: ptr.Deref(r.Watch.Settings.StallTimeout, tolerance.Current().StallLimit),
 	})
-	return r.openRecords()
-}
-
-func (r *run) openRecords() (err error) {
-	r.store, err = records.Open(records.Backend{
-		Driver: r.options.Driver, SQLConnection: r.options.SQLConnection, Namespace: r.namespace, Cluster: r.cluster, Writer: r.writer, Now: r.now,
-	}, r.name)
+	r.store, err = r.Storage.Open(r.cluster, r.writer, r.namespace, r.name)
 	return err
 }
 
-// open is for the commands that need nothing before the release: it connects, and reads that.
-func (r *run) open() error {
-	if err := validateName(r.name); err != nil {
-		return err
-	}
-	if err := r.connect(); err != nil {
-		return err
-	}
-	return r.read()
-}
-
-func (r *run) warnOfWebhook(name string) {
-	if _, repeated := r.webhooksDown.LoadOrStore(name, true); !repeated {
-		r.session.Warnf("waiting for the admission webhook %q to answer", r.redactor.Text(name))
-	}
-}
-
-// now is the API server's clock, so that machines whose clocks differ agree on what is stuck.
-func (r *run) now() time.Time {
-	if now := r.cluster.ServerTime(); !now.IsZero() {
-		return now
-	}
-	return time.Now()
+// performOnRecords is perform for the commands that need nothing before the release: it connects, and reads that.
+func performOnRecords(ctx context.Context, options Options, do func(*run) session.Ending) (*progress.Result, error) {
+	return perform(ctx, options, func(r *run) session.Ending {
+		err := r.connect()
+		if err == nil {
+			err = r.read()
+		}
+		if err != nil {
+			return failed(err)
+		}
+		return do(r)
+	})
 }
 
 func (r *run) read() error {
-	revisions, err := r.store.History()
-	if err != nil {
-		return err
-	}
-	r.history = revisions
-	r.standsAt(revisions.Latest())
-	for _, revision := range revisions {
+	err := r.store.Read()
+	for _, revision := range r.store.History {
 		r.redactor.AddHelmValues(revision.Config)
 	}
-	return nil
+	return err
 }
 
-// state describes the latest revision for the decision table.
-func (r *run) state() history.State {
-	latest := r.history.Latest()
-	if latest == nil {
-		return history.State{}
-	}
-	state := history.State{Status: latest.Info.Status, Revision: latest.Version, EverDeployed: r.history.EverDeployed(), Age: r.now().Sub(latest.Since)}
-	if !latest.Heartbeat.IsZero() {
-		state.Silence = new(r.now().Sub(latest.Heartbeat))
-	}
-	return state
-}
+// latest is nil if there is no such release.
+func (r *run) latest() *history.Revision { return r.store.History.Latest() }
 
-// standsAt notes for the result which revision is the latest, if any.
-func (r *run) standsAt(latest *history.Revision) {
-	r.result.Revision, r.result.Status = 0, ""
-	if latest != nil {
-		r.result.Revision, r.result.Status = latest.Version, latest.Info.Status.String()
-	}
-}
+func (r *run) state() history.State { return r.store.History.State(records.Now(r.cluster)) }
 
 // Title starts a sentence about the release.
 func (r *run) Title() string {
@@ -190,26 +157,25 @@ const (
 
 // awaitOther waits a little for the operation that holds the latest revision, and then reads the release again.
 func (r *run) awaitOther() error {
-	held := r.history.Latest()
-	r.session.Waiting("another operation: " + r.stillHeldAt(held))
+	r.session.Waiting("another operation: " + r.stillHeld())
 	var err error
 	for polls := 0; polls < pollsPerLook && err == nil; polls++ {
 		if err = kube.Sleep(r.session.Context(), pollInterval); err == nil {
-			err = r.store.Unchanged(held)
+			err = r.store.Unchanged()
 		}
 	}
 	if err == nil || errors.Is(err, records.ErrOvertaken) {
 		err = r.read()
 	}
-	return r.gaveUp(held, err)
+	return r.gaveUp(err)
 }
 
-func (r *run) stillHeldAt(held *history.Revision) string {
-	return fmt.Sprintf("%s is still %s at revision %d", r.Title(), held.Info.Status, held.Version)
+func (r *run) stillHeld() string {
+	return fmt.Sprintf("%s is still %s at revision %d", r.Title(), r.latest().Info.Status, r.latest().Version)
 }
 
 // gaveUp blames a timeout on the operation that was being waited for. The deadline may fall in any request.
-func (r *run) gaveUp(held *history.Revision, err error) error {
+func (r *run) gaveUp(err error) error {
 	if progress.OutcomeOf(err) != progress.TimedOut {
 		return err
 	}
@@ -221,7 +187,7 @@ func (r *run) gaveUp(held *history.Revision, err error) error {
 		}
 	}
 	return &progress.Error{Outcome: progress.TimedOut, Cause: progress.RolloutInProgress,
-		Err: fmt.Errorf("%w: %s, after %s; %s", context.Cause(r.session.Context()), r.stillHeldAt(held), progress.Duration(r.now().Sub(held.Since)), hint)}
+		Err: fmt.Errorf("%w: %s, after %s; %s", context.Cause(r.session.Context()), r.stillHeld(), progress.Duration(r.state().Age), hint)}
 }
 
 // messageWriter hands on each write as a whole.
@@ -232,16 +198,14 @@ func (w messageWriter) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// helmWarnings takes what Helm's SDK sends to the standard logger. It appends values in brackets, which are cut off.
-func (r *run) helmWarnings() io.Writer {
-	return messageWriter(func(message string) {
-		message, _, _ = strings.Cut(message, "\n")
-		message, _, _ = strings.Cut(message, " (")
-		for _, level := range []string{"warning: ", "Warning: ", "WARNING: ", "WARN "} {
-			message = strings.TrimPrefix(message, level)
-		}
-		r.session.Warnf("%s", r.redactor.Text(message))
-	})
+// passOnWarning takes what Helm's SDK sends to the standard logger. It appends values in brackets, which are cut off.
+func (r *run) passOnWarning(message string) {
+	message, _, _ = strings.Cut(message, "\n")
+	message, _, _ = strings.Cut(message, " (")
+	for _, level := range []string{"warning: ", "Warning: ", "WARNING: ", "WARN "} {
+		message = strings.TrimPrefix(message, level)
+	}
+	r.session.Warnf("%s", r.redactor.Text(message))
 }
 
 func (r *run) debug(text string) {

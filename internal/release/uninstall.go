@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
@@ -23,26 +23,16 @@ import (
 )
 
 // Uninstall removes a release, waits until its objects and their pods are gone, and says what stays.
-func Uninstall(ctx context.Context, options UninstallOptions) (*progress.Result, error) {
-	return perform(ctx, options.Options, func(r *run) session.Ending {
-		if err := r.open(); err != nil {
-			return failed(err)
-		}
-		p, message, err := r.planUninstallCommand(options)
+func Uninstall(ctx context.Context, options Options) (*progress.Result, error) {
+	return performOnRecords(ctx, options, func(r *run) session.Ending {
+		latest := r.latest()
+		p, message, err := r.planUninstallCommand(latest)
 		if err != nil {
 			return failed(r.explain(err, progress.Invalid))
 		}
-		writer, latest := r.writer, r.history.Latest()
-		writer.ServerSide = latest != nil && latest.ServerSide
-		if options.DryRun {
-			writer.DryRun, message = apply.ClientDryRun, r.leftAsItWas()
-		}
 		p.Stages = append(p.Stages, &plan.Stage{Name: "gates", AsksGates: true})
-		ending := r.execute(execute.New(r.session, writer, p, execute.Options{}))
-		ending.Message, ending.NothingToWatch = message, true
-		if errors.Is(ending.Err, errMoved) {
-			ending.Err = r.overtakenAt(latest)
-		}
+		ending := r.execute(r.executor(p, latest), message)
+		ending.NothingToWatch = true
 		if ending.Err == nil && p.Uninstalls {
 			r.noteRemains(latest)
 		}
@@ -51,33 +41,30 @@ func Uninstall(ctx context.Context, options UninstallOptions) (*progress.Result,
 }
 
 // planUninstallCommand also returns the message of its success.
-func (r *run) planUninstallCommand(options UninstallOptions) (p *plan.Plan, message string, err error) {
-	latest := r.history.Latest()
+func (r *run) planUninstallCommand(latest *history.Revision) (p *plan.Plan, message string, err error) {
 	switch {
-	case latest == nil && options.IgnoreNotFound:
+	case latest == nil && r.IgnoreNotFound:
 		return &plan.Plan{}, r.absent().Error(), nil
 	case latest == nil:
 		return nil, "", r.absent()
-	case latest.Info.Status == release.StatusUninstalled && options.KeepHistory:
+	case latest.Info.Status == common.StatusUninstalled && r.KeepHistory:
 		return nil, "", fmt.Errorf("%s is uninstalled already", r.Title())
-	case latest.Info.Status == release.StatusUninstalled:
-		forget := plan.Recording("uninstalled", func() error {
-			r.standsAt(nil)
-			return r.unrecorded(latest, r.store.Delete(r.history))
-		})
+	case latest.Info.Status == common.StatusUninstalled:
+		forget := plan.Recording("uninstalled", func() error { return r.unrecorded(latest, r.store.Erase()) })
 		return &plan.Plan{Stages: []*plan.Stage{forget}}, r.Title() + " was uninstalled already, and its history is now deleted", nil
 	}
 
 	r.learnSecretsOf(latest)
 	// An object whose kind is out of reach would be left behind unnoticed.
 	if _, err = r.objectsOf(latest); err == nil {
-		err = r.requireKinds(r.earlierObjects(history.History{latest})[0], nil)
+		err = r.requireKinds(r.leftBy(latest))
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot build the objects of revision %d: %w", latest.Version, err)
+		return nil, "", err
 	}
-	uninstall, err := r.planUninstall("uninstall", options)
-	r.keeping(uninstall.Objects, r.among(latest))
+	uninstall, err := r.planUninstall("uninstall", r.KeepHistory, r.Description)
+	uninstall.Cascade, uninstall.NoWait = r.Cascade, r.NoWait
+	r.keeping(uninstall.Objects, r.among(latest), none)
 	for _, step := range uninstall.Objects {
 		// Helm goes by the mark in the manifest.
 		if mark := apply.KeepMark(step.Unstructured); mark != nil {
@@ -85,14 +72,14 @@ func (r *run) planUninstallCommand(options UninstallOptions) (p *plan.Plan, mess
 		}
 	}
 	p = &plan.Plan{Stages: uninstall.Stages(), Guard: plan.Guard{Uninstalls: true}, Release: r, OtherNeeds: r.recordNeeds("update")}
-	if !options.KeepHistory {
+	if !r.KeepHistory {
 		p.OtherNeeds = r.recordNeeds("update", "delete")
 	}
 	verb, message := "uninstalling", r.Title()+" is uninstalled"
-	if options.DryRun {
+	if r.DryRun != "" {
 		verb = "would uninstall"
 	}
-	if options.NoWait {
+	if r.NoWait {
 		message += "; the deletion of its objects was not awaited"
 	}
 	r.session.Notef("%s is %s at revision %d: %s it", r.Title(), latest.Info.Status, latest.Version, verb)
@@ -100,45 +87,35 @@ func (r *run) planUninstallCommand(options UninstallOptions) (p *plan.Plan, mess
 }
 
 // planUninstall collects the parts of an uninstall. The caller says which objects it keeps.
-func (r *run) planUninstall(step string, options UninstallOptions) (u plan.Uninstall, err error) {
-	latest := r.history.Latest()
-	u = plan.Uninstall{Cascade: options.Cascade, NoWait: options.NoWait}
-	_, u.Objects = plan.Upgrading(nil, r.earlierObjects(r.history.Base())...)
-	u.Begin = func() (err error) {
-		before := *latest.Info
-		if r.inFlight, err = r.store.BeginUninstall(r.session.Context(), r.history); errors.Is(err, records.ErrOvertaken) {
-			return errMoved
-		}
-		if err == nil {
-			r.verb, r.beforeUninstall = "Uninstall", &before
-			r.standsAt(latest)
+func (r *run) planUninstall(step string, keepHistory bool, description string) (u plan.Uninstall, err error) {
+	latest := r.latest()
+	_, u.Objects = plan.Upgrading(nil, r.leftByEach(r.store.History.Base())...)
+	u.Begin = func() error {
+		r.verb, r.beforeUninstall = "Uninstall", new(*latest.Info)
+		latest.SetStatus(common.StatusUninstalling, "Deletion in progress")
+		latest.Info.Deleted = time.Now()
+		err := r.store.Begin(r.session.Context(), latest)
+		if r.tooLate = errors.Is(err, records.ErrOvertaken); err == nil {
 			r.beginStep(step)
 		}
 		return r.unrecorded(latest, err)
 	}
 	u.Finish = func() error {
-		if options.KeepHistory {
-			return r.finish(release.StatusUninstalled, cmp.Or(options.Description, "Uninstallation complete"))
+		if !keepHistory {
+			return r.finish(r.store.Erase)
 		}
-		if err := r.Held(); err != nil {
-			return err
-		}
-		if err := r.inFlight.Erase(); err != nil {
-			return r.unrecorded(latest, err)
-		}
-		r.inFlight, r.history = nil, nil
-		r.standsAt(nil)
-		r.endStep(nil)
-		return nil
+		return r.finish(func() error {
+			return r.store.Close(common.StatusUninstalled, cmp.Or(description, "Uninstallation complete"))
+		})
 	}
-	u.Pre, u.Post, err = r.hooksAround(latest, release.HookPreDelete, release.HookPostDelete, options.NoHooks, nil)
+	u.Pre, u.Post, err = r.hooksAround(latest, common.StatusUninstalling)
 	return u, err
 }
 
 // purgeFirst puts the uninstall of a failed release before the stages of its install. Its data stays.
 func (d *deployment) purgeFirst(install plan.Revision) error {
-	uninstall, err := d.planUninstall("purge", UninstallOptions{NoHooks: d.NoHooks})
-	d.keeping(uninstall.Objects, func(*unstructured.Unstructured) bool { return false })
+	uninstall, err := d.planUninstall("purge", false, "")
+	d.keeping(uninstall.Objects, none, none)
 	d.purged = uninstall.Objects
 	for _, hook := range slices.Concat(uninstall.Pre, uninstall.Post, install.Pre, install.Post) {
 		for _, object := range hook.Objects {
@@ -158,7 +135,7 @@ func (d *deployment) refuseToPurgeData() error {
 	if len(d.purged)+len(d.hookData) == 0 {
 		return nil
 	}
-	inLatest := d.among(d.history.Latest())
+	inLatest := d.among(d.latest())
 	for _, step := range plan.Filter(d.purged, present) {
 		if apply.OwnsClaims(step.Live) && inLatest(step.Live) {
 			return progress.Errorf(progress.Invalid, "--purge-failed would delete the claims of %s, whose persistentVolumeClaimRetentionPolicy says so; upgrade without it",
@@ -175,8 +152,7 @@ func (d *deployment) refuseToPurgeData() error {
 
 // noteRemains names what came with a release, but is not among its own objects.
 func (r *run) noteRemains(latest *history.Revision) {
-	own, _ := r.objectsOf(latest)
-	for _, set := range own {
+	for _, set := range r.leftBy(latest) {
 		prefixes := apply.ClaimPrefixes(set.Unstructured)
 		if len(prefixes) == 0 || apply.OwnsClaims(set.Unstructured) {
 			continue

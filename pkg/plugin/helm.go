@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 )
@@ -55,7 +55,7 @@ func newHelmfileBinaryCommand(a *app) *cobra.Command {
 
 func newHelmCheckCommand(a *app) *cobra.Command {
 	var flags helmFlags
-	var options release.CheckOptions
+	options := &flags.options
 	cmd := &cobra.Command{
 		Use:   "check (RELEASE... | --all)",
 		Short: "Judge the workloads of a release's latest revision",
@@ -69,17 +69,7 @@ It changes nothing. A pending revision is watched, but is no success until Helm 
   helm rollout-watch check --all --strict`,
 		Args: func(cmd *cobra.Command, args []string) error { return wantReleases(cmd, args, options.All) },
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var name string
-			if len(args) == 1 {
-				name = args[0]
-			} else {
-				options.Names = args
-			}
-			return a.runOnRelease(cmd, &flags, "helm check", name, func(ctx context.Context, common release.Options) error {
-				options.Options = common
-				_, err := release.Check(ctx, options)
-				return err
-			})
+			return a.runOnRelease(cmd, &flags, "helm check", args, release.Check)
 		},
 	}
 	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
@@ -116,7 +106,7 @@ func wantReleases(cmd *cobra.Command, args []string, all bool) error {
 }
 
 // addHelmWriteFlags adds the flags that an upgrade and a rollback share.
-func addHelmWriteFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
+func addHelmWriteFlags(flags *pflag.FlagSet, o *release.Options) {
 	flags.BoolVar(&o.NoHooks, "no-hooks", false, "Run no hooks.")
 	flags.BoolVar(&o.Force, "force", false, "Replace objects instead of patching them.")
 	flags.BoolVar(&o.Force, "force-replace", false, "The same as --force.")
@@ -126,10 +116,10 @@ func addHelmWriteFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.BoolVar(&o.ForceConflicts, "force-conflicts", false, "When applying server-side, take over the fields that others manage.")
 }
 
-func addHelmDryRunFlag(flags *pflag.FlagSet, target *release.DryRun, usage string) {
-	modes := []option[release.DryRun]{{"none", ""}, {"client", release.DryRunClient}, {"server", release.DryRunServer}, {"true", release.DryRunClient}, {"false", ""}}
+func addHelmDryRunFlag(flags *pflag.FlagSet, target *apply.DryRun, usage string) {
+	modes := []option[apply.DryRun]{{"none", ""}, {"client", apply.ClientDryRun}, {"server", apply.ServerDryRun}, {"true", apply.ClientDryRun}, {"false", ""}}
 	flags.Var(choice(target, modes), "dry-run", usage)
-	flags.Lookup("dry-run").NoOptDefVal = string(release.DryRunClient)
+	flags.Lookup("dry-run").NoOptDefVal = string(apply.ClientDryRun)
 }
 
 func addWaitFlag(flags *pflag.FlagSet, noWait *bool, what string) {

@@ -18,6 +18,8 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gate"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/records"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/tolerance"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -30,6 +32,7 @@ const helmDefaultBurst = 100
 // helmFlags are the flags of every Helm command. Under Helm, its global flags arrive as environment variables.
 type helmFlags struct {
 	runFlags
+	options    release.Options
 	settings   *cli.EnvSettings
 	connection connectionFlags
 }
@@ -37,6 +40,7 @@ type helmFlags struct {
 func (f *helmFlags) addTo(cmd *cobra.Command) {
 	f.runFlags.addTo(cmd)
 	f.settings = cli.New()
+	f.options.StuckAfter = history.DefaultStuckAfter
 	f.connection = connectionFlags{config: f.settings.RESTClientGetter().(*genericclioptions.ConfigFlags), contextFlag: "kube-context"}
 	f.connection.config.ClusterName = new("")
 	addFlagGroup(cmd, groupConnection, func(flags *pflag.FlagSet) {
@@ -67,8 +71,10 @@ func (f *helmFlags) limiter() flowcontrol.RateLimiter {
 	return flowcontrol.NewTokenBucketRateLimiter(cmp.Or(qps, rest.DefaultQPS), burst)
 }
 
+type helmCommand func(context.Context, release.Options) (*progress.Result, error)
+
 // runOnRelease is run for the Helm commands.
-func (a *app) runOnRelease(cmd *cobra.Command, flags *helmFlags, action, name string, do func(context.Context, release.Options) error) error {
+func (a *app) runOnRelease(cmd *cobra.Command, flags *helmFlags, action string, names []string, do helmCommand) error {
 	a.output.describe(progress.Run{Action: action})
 	if flags.output.Format == "table" { // Helm's name for its default
 		flags.output.Format = ""
@@ -83,18 +89,23 @@ func (a *app) runOnRelease(cmd *cobra.Command, flags *helmFlags, action, name st
 		}
 		ctx, stop := whileAttended(ctx)
 		defer stop()
-		return do(ctx, release.Options{
-			Name: name, Config: c.config, Limiter: flags.limiter(), CaptureLog: captureLog, HelmProgram: parentHelm(),
-			Driver: os.Getenv("HELM_DRIVER"), SQLConnection: os.Getenv("HELM_DRIVER_SQL_CONNECTION_STRING"),
-			Watch: session.Config{
-				Run:         progress.Run{Action: action, Context: c.context, Namespace: c.namespace},
-				Settings:    tolerance.Settings(options.Tolerance),
-				HealthRules: options.HealthRules,
-				Skip:        options.Skip,
-				Gates:       gate.Options(options.Gates),
-				Tail:        options.Tail, Logs: options.Logs, Record: options.Record, OnEvent: options.OnEvent,
-			},
-		})
+		o := flags.options
+		o.Names, o.Config, o.Limiter, o.Source.Settings = names, c.config, flags.limiter(), flags.settings
+		o.CaptureLog, o.HelmProgram = captureLog, parentHelm()
+		o.Storage = records.Backend{Driver: os.Getenv("HELM_DRIVER"), SQLConnection: os.Getenv("HELM_DRIVER_SQL_CONNECTION_STRING")}
+		if historyMax := cmd.Flags().Lookup("history-max"); historyMax != nil && !historyMax.Changed {
+			o.HistoryMax = flags.settings.MaxHistory
+		}
+		o.Watch = session.Config{
+			Run:         progress.Run{Action: action, Context: c.context, Namespace: c.namespace},
+			Settings:    tolerance.Settings(options.Tolerance),
+			HealthRules: options.HealthRules,
+			Skip:        options.Skip,
+			Gates:       gate.Options(options.Gates),
+			Tail:        options.Tail, Logs: options.Logs, Record: options.Record, OnEvent: options.OnEvent,
+		}
+		_, err = do(ctx, o)
+		return err
 	})
 }
 

@@ -1,19 +1,19 @@
 package plugin
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
 )
 
 func newHelmRollbackCommand(a *app) *cobra.Command {
 	var flags helmFlags
-	var options release.RollbackOptions
+	options := &flags.options
 	cmd := &cobra.Command{
 		Use:   "rollback RELEASE [REVISION]",
 		Short: "Roll a release back, and watch it roll out",
@@ -38,21 +38,14 @@ objects that hold data.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.runOnRelease(cmd, &flags, "helm rollback", args[0], func(ctx context.Context, common release.Options) error {
-				options.Options = common
-				if !cmd.Flags().Changed("history-max") {
-					options.HistoryMax = flags.settings.MaxHistory
-				}
-				_, err := release.Rollback(ctx, options)
-				return err
-			})
+			return a.runOnRelease(cmd, &flags, "helm rollback", args[:1], release.Rollback)
 		},
 	}
 	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
 		addHelmDryRunFlag(flags, &options.DryRun, "Show what would change, and change nothing. `MODE` is none, client or server.")
 		flags.BoolVar(&options.ToLastGood, "to-last-good", false, "Go back to the revision that still has ready pods, however many have failed since.")
 		addWaitFlag(flags, &options.NoWait, "the rollout")
-		addHelmWriteFlags(flags, &options.UpgradeOptions)
+		addHelmWriteFlags(flags, options)
 		flags.BoolVar(&options.CleanupOnFail, "cleanup-on-fail", false, "If the rollback fails, delete the objects that it created.")
 		flags.BoolVar(&options.HooksBeforeWait, "hooks-before-wait", false, "Run the post hooks before the rollout is awaited, for a chart whose pods need them to start.")
 		flags.BoolVar(&options.Restart, "recreate-pods", false, "Also restart the workloads whose pod template does not change.")
@@ -67,7 +60,9 @@ objects that hold data.`,
 
 func newHelmUninstallCommand(a *app) *cobra.Command {
 	var flags helmFlags
-	options := release.UninstallOptions{Cascade: metav1.DeletePropagationBackground}
+	var dryRun bool
+	options := &flags.options
+	options.Cascade = metav1.DeletePropagationBackground
 	cmd := &cobra.Command{
 		Use:   "uninstall RELEASE",
 		Short: "Uninstall a release, wait until its pods are gone, and say what is kept",
@@ -83,11 +78,10 @@ func newHelmUninstallCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.runOnRelease(cmd, &flags, "helm uninstall", args[0], func(ctx context.Context, common release.Options) error {
-				options.Options = common
-				_, err := release.Uninstall(ctx, options)
-				return err
-			})
+			if dryRun {
+				options.DryRun = apply.ClientDryRun
+			}
+			return a.runOnRelease(cmd, &flags, "helm uninstall", args, release.Uninstall)
 		},
 	}
 	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
@@ -96,7 +90,7 @@ func newHelmUninstallCommand(a *app) *cobra.Command {
 		}
 		flags.Var(choice(&options.Cascade, cascades), "cascade", "How dependents are deleted. `MODE` is background, foreground, or orphan, which leaves the pods.")
 		flags.StringVar(&options.Description, "description", "", "The `TEXT` that helm history shows, with --keep-history.")
-		flags.BoolVar(&options.DryRun, "dry-run", false, "Show what would be deleted and kept, and change nothing.")
+		flags.BoolVar(&dryRun, "dry-run", false, "Show what would be deleted and kept, and change nothing.")
 		flags.BoolVar(&options.IgnoreNotFound, "ignore-not-found", false, "Succeed if there is no such release.")
 		flags.BoolVar(&options.KeepHistory, "keep-history", false, "Keep the release's records, so that it can be rolled back.")
 		flags.BoolVar(&options.NoHooks, "no-hooks", false, "Run no hooks.")

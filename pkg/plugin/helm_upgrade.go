@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"path/filepath"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/source"
-	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 func newHelmUpgradeCommand(a *app) *cobra.Command {
@@ -38,9 +36,9 @@ release that failed or is stuck. One --timeout covers that wait, the hooks, the 
 }
 
 // asUpgrade gives a command the arguments and flags of an upgrade, and has it call do with them.
-func (a *app) asUpgrade(cmd *cobra.Command, action string, do func(context.Context, release.UpgradeOptions) (*progress.Result, error)) {
+func (a *app) asUpgrade(cmd *cobra.Command, action string, do helmCommand) {
 	var flags helmFlags
-	var options release.UpgradeOptions
+	options := &flags.options
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 2 {
 			return invalidf("give a release and a chart, but there are %d arguments; see %s --help", len(args), typedPath(cmd))
@@ -48,28 +46,20 @@ func (a *app) asUpgrade(cmd *cobra.Command, action string, do func(context.Conte
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.runOnRelease(cmd, &flags, action, args[0], func(ctx context.Context, common release.Options) error {
-			options.Options = common
-			options.Settings = flags.settings
-			options.Source.Chart = args[1]
-			options.Source.Keyring = cmp.Or(options.Source.Keyring, defaultKeyring())
-			if !cmd.Flags().Changed("history-max") {
-				options.HistoryMax = flags.settings.MaxHistory
-			}
-			_, err := do(ctx, options)
-			return err
-		})
+		options.Source.Chart = args[1]
+		options.Source.Keyring = cmp.Or(options.Source.Keyring, defaultKeyring())
+		return a.runOnRelease(cmd, &flags, action, args[:1], do)
 	}
-	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) { addReleaseFlags(flags, &options) })
-	addFlagGroup(cmd, "Values", func(flags *pflag.FlagSet) { addValuesFlags(flags, &options) })
+	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) { addReleaseFlags(flags, options) })
+	addFlagGroup(cmd, "Values", func(flags *pflag.FlagSet) { addValuesFlags(flags, options) })
 	addFlagGroup(cmd, "Chart", func(flags *pflag.FlagSet) { addChartFlags(flags, &options.Source) })
-	addFlagGroup(cmd, "Rendering and writing", func(flags *pflag.FlagSet) { addRenderFlags(flags, &options) })
+	addFlagGroup(cmd, "Rendering and writing", func(flags *pflag.FlagSet) { addRenderFlags(flags, options) })
 	addCanaryFlag(cmd, groupRelease, &options.Canary)
 	addStrictPreflight(cmd, groupRelease, &options.StrictPreflight, &options.CheckImages)
 	flags.addTo(cmd)
 }
 
-func addReleaseFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
+func addReleaseFlags(flags *pflag.FlagSet, o *release.Options) {
 	flags.BoolVarP(&o.Install, "install", "i", false, "Install the release if it does not exist.")
 	flags.BoolVar(&o.AlwaysUpgrade, "always-upgrade", false, "Make a new revision even if nothing would change.")
 	addRestartFlag(flags, &o.Restart, &o.RestartChangedConfig)
@@ -92,7 +82,7 @@ func addReleaseFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.StringToStringVarP(&o.Labels, "labels", "l", nil, "Labels of the release's record, as `KEY=VALUE` pairs. The value null removes one.")
 }
 
-func addValuesFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
+func addValuesFlags(flags *pflag.FlagSet, o *release.Options) {
 	values := &o.Source.Values
 	flags.StringSliceVarP(&values.ValueFiles, "values", "f", nil, "Read values from a `FILE`, a URL, or - for stdin. May be repeated, as may the --set flags.")
 	flags.StringArrayVar(&values.Values, "set", nil, "Set values, as `KEY=VALUE` pairs.")
@@ -100,9 +90,9 @@ func addValuesFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.StringArrayVar(&values.FileValues, "set-file", nil, "Set values to the content of files, as `KEY=FILE` pairs.")
 	flags.StringArrayVar(&values.JSONValues, "set-json", nil, "Set values, as `KEY=JSON` pairs or as a JSON object.")
 	flags.StringArrayVar(&values.LiteralValues, "set-literal", nil, "Set one value, commas and all, as `KEY=TEXT`.")
-	flags.BoolVar(&o.ReuseValues, "reuse-values", false, "Start from the release's values, the old chart's defaults included.")
-	flags.BoolVar(&o.ResetValues, "reset-values", false, "Forget the release's values.")
-	flags.BoolVar(&o.ResetThenReuseValues, "reset-then-reuse-values", false, "Start from the release's values, over the new chart's defaults.")
+	flags.BoolVar(&o.Source.ReuseValues, "reuse-values", false, "Start from the release's values, the old chart's defaults included.")
+	flags.BoolVar(&o.Source.ResetValues, "reset-values", false, "Forget the release's values.")
+	flags.BoolVar(&o.Source.ResetThenReuseValues, "reset-then-reuse-values", false, "Start from the release's values, over the new chart's defaults.")
 }
 
 func addChartFlags(flags *pflag.FlagSet, o *source.Options) {
@@ -122,7 +112,7 @@ func addChartFlags(flags *pflag.FlagSet, o *source.Options) {
 	flags.StringVar(&o.Keyring, "keyring", "", "The `FILE` of public keys for --verify. Without it: GnuPG's pubring.gpg.")
 }
 
-func addRenderFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
+func addRenderFlags(flags *pflag.FlagSet, o *release.Options) {
 	addHelmDryRunFlag(flags, &o.DryRun, "Show the decision and the manifest, without Secrets, and change nothing. `MODE` is none, client, or server, which allows lookups.")
 	flags.BoolVar(&o.CreateNamespace, "create-namespace", false, "Create the namespace for an install, if it is missing.")
 	flags.BoolVar(&o.SkipCRDs, "skip-crds", false, "Do not install the chart's crds folder.")
@@ -131,9 +121,9 @@ func addRenderFlags(flags *pflag.FlagSet, o *release.UpgradeOptions) {
 	flags.BoolVar(&o.TakeOwnership, "take-ownership", false, "Adopt objects that exist but do not belong to the release.")
 	flags.StringVar(&o.Source.PostRenderer, "post-renderer", "", "Pass the manifest through a `PROGRAM`, or through a plugin of Helm 4.")
 	flags.StringArrayVar(&o.Source.PostRendererArgs, "post-renderer-args", nil, "One `ARGUMENT` of the post-renderer. May be repeated.")
-	flags.BoolVar(&o.SkipSchemaValidation, "skip-schema-validation", false, "Do not check the values against the chart's schema.")
-	flags.BoolVar(&o.EnableDNS, "enable-dns", false, "Let templates look up host names.")
-	flags.BoolVar(&o.SubNotes, "render-subchart-notes", false, "Print the notes of subcharts too.")
+	flags.BoolVar(&o.Source.SkipSchemaValidation, "skip-schema-validation", false, "Do not check the values against the chart's schema.")
+	flags.BoolVar(&o.Source.EnableDNS, "enable-dns", false, "Let templates look up host names.")
+	flags.BoolVar(&o.Source.SubNotes, "render-subchart-notes", false, "Print the notes of subcharts too.")
 	flags.BoolVar(&o.HideNotes, "hide-notes", false, "Do not print the chart's notes.")
 
 	// Helm's command lines have these, and they ask for what is done anyway.

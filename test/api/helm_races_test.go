@@ -142,8 +142,8 @@ func TestAPanicLeavesNoReleasePending(t *testing.T) {
 		t.Run(string(at), func(t *testing.T) {
 			h := lab.NewHelmLab(t, "helm3")
 			h.Chart(lab.Deployment("web"))
-			options := ours.UpgradeOptions{Policy: history.Policy{Install: true, StuckAfter: time.Hour}, Settings: cli.New(), Atomic: true}
-			options.Name, options.Config, options.Source.Chart = "app", h.RESTConfig(), h.Dir+"/chart"
+			options := ours.Options{Names: []string{"app"}, Policy: history.Policy{Install: true, StuckAfter: time.Hour}, Atomic: true}
+			options.Config, options.Source.Settings, options.Source.Chart = h.RESTConfig(), cli.New(), h.Dir+"/chart"
 			options.Watch.Run.Namespace = h.Name
 			var emitted *progress.Result
 			options.Watch.OnEvent = func(event progress.Event) {

@@ -105,7 +105,7 @@ func TestHelmWaitsForAWebhook(t *testing.T) {
 			return h.Command("kubectl", "create", "deployment", "probe", "--image=none", "--dry-run=server").Run().Code != 0
 		})
 		h.Chart(lab.Deployment("web", lab.Idle()))
-		install := h.UpgradeCommand().Start().WaitFor(`waiting for the admission webhook "down.example.com"`)
+		install := h.UpgradeCommand().Start().WaitFor(`Waiting for an admission webhook .*"down.example.com"`)
 		remove()
 		install.Wait().WantExit(0).WantNoOutput("(?i)lost")
 	})

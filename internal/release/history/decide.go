@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -21,7 +21,7 @@ const silenceLimit = 2 * time.Minute
 // State is a release as the decision sees it.
 type State struct {
 	// Status is that of the latest Revision, or empty if there is no such release.
-	Status   release.Status
+	Status   common.Status
 	Revision int
 	// EverDeployed is false only if the history shows that no revision ever was.
 	EverDeployed bool
@@ -31,6 +31,19 @@ type State struct {
 	Silence *time.Duration
 	// Same says that the chart, its values and the live objects all match the latest revision.
 	Same bool
+}
+
+// State describes the latest revision at a time on the API server's clock.
+func (h History) State(now time.Time) State {
+	latest := h.Latest()
+	if latest == nil {
+		return State{}
+	}
+	state := State{Status: latest.Info.Status, Revision: latest.Version, EverDeployed: h.EverDeployed(), Age: now.Sub(latest.Since)}
+	if !latest.Heartbeat.IsZero() {
+		state.Silence = new(now.Sub(latest.Heartbeat))
+	}
+	return state
 }
 
 // Purge says which failed releases may be uninstalled.
@@ -58,19 +71,6 @@ type Policy struct {
 	StuckAfter    time.Duration
 	Purge         Purge
 	Protected     Protection
-}
-
-// Validate names the first flag that is wrong.
-func (p Policy) Validate() error {
-	switch {
-	case p.StuckAfter <= 0:
-		return fmt.Errorf("--stuck-after must be positive, but is %s", p.StuckAfter)
-	case p.Purge != "" && p.Purge != PurgeNeverDeployed && p.Purge != PurgeAlways:
-		return fmt.Errorf("--purge-failed must be %s or %s, but is %q", PurgeNeverDeployed, PurgeAlways, p.Purge)
-	case p.Protected != "" && p.Protected != Halt && p.Protected != Continue:
-		return fmt.Errorf("--protected must be %s or %s, but is %q", Halt, Continue, p.Protected)
-	}
-	return nil
 }
 
 // Action is what to do with a release.
@@ -120,11 +120,11 @@ func Decide(s State, p Policy) Decision {
 	switch {
 	case s.Status == "":
 		return decideAbsent("does not exist", p)
-	case s.Status == release.StatusUninstalled:
+	case s.Status == common.StatusUninstalled:
 		return decideAbsent("was uninstalled", p)
-	case s.Status == release.StatusDeployed:
+	case s.Status == common.StatusDeployed:
 		return decideDeployed(s, p)
-	case !s.Status.IsPending() && s.Status != release.StatusUninstalling:
+	case !InFlight(s.Status):
 		return decideBroken(fmt.Sprintf("is %s at revision %d", s.Status, s.Revision), s, p)
 	}
 	if symptom := Stuck(s, p.StuckAfter); symptom != "" {

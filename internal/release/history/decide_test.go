@@ -5,19 +5,19 @@ import (
 	"testing"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
 )
 
 func TestDecide(t *testing.T) {
 	var (
-		deployed  = State{Status: release.StatusDeployed, EverDeployed: true}
-		same      = State{Status: release.StatusDeployed, EverDeployed: true, Same: true}
-		failed    = State{Status: release.StatusFailed, EverDeployed: true}
-		stillborn = State{Status: release.StatusFailed}
-		stuck     = State{Status: release.StatusPendingInstall, Age: 61 * time.Minute}
+		deployed  = State{Status: common.StatusDeployed, EverDeployed: true}
+		same      = State{Status: common.StatusDeployed, EverDeployed: true, Same: true}
+		failed    = State{Status: common.StatusFailed, EverDeployed: true}
+		stillborn = State{Status: common.StatusFailed}
+		stuck     = State{Status: common.StatusPendingInstall, Age: 61 * time.Minute}
 	)
 	ours := func(age, silence time.Duration) State {
-		return State{Status: release.StatusPendingUpgrade, Age: age, Silence: &silence}
+		return State{Status: common.StatusPendingUpgrade, Age: age, Silence: &silence}
 	}
 	for name, test := range map[string]struct {
 		state  State
@@ -28,23 +28,23 @@ func TestDecide(t *testing.T) {
 	}{
 		"absent":                    {State{}, Policy{Install: true}, Install, false, "does not exist"},
 		"absent, no --install":      {State{}, Policy{}, Refuse, false, "add --install"},
-		"uninstalled":               {State{Status: release.StatusUninstalled}, Policy{Install: true}, Install, false, "was uninstalled"},
-		"uninstalled, no --install": {State{Status: release.StatusUninstalled}, Policy{}, Refuse, false, "add --install"},
+		"uninstalled":               {State{Status: common.StatusUninstalled}, Policy{Install: true}, Install, false, "was uninstalled"},
+		"uninstalled, no --install": {State{Status: common.StatusUninstalled}, Policy{}, Refuse, false, "add --install"},
 		"same":                      {same, Policy{}, Check, false, "no new revision"},
 		"same, always":              {same, Policy{AlwaysUpgrade: true}, Upgrade, false, "--always-upgrade"},
 		"different":                 {deployed, Policy{}, Upgrade, false, "differs"},
 		"deployed is never purged":  {deployed, Policy{Purge: PurgeAlways}, Upgrade, false, "differs"},
 		"deployed is not protected": {deployed, Policy{Protected: Halt}, Upgrade, false, "differs"},
-		"pending":                   {State{Status: release.StatusPendingRollback, Age: 59 * time.Minute}, Policy{}, Wait, false, "pending-rollback"},
-		"pending is never purged":   {State{Status: release.StatusPendingInstall}, Policy{Purge: PurgeAlways, Protected: Halt}, Wait, false, "waiting"},
-		"uninstalling":              {State{Status: release.StatusUninstalling}, Policy{}, Wait, false, "uninstalling"},
+		"pending":                   {State{Status: common.StatusPendingRollback, Age: 59 * time.Minute}, Policy{}, Wait, false, "pending-rollback"},
+		"pending is never purged":   {State{Status: common.StatusPendingInstall}, Policy{Purge: PurgeAlways, Protected: Halt}, Wait, false, "waiting"},
+		"uninstalling":              {State{Status: common.StatusUninstalling}, Policy{}, Wait, false, "uninstalling"},
 		"stuck":                     {stuck, Policy{}, Upgrade, true, "pending-install for 1h1m"},
-		"stuck uninstalling":        {State{Status: release.StatusUninstalling, Age: 2 * time.Hour}, Policy{}, Upgrade, true, "stuck"},
+		"stuck uninstalling":        {State{Status: common.StatusUninstalling, Age: 2 * time.Hour}, Policy{}, Upgrade, true, "stuck"},
 		"ours, beating":             {ours(3*time.Hour, 20*time.Second), Policy{}, Wait, false, "waiting"},
 		"ours, silent":              {ours(3*time.Minute, 121*time.Second), Policy{}, Upgrade, true, "silent for 2m1s"},
 		"ours, short --stuck-after": {ours(time.Minute, 40*time.Second), Policy{StuckAfter: 30 * time.Second}, Upgrade, true, "silent"},
 		"failed":                    {failed, Policy{}, Upgrade, false, "upgrading over it"},
-		"left superseded":           {State{Status: release.StatusSuperseded}, Policy{}, Upgrade, false, "upgrading over it"},
+		"left superseded":           {State{Status: common.StatusSuperseded}, Policy{}, Upgrade, false, "upgrading over it"},
 		"never purged unasked":      {stillborn, Policy{Install: true}, Upgrade, false, "upgrading over it"},
 		"purge":                     {stillborn, Policy{Purge: PurgeNeverDeployed}, Reinstall, false, "never deployed"},
 		"purge stuck":               {stuck, Policy{Purge: PurgeNeverDeployed}, Reinstall, true, "never deployed"},

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,13 +15,11 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
 )
 
-// A Revision is one of a release's records, with what Helm 3's type leaves out.
+// A Revision is one of a release's records, with what Helm's type leaves out.
 type Revision struct {
 	*release.Release
 	// ServerSide says how it was applied, and Helm4 that Helm 4 rendered it, or that we did in its place.
 	ServerSide, Helm4 bool
-	// RollbackOf is the revision that Helm 4 restored with it, or 0.
-	RollbackOf int
 	// Since is when its operation began, on the API server's clock where the storage has one.
 	Since time.Time
 	// Heartbeat is zero unless one of our runs holds it in flight.
@@ -31,7 +30,7 @@ type Revision struct {
 
 // Stored tells one record from another with the same number. Only Status is set for a storage outside the cluster.
 type Stored struct {
-	Status          release.Status
+	Status          common.Status
 	UID             types.UID
 	ResourceVersion string
 	Created         time.Time
@@ -46,8 +45,8 @@ func SameRecord(a, b *Revision) bool {
 }
 
 // InFlight reports whether a revision with this status locks the release.
-func InFlight(status release.Status) bool {
-	return status.IsPending() || status == release.StatusUninstalling
+func InFlight(status common.Status) bool {
+	return status.IsPending() || status == common.StatusUninstalling
 }
 
 // History is the revisions of a release, oldest first.
@@ -61,10 +60,16 @@ func (h History) Latest() *Revision {
 	return h[len(h)-1]
 }
 
+// Earlier is the history without its latest revision.
+func (h History) Earlier() History { return h[:max(len(h)-1, 0)] }
+
 // Deployed is the newest revision that is recorded as deployed, or nil.
-func (h History) Deployed() *Revision {
+func (h History) Deployed() *Revision { return h.newest(common.StatusDeployed) }
+
+// newest goes back no further than the last uninstall.
+func (h History) newest(status common.Status) *Revision {
 	for _, r := range slices.Backward(h.Installed()) {
-		if r.Info.Status == release.StatusDeployed {
+		if r.Info.Status == status {
 			return r
 		}
 	}
@@ -79,35 +84,19 @@ func (h History) Current() *Revision { return cmp.Or(h.Deployed(), h.Latest()) }
 func (h History) EverDeployed() bool {
 	pruned := len(h) > 0 && h.Latest().Version > len(h)
 	return pruned || slices.ContainsFunc(h, func(r *Revision) bool {
-		finished := !r.Info.Status.IsPending() && r.Info.Status != release.StatusFailed
+		finished := !r.Info.Status.IsPending() && r.Info.Status != common.StatusFailed
 		return finished || !r.Info.Deleted.IsZero()
 	})
 }
 
 // LastGood is the revision to roll back to, or nil. A failed rollback marks even a failed revision as superseded,
 // so those count only when none is deployed. Nothing from before an uninstall counts.
-func (h History) LastGood() *Revision {
-	var superseded *Revision
-	for _, r := range slices.Backward(h.Installed()) {
-		if r.Info.Status == release.StatusDeployed {
-			return r
-		}
-		if r.Info.Status == release.StatusSuperseded && superseded == nil {
-			superseded = r
-		}
-	}
-	return superseded
-}
+func (h History) LastGood() *Revision { return cmp.Or(h.Deployed(), h.newest(common.StatusSuperseded)) }
 
 // Unfinished lists the revisions after the deployed one. Each may have left objects and fields behind.
 func (h History) Unfinished() History {
 	installed := h.Installed()
-	for i, r := range slices.Backward(installed) {
-		if r.Info.Status == release.StatusDeployed {
-			return installed[i+1:]
-		}
-	}
-	return installed
+	return installed[slices.Index(installed, h.Deployed())+1:]
 }
 
 // Base is what a new revision is written over: the last good revision, and all that failed since.
@@ -122,19 +111,17 @@ func (h History) Base() History {
 // Installed is the history since the last complete uninstall.
 func (h History) Installed() History {
 	for i, r := range slices.Backward(h) {
-		reinstalled := r.Info.Status == release.StatusSuperseded && !r.Info.Deleted.IsZero()
-		if r.Info.Status == release.StatusUninstalled || reinstalled {
+		reinstalled := r.Info.Status == common.StatusSuperseded && !r.Info.Deleted.IsZero()
+		if r.Info.Status == common.StatusUninstalled || reinstalled {
 			return h[i+1:]
 		}
 	}
 	return h
 }
 
-// Hooks lists a revision's hooks for any of the events.
-func Hooks(revision *Revision, events ...release.HookEvent) []*release.Hook {
-	return slices.DeleteFunc(slices.Clone(revision.Hooks), func(hook *release.Hook) bool {
-		return !slices.ContainsFunc(hook.Events, func(event release.HookEvent) bool { return slices.Contains(events, event) })
-	})
+// HooksFor lists a revision's hooks for an event.
+func (r *Revision) HooksFor(event release.HookEvent) []*release.Hook {
+	return slices.DeleteFunc(slices.Clone(r.Hooks), func(hook *release.Hook) bool { return !slices.Contains(hook.Events, event) })
 }
 
 // PhaseOf is how a hook's last run for this very revision stands, or "". A rollback copies the runs of the revision
@@ -153,14 +140,14 @@ func (h History) PhaseOf(revision *Revision, hook *release.Hook) release.HookPha
 
 // TestsPassed reports whether every test succeeded when it was last run on this revision.
 func (h History) TestsPassed(revision *Revision) bool {
-	return !slices.ContainsFunc(Hooks(revision, release.HookTest), func(test *release.Hook) bool {
+	return !slices.ContainsFunc(revision.HooksFor(release.HookTest), func(test *release.Hook) bool {
 		return h.PhaseOf(revision, test) != release.HookPhaseSucceeded
 	})
 }
 
 // TestsFailed reports whether a test was started on this revision, and has not succeeded.
 func (h History) TestsFailed(revision *Revision) bool {
-	return slices.ContainsFunc(Hooks(revision, release.HookTest), func(test *release.Hook) bool {
+	return slices.ContainsFunc(revision.HooksFor(release.HookTest), func(test *release.Hook) bool {
 		phase := h.PhaseOf(revision, test)
 		return phase != "" && phase != release.HookPhaseSucceeded
 	})

@@ -4,18 +4,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"helm.sh/helm/v3/pkg/release"
-	helmtime "helm.sh/helm/v3/pkg/time"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
 )
 
 // historyOf takes statuses. A "!" marks a revision that an uninstall has touched.
 func historyOf(statuses string) (history History) {
 	for i, word := range strings.Fields(statuses) {
 		status, deleted := strings.CutSuffix(word, "!")
-		info := &release.Info{Status: release.Status(status)}
+		info := &release.Info{Status: common.Status(status)}
 		if deleted {
-			info.Deleted = helmtime.Unix(1, 0)
+			info.Deleted = time.Unix(1, 0)
 		}
 		history = append(history, &Revision{Release: &release.Release{Version: i + 1, Info: info}})
 	}
@@ -64,8 +65,8 @@ func TestHistory(t *testing.T) {
 
 func TestARollbackHasNotPassedTheTestsThatItCopied(t *testing.T) {
 	revision := func(version int, deployed, tested int64) *Revision {
-		run := release.HookExecution{StartedAt: helmtime.Unix(tested, 0), Phase: release.HookPhaseSucceeded}
-		return &Revision{Release: &release.Release{Version: version, Info: &release.Info{LastDeployed: helmtime.Unix(deployed, 0)},
+		run := release.HookExecution{StartedAt: time.Unix(tested, 0), Phase: release.HookPhaseSucceeded}
+		return &Revision{Release: &release.Release{Version: version, Info: &release.Info{LastDeployed: time.Unix(deployed, 0)},
 			Hooks: []*release.Hook{{Events: []release.HookEvent{release.HookTest}, LastRun: run}}}}
 	}
 	for name, test := range map[string]struct {

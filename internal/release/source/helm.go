@@ -3,8 +3,12 @@ package source
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
+	"path"
 	"regexp"
+	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -14,7 +18,8 @@ import (
 // Helm is the Helm whose manifest a chart must give. The zero value says that no Helm runs us.
 type Helm struct {
 	// Major is 3 or 4.
-	Major uint
+	Major   uint
+	version *version.Version
 	// build holds the fields of .Capabilities.HelmVersion.
 	build map[string]string
 }
@@ -32,18 +37,36 @@ func Identify(ctx context.Context, program string) (Helm, error) {
 	for _, match := range buildField.FindAllStringSubmatch(string(output), -1) {
 		helm.build[match[1]] = match[2]
 	}
-	parsed, err := version.ParseGeneric(helm.build["Version"])
-	if err != nil {
+	if helm.version, err = version.ParseGeneric(helm.build["Version"]); err != nil {
 		return Helm{}, fmt.Errorf("%s version: %w", program, err)
 	}
-	helm.Major = parsed.Major()
+	helm.Major = helm.version.Major()
 	return helm, nil
 }
 
-// olderThan is false if the version is not known.
-func (h Helm) olderThan(other string) bool {
-	parsed, err := version.ParseGeneric(h.build["Version"])
-	return err == nil && parsed.LessThan(version.MustParseGeneric(other))
+// document is one YAML document of a rendered file.
+type document struct{ file, text string }
+
+// Before 4.2.4, Helm took the white space before a separator for a part of it.
+var (
+	greedySeparator = regexp.MustCompile(`(?:^|\s*\n)---\s*`)
+	separator       = regexp.MustCompile(`(?m)^---[ \t]*`)
+)
+
+// split lists the documents of the files in order, with the white space that this Helm 4 leaves them.
+func (h Helm) split(files map[string]string) (documents []document) {
+	between := separator
+	if h.version != nil && h.version.LessThan(version.MustParseGeneric("4.2.4")) {
+		between = greedySeparator
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		for _, text := range between.Split(strings.TrimLeft(files[name], " \t\r\n"), -1) {
+			if strings.TrimSpace(text) != "" && !strings.HasPrefix(path.Base(name), "_") {
+				documents = append(documents, document{name, text})
+			}
+		}
+	}
+	return documents
 }
 
 // capabilities3 adds to what is known of the cluster the version that Helm 3's templates see.

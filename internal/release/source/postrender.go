@@ -2,7 +2,7 @@ package source
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -18,61 +18,56 @@ import (
 // fileAnnotation is how Helm 4 tells a post-renderer, and learns from it, which file a document is from.
 const fileAnnotation = "postrenderer.helm.sh/postrender-filename"
 
-// postRenderer is a program or a plugin of Helm 4's that cannot hold the run beyond its end, nor betray the Secrets
-// that it is given.
-type postRenderer struct {
-	redactor *redact.Redactor
-	ctx      context.Context
-	program  postrender.PostRenderer
-	isPlugin bool
+// findPostRenderer prefers a plugin under Helm 4, and otherwise a program. Helm 3 has no such plugins.
+func (s *Source) findPostRenderer() error {
+	if s.PostRenderer == "" {
+		return nil
+	}
+	program, notAProgram := postrender.NewExec(s.PostRenderer, s.PostRendererArgs...)
+	s.postRenderer = program
+	if s.Helm.Major < 4 && notAProgram == nil {
+		return nil
+	}
+	if s.Helm.Major == 3 {
+		return fmt.Errorf("--post-renderer must name a program under Helm 3: %w", notAProgram)
+	}
+	plugin, notAPlugin := postrender4.NewPostRendererPlugin(cli4.New(), s.PostRenderer, s.PostRendererArgs...)
+	if notAPlugin == nil {
+		s.postRenderer, s.isPlugin = plugin, true
+	} else if notAProgram != nil {
+		return fmt.Errorf("--post-renderer must name a plugin (%w) or a program (%w)", notAPlugin, notAProgram)
+	}
+	return nil
 }
 
-// newPostRenderer prefers a plugin under Helm 4, and otherwise a program. Helm 3 has no such plugins.
-func newPostRenderer(ctx context.Context, options Options, redactor *redact.Redactor) (*postRenderer, error) {
-	if options.PostRenderer == "" {
-		return nil, nil
-	}
-	program, notAProgram := postrender.NewExec(options.PostRenderer, options.PostRendererArgs...)
-	if options.Helm.Major == 3 && notAProgram != nil {
-		return nil, fmt.Errorf("--post-renderer must name a program under Helm 3: %w", notAProgram)
-	}
-	if options.Helm.Major < 4 && notAProgram == nil {
-		return &postRenderer{redactor: redactor, ctx: ctx, program: program}, nil
-	}
-	plugin, notAPlugin := postrender4.NewPostRendererPlugin(cli4.New(), options.PostRenderer, options.PostRendererArgs...)
-	switch {
-	case notAPlugin == nil:
-		return &postRenderer{redactor: redactor, ctx: ctx, program: plugin, isPlugin: true}, nil
-	case notAProgram == nil:
-		return &postRenderer{redactor: redactor, ctx: ctx, program: program}, nil
-	}
-	return nil, fmt.Errorf("--post-renderer must name a plugin (%w) or a program (%w)", notAPlugin, notAProgram)
-}
-
-func (p *postRenderer) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	input := Documents(manifest.String())
-	p.redactor.AddManifest(input)
-	return within(p.ctx, func() (*bytes.Buffer, error) {
-		output, err := p.program.Run(manifest)
+// postRender lets the post-renderer neither hold the run beyond its end, nor betray the Secrets that it is given.
+func (s *Source) postRender(manifest string) (string, error) {
+	input := Documents(manifest)
+	s.redactor.AddManifest(input)
+	output, err := within(s.ctx, func() (*bytes.Buffer, error) {
+		output, err := s.postRenderer.Run(bytes.NewBufferString(manifest))
 		if err != nil {
 			return nil, errors.New(redact.Echo(err.Error(), input))
 		}
-		p.redactor.AddManifest(Documents(output.String()))
 		return output, nil
 	})
+	if err != nil {
+		return "", err
+	}
+	s.redactor.AddManifest(Documents(output.String()))
+	return output.String(), nil
 }
 
-// runOnFiles speaks Helm 4's protocol: the objects and hooks go out as one stream, and come back as files.
-func (p *postRenderer) runOnFiles(documents []document) (map[string]string, error) {
-	input, err := joinAnnotated(documents)
+// postRenderFiles speaks Helm 4's protocol: the objects and hooks go out as one stream, and come back as files.
+func (s *Source) postRenderFiles(files map[string]string) (map[string]string, error) {
+	stream, err := joinAnnotated(s.Helm.split(files))
+	if err == nil {
+		stream, err = s.postRender(stream)
+	}
 	if err != nil {
 		return nil, err
 	}
-	output, err := p.Run(bytes.NewBufferString(input))
-	if err != nil {
-		return nil, err
-	}
-	return splitAnnotated(output.String())
+	return splitAnnotated(stream)
 }
 
 func joinAnnotated(documents []document) (string, error) {
@@ -97,10 +92,7 @@ func splitAnnotated(stream string) (map[string]string, error) {
 	}
 	byFile := map[string][]*kyaml.RNode{}
 	for i, node := range nodes {
-		file := node.GetAnnotations()[fileAnnotation]
-		if file == "" {
-			file = fmt.Sprintf("generated-by-postrender-%d.yaml", i)
-		}
+		file := cmp.Or(node.GetAnnotations()[fileAnnotation], fmt.Sprintf("generated-by-postrender-%d.yaml", i))
 		if err := node.PipeE(kyaml.ClearAnnotation(fileAnnotation)); err != nil {
 			return nil, err
 		}

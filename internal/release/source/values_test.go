@@ -102,7 +102,7 @@ func TestChartDefaultsMergeDocuments(t *testing.T) {
 			&loader.BufferedFile{Name: folder + "Chart.yaml", Data: []byte("{apiVersion: v2, name: app, version: 1.0.0}")},
 			&loader.BufferedFile{Name: folder + "values.yaml", Data: []byte("a: first\n---\na: second\n")})
 	}
-	loaded, err := s.Chart()
+	loaded, err := s.loadForHelm3()
 	if err != nil {
 		t.Fatal(err)
 	}
