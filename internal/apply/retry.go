@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http/httptrace"
-	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,7 +85,9 @@ func (w Writer) retryDuringRun(request func(context.Context) error) error {
 		if webhook == nil {
 			return err
 		}
-		w.announceWebhook(webhook)
+		if w.isNews("webhook") {
+			w.run.Notef("Waiting for an admission webhook to answer: %v", webhook)
+		}
 		return webhook
 	})
 	if webhook == nil || progress.OutcomeOf(err) == progress.Interrupted {
@@ -111,18 +113,8 @@ func (w Writer) showingInternalErrors(request func(context.Context) error) func(
 	}
 }
 
-var failedWebhook = regexp.MustCompile(`failed calling webhook(?: "([^"]*)")?`)
-
 func webhookDown(err error) bool {
-	return apierrors.IsInternalError(err) && failedWebhook.MatchString(originalText(err))
-}
-
-func (w Writer) announceWebhook(failure error) {
-	if w.OnWebhookDown != nil {
-		w.OnWebhookDown(failedWebhook.FindStringSubmatch(originalText(failure))[1])
-	} else if w.isNews("webhook") {
-		w.run.Notef("Waiting for an admission webhook to answer: %v", failure)
-	}
+	return apierrors.IsInternalError(err) && strings.Contains(originalText(err), "failed calling webhook")
 }
 
 // classify gives an error its outcome, if it has none.

@@ -57,8 +57,6 @@ type Options struct {
 	Exact bool
 	// KeepNulls sends the null fields of a new object, as Helm does. kubectl drops them.
 	KeepNulls bool
-	// OnWebhookDown is told the name of an admission webhook each time that it does not answer. Nil makes one note.
-	OnWebhookDown func(name string)
 	// WebhookPatience is how long an admission webhook may be down. Zero is until the run ends.
 	WebhookPatience time.Duration
 }

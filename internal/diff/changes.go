@@ -50,14 +50,14 @@ func fieldsOf(at Path, value any) (fields map[string]any, isMap bool) {
 	return fields, isMap
 }
 
-func keysOfBoth(a, b map[string]any) []string {
+func keysOfBoth[V any](a, b map[string]V) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
 // Entries says which entries of a map were added, removed or changed, as in "replicas changed".
-func Entries(before, after map[string]any, same func(a, b any) bool) (lines []string) {
+func Entries[V any](before, after map[string]V, same func(a, b any) bool) (lines []string) {
 	for _, name := range keysOfBoth(before, after) {
 		old, was := before[name]
 		next, is := after[name]

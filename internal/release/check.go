@@ -55,7 +55,6 @@ func (r *run) judge(p *plan.Plan) session.Ending {
 
 // planWatching is the plan that judges the objects of the latest revision as they were read, and asks the gates.
 func (r *run) planWatching(steps []*plan.Step) *plan.Plan {
-	r.step = "check"
 	return &plan.Plan{
 		Stages:  []*plan.Stage{plan.Watching(r.toJudge(steps)), plan.Gates()},
 		Release: r, WayBack: r.wayBack(r.store.History.Earlier()),

@@ -34,13 +34,17 @@ type crdsFolder struct {
 	written []manifest.Object
 	names   []string
 	// outdated are the CRDs that differ from the cluster's, or are not there, and that no step writes.
-	outdated []crdChange
+	outdated map[schema.GroupKind]crdChange
 }
 
 // crdChange is a CRD of the folder, and the cluster's. That is nil if the cluster lacks it.
 type crdChange struct {
 	ref          progress.Ref
 	wanted, live *apiextensionsv1.CustomResourceDefinition
+}
+
+func (c crdChange) kind() schema.GroupKind {
+	return schema.GroupKind{Group: c.wanted.Spec.Group, Kind: c.wanted.Spec.Names.Kind}
 }
 
 // readCRDs compares the crds folder with the cluster, and plans its writes.
@@ -58,6 +62,7 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 		objects = append(objects, built...)
 	}
 	var refusals []error
+	d.crds.outdated = map[schema.GroupKind]crdChange{}
 	for _, step := range d.watching(objects) {
 		change, field, err := compareCRD(step)
 		switch lacked := step.Live == nil && step.Unreadable == nil; {
@@ -69,10 +74,10 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 		case err != nil || step.Kind() != kinds.CRD:
 		case lacked:
 			d.session.Warnf("%s of the chart's crds folder is not in the cluster, and an upgrade does not add it; --upgrade-crds does", change.ref)
-			d.crds.outdated = append(d.crds.outdated, change)
+			d.crds.outdated[change.kind()] = change
 		case field != "":
 			d.session.Warnf("%s differs from the chart's crds folder at %s; --upgrade-crds updates it", change.ref, field)
-			d.crds.outdated = append(d.crds.outdated, change)
+			d.crds.outdated[change.kind()] = change
 		}
 		if step.Action != plan.Watch {
 			d.crds.steps = append(d.crds.steps, step)
@@ -127,19 +132,10 @@ func definition(crd *apiextensionsv1.CustomResourceDefinition) *unstructured.Uns
 // adviseOn names the way out if a kind is unknown only because its CRD is outdated.
 func (f crdsFolder) adviseOn(err error) error {
 	unknown, isUnknown := errors.AsType[*meta.NoKindMatchError](err)
-	if isUnknown && f.outdatedFor(unknown.GroupKind) != nil {
+	if isUnknown && f.outdated[unknown.GroupKind].wanted != nil {
 		return fmt.Errorf("%w; the chart's crds folder has it, and --upgrade-crds writes that", err)
 	}
 	return err
-}
-
-func (f crdsFolder) outdatedFor(kind schema.GroupKind) *crdChange {
-	for i, change := range f.outdated {
-		if change.wanted.Spec.Group == kind.Group && change.wanted.Spec.Names.Kind == kind.Kind {
-			return &f.outdated[i]
-		}
-	}
-	return nil
 }
 
 // refuseDroppedFields stops a revision that sets a field which the chart's CRD has and the cluster's lacks. The server
@@ -147,8 +143,8 @@ func (f crdsFolder) outdatedFor(kind schema.GroupKind) *crdChange {
 func (f crdsFolder) refuseDroppedFields(objects []manifest.Object) error {
 	for _, object := range objects {
 		kind := object.GroupVersionKind()
-		change := f.outdatedFor(kind.GroupKind())
-		if change == nil || change.live == nil {
+		change := f.outdated[kind.GroupKind()]
+		if change.live == nil {
 			continue
 		}
 		// What the chart's own CRD drops is a mistake of another kind.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -123,7 +124,7 @@ func TestAnOutdatedCRDMustDropNoField(t *testing.T) {
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{Name: "v1", Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root}}},
 		}}
 	}
-	folder := crdsFolder{outdated: []crdChange{{wanted: crdWith("size", "backups"), live: crdWith("size")}}}
+	folder := crdsFolder{outdated: map[schema.GroupKind]crdChange{{Group: "example.com", Kind: "Widget"}: {wanted: crdWith("size", "backups"), live: crdWith("size")}}}
 	for spec, refused := range map[string]bool{"size: 1": false, "size: 1, backups: 2": true, "size: 1, typo: 2": false} {
 		objects, err := runOver().parse("apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w}\nspec: {" + spec + "}")
 		if err != nil {

@@ -49,11 +49,11 @@ func (r *run) parse(text string) (objects []manifest.Object, err error) {
 	return objects, err
 }
 
-// resolve maps an object to its resource in a version, or with "" in any, and gives it the release's namespace if it
+// resolve maps an object to its resource in the given version, or else in any, and gives it the release's namespace if it
 // needs one. One of a kind that the server does not serve has AwaitsCRD set, and a mapping that may be only a guess.
-func (r *run) resolve(object *unstructured.Unstructured, version string) manifest.Object {
+func (r *run) resolve(object *unstructured.Unstructured, version ...string) manifest.Object {
 	kind := object.GroupVersionKind()
-	served, _ := r.cluster.Mapper.RESTMapping(kind.GroupKind(), version)
+	served, _ := r.cluster.Mapper.RESTMapping(kind.GroupKind(), version...)
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	mapping := cmp.Or(served, r.defined[kind], &meta.RESTMapping{Resource: plural, GroupVersionKind: kind, Scope: meta.RESTScopeNamespace})
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
@@ -90,7 +90,7 @@ func (r *run) leftBy(revision *history.Revision) []manifest.Object {
 	for i, object := range objects {
 		if object.AwaitsCRD {
 			// The object outlives the removal of the API version through which it was written.
-			objects[i] = r.resolve(object.Unstructured, "")
+			objects[i] = r.resolve(object.Unstructured)
 		}
 	}
 	return objects

@@ -168,6 +168,9 @@ func (u *upgrader) act() session.Ending {
 	if u.Test && len(revision.HooksFor(release.HookTest)) == 0 {
 		u.session.Warnf("the chart has no tests")
 	}
+	if u.decision.Action == history.Check {
+		u.beginStep("check")
+	}
 	ending := u.execute(executor, u.deployedAt(revision.Version))
 	if ending.Err == nil {
 		// The notes alone make no new revision, so the stored ones may be out of date.

@@ -1,19 +1,18 @@
 package plugin
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 )
 
 const groupRelease = "Release"
@@ -80,11 +79,6 @@ It changes nothing. A pending revision is watched, but is no success until Helm 
 	return cmd
 }
 
-func addStuckAfterFlag(flags *pflag.FlagSet, target *time.Duration) {
-	flags.DurationVar(target, "stuck-after", history.DefaultStuckAfter,
-		"How long another operation may hold the release before it counts as dead. One of our own is dead 2m after its last heartbeat.")
-}
-
 // wantReleases takes several arguments without "check" for a mistyped command. A lone one may always be a release's name.
 func wantReleases(cmd *cobra.Command, args []string, all bool) error {
 	switch {
@@ -105,52 +99,136 @@ func wantReleases(cmd *cobra.Command, args []string, all bool) error {
 	return invalidf("unknown command %q; see %s --help", args[0], typedPath(cmd))
 }
 
-// addHelmWriteFlags adds the flags that an upgrade and a rollback share.
-func addHelmWriteFlags(flags *pflag.FlagSet, o *release.Options) {
-	flags.BoolVar(&o.NoHooks, "no-hooks", false, "Run no hooks.")
-	flags.BoolVar(&o.Force, "force", false, "Replace objects instead of patching them.")
-	flags.BoolVar(&o.Force, "force-replace", false, "The same as --force.")
-	flags.Var(choice(&o.ServerSide, []option[*bool]{{"auto", nil}, {"true", new(true)}, {"false", new(false)}}), "server-side",
-		"Apply server-side. `MODE` is true, false, or auto: as the latest revision was applied, and client-side for an install.")
-	flags.Lookup("server-side").NoOptDefVal = "true"
-	flags.BoolVar(&o.ForceConflicts, "force-conflicts", false, "When applying server-side, take over the fields that others manage.")
+func newHelmUpgradeCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "upgrade [--install] RELEASE CHART",
+		Short: "Install or upgrade a release, watch it roll out, and never leave it pending",
+		Long: `Install or upgrade a release, watch it roll out, and never leave it pending.
+
+It makes no new revision if nothing would change, waits for an operation that is under way, and upgrades over a
+release that failed or is stuck. One --timeout covers that wait, the hooks, the rollout and the tests.`,
+		Example: `  # In place of helm upgrade --install --wait
+  helm rollout-watch upgrade --install shop ./chart -f values.yaml
+
+  # Run the chart's tests too, and roll back if anything fails
+  helm rollout-watch upgrade --install shop oci://example.com/charts/shop --version 1.4.0 --test --atomic
+
+  # Replace a Job, whose pod template cannot be changed
+  helm rollout-watch upgrade shop ./chart --delete-before job:app=migrate`,
+	}
+	a.asUpgrade(cmd, "helm upgrade", release.Upgrade)
+	return cmd
 }
 
-func addHelmDryRunFlag(flags *pflag.FlagSet, target *apply.DryRun, usage string) {
-	modes := []option[apply.DryRun]{{"none", ""}, {"client", apply.ClientDryRun}, {"server", apply.ServerDryRun}, {"true", apply.ClientDryRun}, {"false", ""}}
-	flags.Var(choice(target, modes), "dry-run", usage)
-	flags.Lookup("dry-run").NoOptDefVal = string(apply.ClientDryRun)
-}
-
-func addWaitFlag(flags *pflag.FlagSet, noWait *bool, what string) {
-	flags.Var(waitStrategy{noWait}, "wait", "With `STRATEGY` false or hookOnly, await only the hooks, and not "+what+".")
-	flags.Lookup("wait").NoOptDefVal = "true"
-}
-
-// waitStrategy takes Helm 3's booleans and Helm 4's strategies.
-type waitStrategy struct{ noWait *bool }
-
-func (w waitStrategy) Set(text string) error {
-	switch text {
-	case "hookOnly":
-		*w.noWait = true
-	case "", "watcher", "legacy":
-		*w.noWait = false
-	default:
-		wait, err := strconv.ParseBool(text)
-		if err != nil {
-			return errors.New("use one of true, false, watcher, legacy, hookOnly")
+// asUpgrade gives a command the arguments and flags of an upgrade, and has it call do with them.
+func (a *app) asUpgrade(cmd *cobra.Command, action string, do helmCommand) {
+	var flags helmFlags
+	options := &flags.options
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 2 {
+			return invalidf("give a release and a chart, but there are %d arguments; see %s --help", len(args), typedPath(cmd))
 		}
-		*w.noWait = !wait
+		return nil
 	}
-	return nil
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options.Source.Chart = args[1]
+		options.Source.Keyring = cmp.Or(options.Source.Keyring, defaultKeyring())
+		return a.runOnRelease(cmd, &flags, action, args[:1], do)
+	}
+	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) { addReleaseFlags(flags, options) })
+	addFlagGroup(cmd, "Values", func(flags *pflag.FlagSet) { addValuesFlags(flags, options) })
+	addFlagGroup(cmd, "Chart", func(flags *pflag.FlagSet) { addChartFlags(flags, &options.Source) })
+	addFlagGroup(cmd, "Rendering and writing", func(flags *pflag.FlagSet) { addRenderFlags(flags, options) })
+	addCanaryFlag(cmd, groupRelease, &options.Canary)
+	addStrictPreflight(cmd, groupRelease, &options.StrictPreflight, &options.CheckImages)
+	flags.addTo(cmd)
 }
 
-func (w waitStrategy) String() string {
-	if *w.noWait {
-		return "false"
+func newHelmRollbackCommand(a *app) *cobra.Command {
+	var flags helmFlags
+	options := &flags.options
+	cmd := &cobra.Command{
+		Use:   "rollback RELEASE [REVISION]",
+		Short: "Roll a release back, and watch it roll out",
+		Long: `Roll a release back, and watch it roll out.
+
+Without a revision, or with 0, it goes back by one. It does not wait for an operation that is under way, and keeps
+objects that hold data.`,
+		Example: `  # In place of helm rollback --wait
+  helm rollout-watch rollback shop
+
+  # See what going back to revision 7 would change
+  helm rollout-watch rollback shop 7 --dry-run`,
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) == 0 || len(args) > 2 {
+				return invalidf("give a release and at most a revision, but there are %d arguments; see %s --help", len(args), typedPath(cmd))
+			}
+			if len(args) == 2 {
+				if options.Revision, err = strconv.Atoi(args[1]); err != nil || options.Revision < 0 {
+					return invalidf("%q is not the number of a revision", args[1])
+				}
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runOnRelease(cmd, &flags, "helm rollback", args[:1], release.Rollback)
+		},
 	}
-	return ""
+	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
+		addHelmDryRunFlag(flags, &options.DryRun, "Show what would change, and change nothing. `MODE` is none, client or server.")
+		flags.BoolVar(&options.ToLastGood, "to-last-good", false, "Go back to the revision that still has ready pods, however many have failed since.")
+		addWaitFlag(flags, &options.NoWait, "the rollout")
+		addHelmWriteFlags(flags, options)
+		flags.BoolVar(&options.CleanupOnFail, "cleanup-on-fail", false, "If the rollback fails, delete the objects that it created.")
+		flags.BoolVar(&options.HooksBeforeWait, "hooks-before-wait", false, "Run the post hooks before the rollout is awaited, for a chart whose pods need them to start.")
+		flags.BoolVar(&options.Restart, "recreate-pods", false, "Also restart the workloads whose pod template does not change.")
+		flags.IntVar(&options.HistoryMax, "history-max", 0, "How many revisions are kept; 0 is all. Without it: HELM_MAX_HISTORY, or 10.")
+		// Helm's command line has this, and it asks for what is done anyway.
+		flags.Bool("wait-for-jobs", false, "")
+		flags.Lookup("wait-for-jobs").Hidden = true
+	})
+	flags.addTo(cmd)
+	return cmd
 }
 
-func (waitStrategy) Type() string { return "string" }
+func newHelmUninstallCommand(a *app) *cobra.Command {
+	var flags helmFlags
+	var dryRun bool
+	options := &flags.options
+	options.Cascade = metav1.DeletePropagationBackground
+	cmd := &cobra.Command{
+		Use:   "uninstall RELEASE",
+		Short: "Uninstall a release, wait until its pods are gone, and say what is kept",
+		Example: `  # In place of helm uninstall --wait
+  helm rollout-watch uninstall shop
+
+  # See what would be deleted and what would be kept
+  helm rollout-watch uninstall shop --dry-run`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return invalidf("give the name of one release; see %s --help", typedPath(cmd))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if dryRun {
+				options.DryRun = apply.ClientDryRun
+			}
+			return a.runOnRelease(cmd, &flags, "helm uninstall", args, release.Uninstall)
+		},
+	}
+	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) {
+		cascades := []option[metav1.DeletionPropagation]{
+			{"background", metav1.DeletePropagationBackground}, {"foreground", metav1.DeletePropagationForeground}, {"orphan", metav1.DeletePropagationOrphan},
+		}
+		flags.Var(choice(&options.Cascade, cascades), "cascade", "How dependents are deleted. `MODE` is background, foreground, or orphan, which leaves the pods.")
+		flags.StringVar(&options.Description, "description", "", "The `TEXT` that helm history shows, with --keep-history.")
+		flags.BoolVar(&dryRun, "dry-run", false, "Show what would be deleted and kept, and change nothing.")
+		flags.BoolVar(&options.IgnoreNotFound, "ignore-not-found", false, "Succeed if there is no such release.")
+		flags.BoolVar(&options.KeepHistory, "keep-history", false, "Keep the release's records, so that it can be rolled back.")
+		flags.BoolVar(&options.NoHooks, "no-hooks", false, "Run no hooks.")
+		addWaitFlag(flags, &options.NoWait, "the deletion")
+	})
+	flags.addTo(cmd)
+	return cmd
+}

@@ -61,7 +61,7 @@ func Difference(old, next Rendered) []Aspect {
 	aspects = With(aspects, "chart defaults", defaultChanges(old, next))
 	aspects = With(aspects, Objects, objectChanges(old, next))
 	aspects = With(aspects, "hooks", diff.Entries(hooksByName(old), hooksByName(next), reflect.DeepEqual))
-	return With(aspects, "release labels", diff.Entries(labelsByName(old), labelsByName(next), reflect.DeepEqual))
+	return With(aspects, "release labels", diff.Entries(OwnLabels(old.Release), OwnLabels(next.Release), reflect.DeepEqual))
 }
 
 // With adds an aspect, unless it has no changes.
@@ -179,18 +179,17 @@ func nameOf(ref progress.Ref, home string) string {
 	return ref.String()
 }
 
-func objectsByName(r Rendered) map[string]any {
-	objects := map[string]any{}
+func objectsByName(r Rendered) map[string][]*unstructured.Unstructured {
+	objects := map[string][]*unstructured.Unstructured{}
 	for _, object := range r.Objects {
 		name := nameOf(kube.RefOf(object), r.Namespace)
-		namesakes, _ := objects[name].([]map[string]any)
-		objects[name] = append(namesakes, object.Object)
+		objects[name] = append(objects[name], object)
 	}
 	return objects
 }
 
-func hooksByName(r Rendered) map[string]any {
-	hooks := map[string]any{}
+func hooksByName(r Rendered) map[string][]string {
+	hooks := map[string][]string{}
 	for _, hook := range r.Hooks {
 		content, err := yaml.YAMLToJSON([]byte(hook.Manifest))
 		if err != nil {
@@ -202,8 +201,7 @@ func hooksByName(r Rendered) map[string]any {
 			name = "test " + path.Base(hook.Path)
 			content = bytes.ReplaceAll(content, []byte(hook.Name), nil)
 		}
-		namesakes, _ := hooks[name].([]string)
-		hooks[name] = append(namesakes, string(content))
+		hooks[name] = append(hooks[name], string(content))
 	}
 	return hooks
 }
@@ -216,13 +214,5 @@ func isOnlyATest(hook *release.Hook) bool {
 func OwnLabels(r *release.Release) map[string]string {
 	labels := maps.Clone(r.Labels)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(driver.GetSystemLabels(), key) })
-	return labels
-}
-
-func labelsByName(r Rendered) map[string]any {
-	labels := map[string]any{}
-	for key, value := range OwnLabels(r.Release) {
-		labels[key] = value
-	}
 	return labels
 }

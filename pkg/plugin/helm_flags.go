@@ -2,62 +2,21 @@ package plugin
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/util/homedir"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/source"
 )
-
-func newHelmUpgradeCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "upgrade [--install] RELEASE CHART",
-		Short: "Install or upgrade a release, watch it roll out, and never leave it pending",
-		Long: `Install or upgrade a release, watch it roll out, and never leave it pending.
-
-It makes no new revision if nothing would change, waits for an operation that is under way, and upgrades over a
-release that failed or is stuck. One --timeout covers that wait, the hooks, the rollout and the tests.`,
-		Example: `  # In place of helm upgrade --install --wait
-  helm rollout-watch upgrade --install shop ./chart -f values.yaml
-
-  # Run the chart's tests too, and roll back if anything fails
-  helm rollout-watch upgrade --install shop oci://example.com/charts/shop --version 1.4.0 --test --atomic
-
-  # Replace a Job, whose pod template cannot be changed
-  helm rollout-watch upgrade shop ./chart --delete-before job:app=migrate`,
-	}
-	a.asUpgrade(cmd, "helm upgrade", release.Upgrade)
-	return cmd
-}
-
-// asUpgrade gives a command the arguments and flags of an upgrade, and has it call do with them.
-func (a *app) asUpgrade(cmd *cobra.Command, action string, do helmCommand) {
-	var flags helmFlags
-	options := &flags.options
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 2 {
-			return invalidf("give a release and a chart, but there are %d arguments; see %s --help", len(args), typedPath(cmd))
-		}
-		return nil
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		options.Source.Chart = args[1]
-		options.Source.Keyring = cmp.Or(options.Source.Keyring, defaultKeyring())
-		return a.runOnRelease(cmd, &flags, action, args[:1], do)
-	}
-	addFlagGroup(cmd, groupRelease, func(flags *pflag.FlagSet) { addReleaseFlags(flags, options) })
-	addFlagGroup(cmd, "Values", func(flags *pflag.FlagSet) { addValuesFlags(flags, options) })
-	addFlagGroup(cmd, "Chart", func(flags *pflag.FlagSet) { addChartFlags(flags, &options.Source) })
-	addFlagGroup(cmd, "Rendering and writing", func(flags *pflag.FlagSet) { addRenderFlags(flags, options) })
-	addCanaryFlag(cmd, groupRelease, &options.Canary)
-	addStrictPreflight(cmd, groupRelease, &options.StrictPreflight, &options.CheckImages)
-	flags.addTo(cmd)
-}
 
 func addReleaseFlags(flags *pflag.FlagSet, o *release.Options) {
 	flags.BoolVarP(&o.Install, "install", "i", false, "Install the release if it does not exist.")
@@ -135,4 +94,43 @@ func addRenderFlags(flags *pflag.FlagSet, o *release.Options) {
 
 func defaultKeyring() string {
 	return filepath.Join(cmp.Or(os.Getenv("GNUPGHOME"), filepath.Join(homedir.HomeDir(), ".gnupg")), "pubring.gpg")
+}
+
+func addStuckAfterFlag(flags *pflag.FlagSet, target *time.Duration) {
+	flags.DurationVar(target, "stuck-after", history.DefaultStuckAfter,
+		"How long another operation may hold the release before it counts as dead. One of our own is dead 2m after its last heartbeat.")
+}
+
+// addHelmWriteFlags adds the flags that an upgrade and a rollback share.
+func addHelmWriteFlags(flags *pflag.FlagSet, o *release.Options) {
+	flags.BoolVar(&o.NoHooks, "no-hooks", false, "Run no hooks.")
+	flags.BoolVar(&o.Force, "force", false, "Replace objects instead of patching them.")
+	flags.BoolVar(&o.Force, "force-replace", false, "The same as --force.")
+	flags.Var(choice(&o.ServerSide, []option[*bool]{{"auto", nil}, {"true", new(true)}, {"false", new(false)}}), "server-side",
+		"Apply server-side. `MODE` is true, false, or auto: as the latest revision was applied, and client-side for an install.")
+	flags.Lookup("server-side").NoOptDefVal = "true"
+	flags.BoolVar(&o.ForceConflicts, "force-conflicts", false, "When applying server-side, take over the fields that others manage.")
+}
+
+func addHelmDryRunFlag(flags *pflag.FlagSet, target *apply.DryRun, usage string) {
+	modes := []option[apply.DryRun]{{"none", ""}, {"client", apply.ClientDryRun}, {"server", apply.ServerDryRun}, {"true", apply.ClientDryRun}, {"false", ""}}
+	flags.Var(choice(target, modes), "dry-run", usage)
+	flags.Lookup("dry-run").NoOptDefVal = string(apply.ClientDryRun)
+}
+
+// addWaitFlag takes Helm 3's booleans and Helm 4's strategies.
+func addWaitFlag(flags *pflag.FlagSet, noWait *bool, what string) {
+	set := func(text string) error {
+		wait, err := strconv.ParseBool(text)
+		switch {
+		case slices.Contains([]string{"", "watcher", "legacy"}, text):
+			wait = true
+		case err != nil && text != "hookOnly":
+			return errors.New("use one of true, false, watcher, legacy, hookOnly")
+		}
+		*noWait = !wait
+		return nil
+	}
+	flags.Var(&flagValue{typeName: "string", set: set}, "wait", "With `STRATEGY` false or hookOnly, await only the hooks, and not "+what+".")
+	flags.Lookup("wait").NoOptDefVal = "true"
 }
