@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
@@ -116,7 +117,7 @@ func (e *Executor) targets(steps []*plan.Step) (targets []session.Target) {
 	}
 	for _, job := range e.manualJobs {
 		if !slices.ContainsFunc(targets, func(target session.Target) bool { return target.Object.GetUID() == job.GetUID() }) {
-			targets = append(targets, session.Target{Object: job, Goal: session.Vanish})
+			targets = append(targets, session.Target{Object: job, Goal: fact.Vanish})
 		}
 	}
 	return targets
@@ -128,12 +129,12 @@ func (e *Executor) scaledWith(steps []*plan.Step) (earlier []*plan.Step) {
 	present := sets.New(steps...)
 	written := plan.Filter(e.plan.Writes(), func(step *plan.Step) bool { return step.Done && step.Declared() && step.Hook == nil })
 	for _, autoscaler := range written {
-		if !session.IsAutoscaler(autoscaler.Unstructured) {
+		if kinds.AutoscalerOf(autoscaler.Unstructured) == nil {
 			continue
 		}
-		for _, workload := range e.plan.Named(session.ScaledBy(autoscaler.Unstructured).Name) {
+		for _, workload := range e.plan.Named(kinds.AutoscalerOf(autoscaler.Unstructured).Target.Name) {
 			switch {
-			case !workload.Done || !workload.Declared() || !session.Scales(autoscaler.Unstructured, workload.Ref()):
+			case !workload.Done || !workload.Declared() || !kinds.AutoscalerOf(autoscaler.Unstructured).Scales(workload.Ref()):
 			case present.Has(workload) && !present.Has(autoscaler):
 				earlier = append(earlier, autoscaler)
 			case present.Has(autoscaler) && !present.Has(workload):

@@ -70,7 +70,7 @@ func (e *Executor) checkInProgress(steps []*plan.Step) (waited bool, err error) 
 		return true, nil
 	}
 	for _, other := range busy {
-		if other.step.Goal != session.Vanish {
+		if other.step.Goal != fact.Vanish {
 			e.run.Notef("%s is still rolling out an earlier change; going ahead (see --if-in-progress)", other.step.Ref().Title())
 		}
 	}
@@ -85,7 +85,7 @@ type otherRollout struct {
 
 func (e *Executor) inProgress(steps []*plan.Step) (busy []otherRollout, err error) {
 	for _, step := range steps {
-		workloads, err := e.run.Glance([]session.Target{{Object: step.Live, Manifest: step.Live, Source: step.Source, Goal: session.Observe}})
+		workloads, err := e.run.Glance([]session.Target{{Object: step.Live, Manifest: step.Live, Source: step.Source, Goal: fact.Observe}})
 		// A live annotation that is invalid must not block the manifest that mends it.
 		if err != nil && progress.OutcomeOf(err) != progress.Invalid {
 			return nil, err

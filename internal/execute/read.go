@@ -13,7 +13,6 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/session"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
@@ -163,14 +162,14 @@ func (e *Executor) autoscalerOf(workload *plan.Step) *unstructured.Unstructured 
 			return slices.ContainsFunc(e.plan.Named(live.GetName()), func(step *plan.Step) bool { return step.Ref() == kube.RefOf(live) })
 		})
 		for _, step := range e.plan.Writes() {
-			if step.Declared() && session.IsAutoscaler(step.Unstructured) {
+			if step.Declared() && kinds.AutoscalerOf(step.Unstructured) != nil {
 				all = append(all, step.Unstructured)
 			}
 		}
 		e.autoscalers[namespace] = all
 	}
 	for _, autoscaler := range e.autoscalers[namespace] {
-		if session.Scales(autoscaler, workload.Ref()) {
+		if kinds.AutoscalerOf(autoscaler).Scales(workload.Ref()) {
 			return autoscaler
 		}
 	}

@@ -81,36 +81,62 @@ func omitEmpty(value any) any {
 	return value
 }
 
-// expression is compiled CEL.
-type expression struct {
-	source  string
-	program cel.Program
+// expression is CEL that gives a T. An empty one gives the zero value.
+type expression[T bool | string] string
+
+// programs maps expressions to what they compile to. Each is compiled on first use, so that the rules for kinds which
+// a run does not meet cost nothing.
+var programs sync.Map
+
+// program is nil for an empty expression.
+func (e expression[T]) program() (cel.Program, error) {
+	if e == "" {
+		return nil, nil
+	}
+	compiled, _ := programs.LoadOrStore(e, sync.OnceValues(e.compile))
+	return compiled.(func() (cel.Program, error))()
 }
 
-func compile(source string, want *cel.Type) (*expression, error) {
+func (e expression[T]) compile() (cel.Program, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(source)
+	ast, issues := env.Compile(string(e))
 	if err := issues.Err(); err != nil {
 		return nil, err
 	}
-	if got := ast.OutputType(); !got.IsExactType(want) && !got.IsExactType(cel.DynType) {
+	// CEL and Go have the same names for both types.
+	if got, want := ast.OutputType(), reflect.TypeFor[T]().Name(); got.String() != want && !got.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it gives a value of type %s, but must give a %s", got, want)
 	}
-	program, err := env.Program(ast, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
-	return &expression{source: source, program: program}, err
+	return env.Program(ast, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 }
 
-// evaluate runs an expression. Its errors quote nothing from the object, since CEL's own can hold any value.
-func evaluate[T bool | string](e *expression, variables map[string]any) (result T, err error) {
-	value, _, err := e.program.Eval(variables)
+// of runs the expression, which may read the object as self, and each of its top-level fields.
+func (e expression[T]) of(s *status) (result T, err error) {
+	if e == "" {
+		return result, nil
+	}
+	self := maps.Clone(s.object.Object)
+	self["status"] = withGeneration(map[string]any(s.fields), s.object.GetGeneration())
+	variables := maps.Clone(self)
+	variables["self"] = self
+	return e.evaluate(variables)
+}
+
+// evaluate has errors that quote nothing from the object, since CEL's own can hold any value.
+func (e expression[T]) evaluate(variables map[string]any) (result T, err error) {
+	program, err := e.program()
+	if program == nil {
+		return result, err
+	}
+	value, _, err := program.Eval(variables)
 	if _, stopped := errors.AsType[interpreter.EvalCancelledError](err); stopped {
 		return result, errors.New("exceeds the cost limit")
 	}
 	if err != nil {
-		if field, isAbsent := strings.CutPrefix(err.Error(), "no such key: "); isAbsent && strings.Contains(e.source, field) {
+		if field, isAbsent := strings.CutPrefix(err.Error(), "no such key: "); isAbsent && strings.Contains(string(e), field) {
 			return result, fmt.Errorf("reads the field %q, which is not set", field)
 		}
 		return result, errors.New("does not fit the object's fields")
@@ -120,15 +146,6 @@ func evaluate[T bool | string](e *expression, variables map[string]any) (result 
 		return result, fmt.Errorf("gives a value of type %s, but must give a %T", value.Type().TypeName(), result)
 	}
 	return result, nil
-}
-
-// variablesOf is what an expression may read: the object as self, and each of its top-level fields.
-func variablesOf(s *status) map[string]any {
-	self := maps.Clone(s.object.Object)
-	self["status"] = withGeneration(s.fields, s.object.GetGeneration())
-	variables := maps.Clone(self)
-	variables["self"] = self
-	return variables
 }
 
 // withGeneration copies a part of a status, and notes the object's generation beside each list of conditions.

@@ -33,7 +33,7 @@ func byConventions(s *status) fact.Health {
 	if h.State != fact.Healthy && h.State != fact.Mixed {
 		h = worst(h, byErrorField(s))
 	}
-	if percent, isSet := s.fields["progress"]; h.State == fact.Pending && isSet && mapAt(s.fields, "progress") == nil {
+	if percent, isSet := s.fields["progress"]; h.State == fact.Pending && isSet && s.fields.Part("progress") == nil {
 		h.Message += fmt.Sprintf(" (progress %v)", percent)
 	}
 	return cmp.Or(h, fact.Health{State: fact.Unclear})
@@ -45,9 +45,7 @@ var parentLists = []string{"parents", "ancestors"}
 func byParents(s *status) fact.Health {
 	h := nothing
 	for _, list := range parentLists {
-		items, _ := s.fields[list].([]any)
-		for _, item := range items {
-			fields, _ := item.(map[string]any)
+		for _, fields := range s.fields.List(list) {
 			h = worst(h, byConditions(partOf(s.object, fields)))
 		}
 	}

@@ -23,11 +23,10 @@ var (
 
 // Of says what an object's status amounts to. The message is the cluster's text, neither bounded nor redacted.
 func (r *Rules) Of(object *unstructured.Unstructured) fact.Health {
-	// Bad annotations are reported when the object becomes a target.
 	policy := annotation.Of(object)
 	s := statusOf(object)
 	rule := r.forObject(s)
-	if observed, err := rule.holds(observedField, s); err == nil {
+	if observed, err := rule.Observed.of(s); rule.Observed != "" && err == nil {
 		s.hasGeneration, s.stale = true, !observed
 	}
 
@@ -43,7 +42,7 @@ func (r *Rules) Of(object *unstructured.Unstructured) fact.Health {
 		h = whileBehind(s, rule)
 	}
 	if policy.ReadyWhen == nil {
-		h.HidesUpdates, _ = rule.holds(hidesUpdatesField, s)
+		h.HidesUpdates, _ = rule.HidesUpdates.of(s)
 		h.NeedsChildren = len(rule.Owns) > 0
 		h.Source, h.Revision = fluxRevision(s)
 	}
@@ -62,7 +61,7 @@ func whileBehind(s *status, rule *rule) fact.Health {
 	h := rule.judge(&current, usual)
 	// A user's rule may read fields that are still about the earlier generation.
 	trustsError := !rule.own || usual.IsError()
-	if h.State == fact.Pending || h.IsError() && trustsError {
+	if isTrustedError := h.IsError() && trustsError; h.State == fact.Pending || isTrustedError {
 		return h
 	}
 	return notObserved
@@ -104,11 +103,11 @@ func fluxRevision(s *status) (source progress.Ref, revision string) {
 	var ref map[string]any
 	switch s.object.GroupVersionKind().Group {
 	case sourceGroup:
-		return source, text(mapAt(s.fields, "artifact"), "revision")
+		return source, text(s.fields.Part("artifact"), "revision")
 	case "kustomize.toolkit.fluxcd.io":
-		ref, revision = mapAt(s.spec(), "sourceRef"), text(s.fields, "lastAttemptedRevision", "lastAppliedRevision")
+		ref, revision = s.spec().Part("sourceRef"), text(s.fields, "lastAttemptedRevision", "lastAppliedRevision")
 	case "helm.toolkit.fluxcd.io":
-		ref = mapAt(s.spec(), "chartRef")
+		ref = s.spec().Part("chartRef")
 		field := map[string]string{"OCIRepository": "lastAttemptedRevisionDigest", "HelmChart": "lastAttemptedRevision"}
 		revision = text(s.fields, field[text(ref, "kind")])
 	}

@@ -2,12 +2,9 @@ package health
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
-	"github.com/google/cel-go/cel"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -16,20 +13,20 @@ import (
 // rule says how to read the status of some kinds. It has the fields of an entry in Flux's healthCheckExprs, and more.
 // docs/custom-resources.md describes them. The zero rule leaves everything to the conventions.
 type rule struct {
-	APIVersion string   `json:"apiVersion"`
-	Kind       string   `json:"kind"`
-	Kinds      []string `json:"kinds"`
-	When       string   `json:"when"`
+	APIVersion string           `json:"apiVersion"`
+	Kind       string           `json:"kind"`
+	Kinds      []string         `json:"kinds"`
+	When       expression[bool] `json:"when"`
 
-	InProgress   string `json:"inProgress"`
-	Failed       string `json:"failed"`
-	Retrying     string `json:"retrying"`
-	Current      string `json:"current"`
-	Busy         string `json:"busy"`
-	Background   string `json:"background"`
-	Observed     string `json:"observed"`
-	HidesUpdates string `json:"hidesUpdates"`
-	Message      string `json:"message"`
+	InProgress   expression[bool]   `json:"inProgress"`
+	Failed       expression[bool]   `json:"failed"`
+	Retrying     expression[bool]   `json:"retrying"`
+	Current      expression[bool]   `json:"current"`
+	Busy         expression[bool]   `json:"busy"`
+	Background   expression[bool]   `json:"background"`
+	Observed     expression[bool]   `json:"observed"`
+	HidesUpdates expression[bool]   `json:"hidesUpdates"`
+	Message      expression[string] `json:"message"`
 
 	Grace         metav1.Duration `json:"grace"`
 	MaxBackoff    metav1.Duration `json:"maxBackoff"`
@@ -38,81 +35,51 @@ type rule struct {
 
 	// own says that the rule is the user's, and not shipped.
 	own bool
-
-	once        sync.Once
-	expressions map[string]*expression
-	err         error
 }
 
-// The fields of a rule that hold an expression, other than those of states.
-const (
-	whenField         = "when"
-	busyField         = "busy"
-	observedField     = "observed"
-	hidesUpdatesField = "hidesUpdates"
-	messageField      = "message"
-)
-
-// states lists what each expression means if it is true. The first that is true decides.
-var states = []struct {
+// test is one of a rule's expressions, and what it means if it is true.
+type test struct {
 	field string
+	expression[bool]
 	means fact.HealthState
-}{
-	{"inProgress", fact.Pending},
-	{"failed", fact.Broken},
-	{"retrying", fact.Retrying},
-	{"current", fact.Healthy},
-	{busyField, fact.Pending},
-	{"background", fact.Background},
 }
 
-var errNoExpression = errors.New("the rule has no such expression")
+// states lists the expressions that decide a state. The first that is true does.
+func (r *rule) states() []test {
+	return []test{
+		{"inProgress", r.InProgress, fact.Pending},
+		{"failed", r.Failed, fact.Broken},
+		{"retrying", r.Retrying, fact.Retrying},
+		{"current", r.Current, fact.Healthy},
+		{"busy", r.Busy, fact.Pending},
+		{"background", r.Background, fact.Background},
+	}
+}
 
 // judges reports whether the rule has an expression that reads the status.
 func (r *rule) judges() bool {
 	return cmp.Or(r.InProgress, r.Failed, r.Retrying, r.Current, r.Busy, r.Background, r.Observed, r.HidesUpdates) != ""
 }
 
-// compile prepares the expressions on first use, so that the rules for kinds which a run does not meet cost nothing.
+// compile finds the mistakes in the expressions.
 func (r *rule) compile() error {
-	r.once.Do(func() {
-		r.expressions = map[string]*expression{}
-		for _, e := range []struct{ field, source string }{
-			{whenField, r.When}, {observedField, r.Observed}, {hidesUpdatesField, r.HidesUpdates}, {"inProgress", r.InProgress},
-			{"failed", r.Failed}, {"retrying", r.Retrying}, {"current", r.Current}, {busyField, r.Busy},
-			{"background", r.Background}, {messageField, r.Message},
-		} {
-			if e.source == "" {
-				continue
-			}
-			result := cel.BoolType
-			if e.field == messageField {
-				result = cel.StringType
-			}
-			compiled, err := compile(e.source, result)
-			if err != nil {
-				r.err = fmt.Errorf("%s: %w", e.field, err)
-				return
-			}
-			r.expressions[e.field] = compiled
+	others := []test{{field: "when", expression: r.When}, {field: "observed", expression: r.Observed}, {field: "hidesUpdates", expression: r.HidesUpdates}}
+	for _, t := range append(others, r.states()...) {
+		if _, err := t.program(); err != nil {
+			return fmt.Errorf("%s: %w", t.field, err)
 		}
-	})
-	return r.err
-}
-
-// holds evaluates one of the rule's expressions. With an error, it is false.
-func (r *rule) holds(field string, s *status) (bool, error) {
-	if r.compile() != nil || r.expressions[field] == nil {
-		return false, errNoExpression
 	}
-	return evaluate[bool](r.expressions[field], variablesOf(s))
+	if _, err := r.Message.program(); err != nil {
+		return fmt.Errorf("message: %w", err)
+	}
+	return nil
 }
 
 // judge applies the rule. usual is what the conventions make of the status, which stands if the rule leaves it open.
 func (r *rule) judge(s *status, usual fact.Health) fact.Health {
-	for _, state := range states {
-		holds, err := r.holds(state.field, s)
-		if r.own && err != nil && !errors.Is(err, errNoExpression) {
+	for _, state := range r.states() {
+		holds, err := state.of(s)
+		if r.own && err != nil {
 			// As in Flux, since the field that it lacks may yet come.
 			return pending(fmt.Sprintf("the expression %q of its health rule %v", state.field, err))
 		}
@@ -124,7 +91,7 @@ func (r *rule) judge(s *status, usual fact.Health) fact.Health {
 			h.Message = r.explain(s, usual, fmt.Sprintf("the expression %q of its health rule is true", state.field))
 		}
 		if h.State == fact.Pending {
-			h.Busy, _ = r.holds(busyField, s)
+			h.Busy, _ = r.Busy.of(s)
 		}
 		return r.withGrace(h)
 	}
@@ -139,11 +106,8 @@ func (r *rule) judge(s *status, usual fact.Health) fact.Health {
 // explain finds the best message for a state that is not healthy. The rule's own sees the status only, since anything
 // else could be confidential.
 func (r *rule) explain(s *status, usual fact.Health, fallback string) string {
-	var own string
-	if message := r.expressions[messageField]; message != nil {
-		// If it reads a field that is not set yet, one of the other messages will do.
-		own, _ = evaluate[string](message, map[string]any{"status": variablesOf(s)["status"]})
-	}
+	// If it reads a field that is not set yet, one of the other messages will do.
+	own, _ := r.Message.evaluate(map[string]any{"status": withGeneration(map[string]any(s.fields), s.object.GetGeneration())})
 	return cmp.Or(strings.TrimSpace(own), usual.Message, phaseOf(s).text, text(s.fields, messageFields...), s.listConditions(), fallback)
 }
 

@@ -74,11 +74,8 @@ func (r *Rules) forKind(kind schema.GroupVersionKind) *rule {
 // forObject is forKind, but also considers the rules that recognise an object by its fields.
 func (r *Rules) forObject(s *status) *rule {
 	return r.closest(s.object.GroupVersionKind(), func(candidate *rule) bool {
-		if candidate.When == "" {
-			return true
-		}
-		matches, _ := candidate.holds(whenField, s)
-		return matches
+		matches, _ := candidate.When.of(s)
+		return matches || candidate.When == ""
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 )
 
@@ -15,14 +16,14 @@ type condition = kube.Condition
 // status is an object's status, or a part of it that has conditions of its own.
 type status struct {
 	object     *unstructured.Unstructured
-	fields     map[string]any
+	fields     kinds.Fields
 	conditions []condition
 	// hasGeneration says that it has an observedGeneration, and stale that this is an earlier one.
 	hasGeneration, stale bool
 }
 
 func statusOf(object *unstructured.Unstructured) *status {
-	return partOf(object, mapAt(object.Object, "status"))
+	return partOf(object, kinds.FieldsOf(object).Part("status"))
 }
 
 func partOf(object *unstructured.Unstructured, fields map[string]any) *status {
@@ -31,13 +32,14 @@ func partOf(object *unstructured.Unstructured, fields map[string]any) *status {
 	return &status{object: object, fields: fields, conditions: conditions, hasGeneration: dated, stale: dated && observed < object.GetGeneration()}
 }
 
-func (s *status) spec() map[string]any { return mapAt(s.object.Object, "spec") }
+func (s *status) spec() kinds.Fields { return kinds.FieldsOf(s.object).Part("spec") }
 
 // isSilent reports whether no controller has written the status. The Gateway API's CRDs give it a default, whose
 // conditions are dated 1970.
 func (s *status) isSilent() bool {
 	isWritten := func(c condition) bool { return c.Changed.Unix() != 0 }
-	return isEmpty(s.fields) || len(s.conditions) > 0 && !slices.ContainsFunc(s.conditions, isWritten)
+	hasOnlyDefaults := len(s.conditions) > 0 && !slices.ContainsFunc(s.conditions, isWritten)
+	return isEmpty(map[string]any(s.fields)) || hasOnlyDefaults
 }
 
 // isBehind reports whether the whole status describes an earlier generation. Without an observedGeneration of its
@@ -78,12 +80,6 @@ func (s *status) listConditions() string {
 		list = append(list, c.String())
 	}
 	return strings.Join(list, ", ")
-}
-
-// mapAt is the map in a field, or nil.
-func mapAt(fields map[string]any, name string) map[string]any {
-	nested, _ := fields[name].(map[string]any)
-	return nested
 }
 
 // text is the first of these fields that holds some.

@@ -79,14 +79,18 @@ func troubleAt(s *status, path string, name phrase, value any) string {
 			return path + " is not empty"
 		}
 	case bool:
-		isTrouble = value && namesTrouble || !value && namesReadiness
+		isTrouble = namesReadiness
+		if value {
+			isTrouble = namesTrouble
+		}
 	case int64:
 		isTrouble = value > 0 && namesTrouble
 		if path == "lastObservedGeneration" {
 			isTrouble = value < s.object.GetGeneration()
 		}
 	case string:
-		isTrouble = textShowsTrouble(name, value) || value == "False" && namesReadiness
+		isNotReady := value == "False" && namesReadiness
+		isTrouble = isNotReady || textShowsTrouble(name, value)
 	}
 	if isTrouble {
 		return fmt.Sprintf("%s is %v", path, value)
@@ -115,8 +119,8 @@ func showsTrouble(c, summary condition) bool {
 	}
 	// Active and Enabled are false for what is merely not in use.
 	isStep := name.last().has(vocabulary{"initialized", "launched", "registered", "scheduled", "started", "attached"})
-	shouldBeTrue := isStep || isPositive(name) && !name.last().has(vocabulary{"active", "enabled"})
-	return shouldBeTrue || reasonIsBad
+	shouldBeTrue := isPositive(name) && !name.last().has(vocabulary{"active", "enabled"})
+	return isStep || shouldBeTrue || reasonIsBad
 }
 
 // textShowsTrouble reports whether a field's text is an error, a bad phase, or a count such as "1/3".
@@ -135,7 +139,8 @@ func textShowsTrouble(name phrase, value string) bool {
 	}
 	// A field of any name, as in a map of components, can hold a phase.
 	isName := name.last().has(vocabulary{"name", "namespace", "type", "kind", "mode", "id", "color", "colour"})
-	isBadPhase := words.hasOnly(errorWords, degradedWords, lackingWords) || len(words) == 2 && words.deniesReadiness()
+	saysNotReady := len(words) == 2 && words.deniesReadiness()
+	isBadPhase := words.hasOnly(errorWords, degradedWords, lackingWords) || saysNotReady
 	return isBadPhase && !isName
 }
 

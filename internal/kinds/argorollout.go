@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/verdict/snapshot"
@@ -53,83 +51,12 @@ func init() {
 	})
 }
 
-type argoSpec struct {
-	Replicas                *int32     `json:"replicas"`
-	Paused                  bool       `json:"paused"`
-	MinReadySeconds         int32      `json:"minReadySeconds"`
-	ProgressDeadlineSeconds int32      `json:"progressDeadlineSeconds"`
-	WorkloadRef             subjectRef `json:"workloadRef"`
-	Strategy                struct {
-		Canary struct {
-			Steps []argoStep `json:"steps"`
-		} `json:"canary"`
-		BlueGreen *struct {
-			AutoPromotionEnabled *bool `json:"autoPromotionEnabled"`
-			AutoPromotionSeconds int32 `json:"autoPromotionSeconds"`
-		} `json:"blueGreen"`
-	} `json:"strategy"`
-}
-
-type argoStep struct {
-	SetWeight *int `json:"setWeight"`
-	Pause     *struct {
-		Duration intstr.IntOrString `json:"duration"`
-	} `json:"pause"`
-	Analysis   *struct{} `json:"analysis"`
-	Experiment *struct{} `json:"experiment"`
-}
-
-type argoStatus struct {
-	ObservedGeneration         intstr.IntOrString `json:"observedGeneration"`
-	WorkloadObservedGeneration intstr.IntOrString `json:"workloadObservedGeneration"`
-	Phase                      string             `json:"phase"`
-	Message                    string             `json:"message"`
-	Abort                      bool               `json:"abort"`
-	CurrentPodHash             string             `json:"currentPodHash"`
-	StableRS                   string             `json:"stableRS"`
-	CurrentStepIndex           *int               `json:"currentStepIndex"`
-	Replicas                   int                `json:"replicas"`
-	UpdatedReplicas            int                `json:"updatedReplicas"`
-	ReadyReplicas              int                `json:"readyReplicas"`
-	AvailableReplicas          int                `json:"availableReplicas"`
-	Conditions                 []argoCondition    `json:"conditions"`
-	PauseConditions            []argoCondition    `json:"pauseConditions"`
-	Canary                     struct {
-		// StableRS is where early releases have it.
-		StableRS string `json:"stableRS"`
-		Weights  *struct {
-			Canary struct {
-				Weight int `json:"weight"`
-			} `json:"canary"`
-		} `json:"weights"`
-	} `json:"canary"`
-	BlueGreen struct {
-		ActiveSelector string       `json:"activeSelector"`
-		PrePromotion   argoAnalysis `json:"prePromotionAnalysisRunStatus"`
-		PostPromotion  argoAnalysis `json:"postPromotionAnalysisRunStatus"`
-	} `json:"blueGreen"`
-}
-
-type argoCondition struct {
-	Type    string                 `json:"type"`
-	Status  corev1.ConditionStatus `json:"status"`
-	Reason  string                 `json:"reason"`
-	Message string                 `json:"message"`
-}
-
-type argoAnalysis struct {
-	Status string `json:"status"`
-}
-
-func (a argoAnalysis) running() bool { return a.Status == "Pending" || a.Status == "Running" }
-
 // argoPodLabels falls back on the status, since a Rollout may take its selector from its workloadRef.
 func argoPodLabels(rollout *unstructured.Unstructured) map[string]string {
 	if own := matchLabels(rollout); len(own) > 0 {
 		return own
 	}
-	selector, _, _ := unstructured.NestedString(rollout.Object, "status", "selector")
-	if resolved, err := labels.ConvertSelectorToLabelsMap(selector); err == nil {
+	if resolved, err := labels.ConvertSelectorToLabelsMap(FieldsOf(rollout).Text("status", "selector")); err == nil {
 		delete(resolved, ArgoPodHashLabel)
 		if len(resolved) > 0 {
 			return resolved
@@ -139,151 +66,147 @@ func argoPodLabels(rollout *unstructured.Unstructured) map[string]string {
 }
 
 func argoFacts(rollout *unstructured.Unstructured, w *fact.Workload) *corev1.PodTemplateSpec {
-	spec := As[argoSpec](rollout, "spec")
-	status := As[argoStatus](rollout, "status")
-	w.Desired = replicas(spec.Replicas)
-	w.Paused = spec.Paused
-	w.MinReady = seconds(spec.MinReadySeconds)
-	w.ProgressDeadline = seconds(cmp.Or(spec.ProgressDeadlineSeconds, argoDefaultProgressDeadline))
+	spec, status := FieldsOf(rollout).Part("spec"), FieldsOf(rollout).Part("status")
+	w.Desired = spec.IntOr(1, "replicas")
+	w.Paused = spec.Is("paused")
+	w.MinReady = seconds(spec.Int("minReadySeconds"))
+	w.ProgressDeadline = seconds(cmp.Or(spec.Int("progressDeadlineSeconds"), argoDefaultProgressDeadline))
 	w.Revision = number(rollout.GetAnnotations()[argoRevisionAnnotation])
 	w.Status = fact.Status{
-		ObservedGeneration: argoObservedGeneration(rollout, &status),
-		Replicas:           status.Replicas,
-		Updated:            status.UpdatedReplicas,
-		Ready:              status.ReadyReplicas,
-		Available:          status.AvailableReplicas,
+		ObservedGeneration: argoObservedGeneration(rollout, status),
+		Replicas:           status.Int("replicas"),
+		Updated:            status.Int("updatedReplicas"),
+		Ready:              status.Int("readyReplicas"),
+		Available:          status.Int("availableReplicas"),
 	}
-	for _, c := range status.Conditions {
-		addCondition(w, c.Type, c.Status, c.Reason, c.Message)
+	for _, c := range status.List("conditions") {
+		addCondition(w, c.Text("type"), corev1.ConditionStatus(c.Text("status")), c.Text("reason"), c.Text("message"))
 	}
 	template := As[corev1.PodTemplateSpec](rollout, specTemplate...)
-	if len(template.Spec.Containers) == 0 || spec.WorkloadRef.Name != "" {
+	if len(template.Spec.Containers) == 0 || spec.Text("workloadRef", "name") != "" {
 		return nil
 	}
 	return &template
 }
 
-// argoObservedGeneration is the latest generation that the whole status describes.
-func argoObservedGeneration(rollout *unstructured.Unstructured, status *argoStatus) int64 {
-	if status.ObservedGeneration == (intstr.IntOrString{}) {
+// argoObservedGeneration is the latest generation that the whole status describes. The field holds a number or text.
+func argoObservedGeneration(rollout *unstructured.Unstructured, status Fields) int64 {
+	if status["observedGeneration"] == nil {
 		return 0
 	}
 	generation := rollout.GetGeneration()
-	observed, err := strconv.ParseInt(status.ObservedGeneration.String(), 10, 64)
+	observed, err := strconv.ParseInt(fmt.Sprint(status["observedGeneration"]), 10, 64)
 	// Before v0.10 the field held a hash, which says nothing, and which may consist of digits.
 	if err != nil || observed > generation {
 		return generation
 	}
 	// The controller notes a change of the workloadRef in an annotation first, and in the status when it has acted.
 	noted := number(rollout.GetAnnotations()[argoWorkloadGenerationAnnotation])
-	if acted := number(status.WorkloadObservedGeneration.String()); acted > 0 && acted < noted {
+	if acted := number(fmt.Sprint(status["workloadObservedGeneration"])); acted > 0 && acted < noted {
 		return min(observed, generation-1)
 	}
 	return observed
 }
 
 func argoDelivery(rollout *unstructured.Unstructured) *fact.Delivery {
-	spec := As[argoSpec](rollout, "spec")
-	status := As[argoStatus](rollout, "status")
+	spec, status := FieldsOf(rollout).Part("spec"), FieldsOf(rollout).Part("status")
 	d := &fact.Delivery{
-		Subject:           spec.WorkloadRef.in(rollout.GetNamespace()),
-		SubjectGeneration: number(status.WorkloadObservedGeneration.String()),
-		Current:           status.CurrentPodHash,
-		Stable:            cmp.Or(status.StableRS, status.Canary.StableRS, status.BlueGreen.ActiveSelector),
-		Message:           status.Message,
+		Phase:             fact.DeliveryProgressing,
+		Subject:           subjectIn(spec.Part("workloadRef"), rollout.GetNamespace()),
+		SubjectGeneration: number(fmt.Sprint(status["workloadObservedGeneration"])),
+		Current:           status.Text("currentPodHash"),
+		// Early releases have it below the strategy.
+		Stable:  cmp.Or(status.Text("stableRS"), status.Text("canary", "stableRS"), status.Text("blueGreen", "activeSelector")),
+		Message: status.Text("message"),
 	}
-	step := argoPosition(d, &spec, &status)
-	condition := func(reason string) (argoCondition, bool) {
-		at := slices.IndexFunc(status.Conditions, func(c argoCondition) bool { return c.Reason == reason })
-		if at < 0 {
-			return argoCondition{}, false
-		}
-		return status.Conditions[at], true
+	step := argoPosition(d, spec, status)
+	invalid, aborted := withReason(status.List("conditions"), "InvalidSpec"), withReason(status.List("conditions"), "RolloutAborted")
+	runs := func(analysis string) bool {
+		return slices.Contains([]string{"Pending", "Running"}, status.Text("blueGreen", analysis, "status"))
 	}
-	invalid, isInvalid := condition("InvalidSpec")
-	aborted, wasAborted := condition("RolloutAborted")
-	isAnalyzing := step.Analysis != nil || step.Experiment != nil || status.BlueGreen.PrePromotion.running() || status.BlueGreen.PostPromotion.running()
+	isAnalyzing := step["analysis"] != nil || step["experiment"] != nil || runs("prePromotionAnalysisRunStatus") || runs("postPromotionAnalysisRunStatus")
 	switch {
-	case isInvalid || strings.HasPrefix(status.Message, "InvalidSpec"):
+	case invalid != nil || strings.HasPrefix(d.Message, "InvalidSpec"):
 		d.Phase = fact.DeliveryInvalid
-		d.Message = cmp.Or(invalid.Message, status.Message)
-	case status.Abort && wasAborted:
+		d.Message = cmp.Or(invalid.Text("message"), d.Message)
+	case status.Is("abort") && aborted != nil:
 		d.Phase = fact.DeliveryAborted
-		d.Message = aborted.Message
-	case status.Abort:
-		d.Phase = fact.DeliveryProgressing
+		d.Message = aborted.Text("message")
+	case status.Is("abort"):
 		d.Message = "it is being aborted"
-	case len(status.PauseConditions) > 0:
-		argoPause(d, &spec, step, status.PauseConditions)
-	case spec.Paused:
+	case len(status.List("pauseConditions")) > 0:
+		argoPause(d, spec, step, status.List("pauseConditions"))
+	case spec.Is("paused"):
 		d.Phase = fact.DeliveryPaused
-	case argoIsPromoted(d, &spec, &status):
+	case argoIsPromoted(d, spec, status):
 		d.Phase = fact.DeliveryPromoted
 	case isAnalyzing:
 		d.Phase = fact.DeliveryAnalyzing
-	case status.Phase == "Paused":
-		d.Phase = fact.DeliveryProgressing
+	case status.Text("phase") == "Paused":
 		d.Message = "it is resuming"
-	default:
-		d.Phase = fact.DeliveryProgressing
 	}
 	return d
 }
 
+// withReason finds the condition whose reason starts with a word, or is nil.
+func withReason(conditions []Fields, word string) Fields {
+	for _, c := range conditions {
+		if strings.HasPrefix(c.Text("reason"), word) {
+			return c
+		}
+	}
+	return nil
+}
+
 // argoPosition fills in the step and the weight, and returns that step. A first or a stable revision takes no steps.
-func argoPosition(d *fact.Delivery, spec *argoSpec, status *argoStatus) (current argoStep) {
-	steps := spec.Strategy.Canary.Steps
-	index := ptr.Deref(status.CurrentStepIndex, -1)
-	takesSteps := d.Stable != "" && d.Stable != d.Current && !status.Abort
+func argoPosition(d *fact.Delivery, spec, status Fields) (current Fields) {
+	steps := spec.List("strategy", "canary", "steps")
+	index := status.IntOr(-1, "currentStepIndex")
+	takesSteps := d.Stable != "" && d.Stable != d.Current && !status.Is("abort")
 	if !takesSteps || index < 0 || index >= len(steps) {
-		return current
+		return nil
 	}
 	d.Step = index + 1
 	d.Steps = len(steps)
 	for _, step := range steps[:index+1] {
-		d.Weight = ptr.Deref(step.SetWeight, d.Weight)
+		d.Weight = step.IntOr(d.Weight, "setWeight")
 	}
-	if routed := status.Canary.Weights; routed != nil {
-		d.Weight = routed.Canary.Weight
+	if routed := status.Part("canary", "weights"); routed != nil {
+		d.Weight = routed.Int("canary", "weight")
 	}
 	return steps[index]
 }
 
-func argoPause(d *fact.Delivery, spec *argoSpec, step argoStep, reasons []argoCondition) {
+func argoPause(d *fact.Delivery, spec, step Fields, reasons []Fields) {
 	d.Phase = fact.DeliveryPaused
-	blueGreen := spec.Strategy.BlueGreen
+	blueGreen := spec.Part("strategy", "blueGreen")
 	switch {
-	case slices.ContainsFunc(reasons, func(c argoCondition) bool { return strings.HasPrefix(c.Reason, "Inconclusive") }):
+	case withReason(reasons, "Inconclusive") != nil:
 		d.Phase = fact.DeliveryInconclusive
-	case spec.Paused:
-	case blueGreen != nil && ptr.Deref(blueGreen.AutoPromotionEnabled, true):
-		d.Duration = seconds(blueGreen.AutoPromotionSeconds)
+	case spec.Is("paused"):
+	case blueGreen != nil && blueGreen["autoPromotionEnabled"] != false:
+		d.Duration = seconds(blueGreen.Int("autoPromotionSeconds"))
 		if d.Duration == 0 {
 			// It goes on by itself as soon as its analysis has passed.
 			d.Phase = fact.DeliveryAnalyzing
 		}
-	case step.Pause != nil:
-		d.Duration = argoDuration(step.Pause.Duration.String())
+	default:
+		// A duration without a unit is in seconds.
+		text := fmt.Sprint(step.At("pause", "duration"))
+		withUnit, _ := time.ParseDuration(text)
+		d.Duration = cmp.Or(withUnit, seconds(number(text)))
 	}
 }
 
-// argoDuration reads a duration whose unit is the second by default.
-func argoDuration(text string) time.Duration {
-	if duration, err := time.ParseDuration(text); err == nil {
-		return duration
-	}
-	return time.Duration(number(text)) * time.Second
-}
-
-func argoIsPromoted(d *fact.Delivery, spec *argoSpec, status *argoStatus) bool {
-	if status.Phase != "" {
-		return status.Phase == "Healthy"
+func argoIsPromoted(d *fact.Delivery, spec, status Fields) bool {
+	if phase := status.Text("phase"); phase != "" {
+		return phase == "Healthy"
 	}
 	// Before v1.0 there was no phase.
-	desired := replicas(spec.Replicas)
-	allAvailable := status.UpdatedReplicas >= desired && status.AvailableReplicas >= desired
-	oldOnesMayStay := spec.Strategy.BlueGreen != nil || status.Canary.Weights != nil
-	oldOnesAreDone := oldOnesMayStay || status.Replicas <= status.UpdatedReplicas
+	desired, updated := spec.IntOr(1, "replicas"), status.Int("updatedReplicas")
+	allAvailable := updated >= desired && status.Int("availableReplicas") >= desired
+	oldOnesMayStay := spec.Part("strategy", "blueGreen") != nil || status.Part("canary", "weights") != nil
+	oldOnesAreDone := oldOnesMayStay || status.Int("replicas") <= updated
 	return d.Current != "" && d.Current == d.Stable && allAvailable && oldOnesAreDone
 }
 
@@ -332,12 +255,7 @@ func argoRollout(in *Input) Rollout {
 	case fact.DeliveryAnalyzing, fact.DeliveryInconclusive:
 		r.Busy = true
 	case fact.DeliveryProgressing:
-		if exceededDeadlineBeforeRun(in, &r) {
-			r.Result = &Result{
-				Outcome: progress.Stalled, Cause: progress.ProgressDeadlineExceeded,
-				Reason: "it had already exceeded its progress deadline", Detail: progressing.Message,
-			}
-		}
+		r.Result = stalledBeforeRun(in, &r)
 	}
 	return r
 }
@@ -376,10 +294,7 @@ func countArgoPods(in *Input, r *Rollout) {
 		r.Available = min(status.Updated, status.Available)
 	}
 	in.splitPodsByReplicaSet(r)
-	switch {
-	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
-		r.ShortOfPods = r.Revision
-	case r.Revision == nil && r.Updated < r.Desired:
+	if r.Revision == nil && r.Updated < r.Desired {
 		r.ShortOfPods = in.Object
 	}
 }

@@ -42,7 +42,9 @@ func customRollout(in *Input) Rollout {
 	// An annotation can ask for work too, such as a restart, without raising the generation.
 	annotated := c.unchanged && in.Snapshot.Changed(in.Object.Ref) && in.Object.Found.Version < in.Pin.Version
 	written := c.changed || annotated
-	mayBeOldStatus := written && c.health.Undated || c.changed && c.health.HidesUpdates
+	mayBeUndated := written && c.health.Undated
+	mayHideChange := c.changed && c.health.HidesUpdates
+	mayBeOldStatus := mayBeUndated || mayHideChange
 	if mayBeOldStatus && c.health.State != fact.Silent && c.awaitReaction(&r) {
 		return r
 	}
@@ -75,7 +77,8 @@ func customRollout(in *Input) Rollout {
 func (c *customResource) endsAtPause(r *Rollout) bool {
 	// A pause that begins during the run, and not by the manifest, may be a controller's own and soon over.
 	wasPaused := c.Object.Found != nil && c.Object.Found.Paused
-	isUpToDate := c.unchanged && (c.health.State == fact.Healthy || c.health.State == fact.Mixed)
+	saysReady := c.health.State == fact.Healthy || c.health.State == fact.Mixed
+	isUpToDate := c.unchanged && saysReady
 	awaitsOperator := c.changed || c.health.State == fact.Pending
 	switch {
 	case !c.Object.Paused:
@@ -155,7 +158,8 @@ func (c *customResource) judgePending(r *Rollout) {
 // awaitRetry gives the operator time to get over an error. If that is older than the run, and no change of the spec
 // makes the operator try at once, it may have backed off as far as it ever does.
 func (c *customResource) awaitRetry(r *Rollout, health fact.Health) {
-	notTriedSinceRun := c.unchanged && c.before.IsError() || health.State == fact.Broken
+	isOldError := c.unchanged && c.before.IsError()
+	notTriedSinceRun := isOldError || health.State == fact.Broken
 	if notTriedSinceRun && health.MaxBackoff > 0 {
 		health.Grace = max(health.Grace, health.MaxBackoff+c.Limits.Default.KubeletRetry)
 	}
@@ -166,8 +170,10 @@ func (c *customResource) awaitRetry(r *Rollout, health fact.Health) {
 // failedBeforeChange reports whether a failure is the one that was there before the deploy, and the operator may have yet
 // to see the fix: in a spec that the status does not mention, or outside the cluster at its next try.
 func (c *customResource) failedBeforeChange() bool {
-	maySeeFix := c.changed && c.health.Undated || c.health.MaxBackoff > 0 && c.Target.Goal != fact.Observe
-	return c.health.State == fact.Broken && c.before == c.health && (maySeeFix || c.mayPredateCommit())
+	mayPredateSpec := c.changed && c.health.Undated
+	willTryAgain := c.health.MaxBackoff > 0 && c.Target.Goal != fact.Observe
+	maySeeFix := mayPredateSpec || willTryAgain || c.mayPredateCommit()
+	return c.health.State == fact.Broken && c.before == c.health && maySeeFix
 }
 
 // isAskedForCommit reports whether this is the app of Flux or Argo CD that the run has seen take up its commit.
@@ -190,7 +196,10 @@ func (c *customResource) failedAtCommit() bool {
 func (c *customResource) mustReport() bool {
 	hasReported := c.before.State == fact.Healthy || c.before.State == fact.Pending
 	isWorkload := func(o *snapshot.Object) bool { return OfFact(o.Workload).RunsPods() }
-	return hasReported || c.Target.MustReport && !slices.ContainsFunc(c.Snapshot.Descendants(c.Object.UID, nil), isWorkload)
+	if hasReported || !c.Target.MustReport {
+		return hasReported
+	}
+	return !slices.ContainsFunc(c.Snapshot.Descendants(c.Object.UID, nil), isWorkload)
 }
 
 // judgeInconclusive gives a status that says neither ready nor failed some time to do so, and then leaves it unchecked.
@@ -199,10 +208,10 @@ func (c *customResource) judgeInconclusive(r *Rollout) {
 	giveUp := c.Began.Add(grace)
 	// A watch-only run cannot tell how long ago the object was changed.
 	hadItsTime := c.Target.Goal == fact.RollOut && c.Began.Sub(c.Object.Created) > grace
-	staysAsItIs := c.unchanged && (hadItsTime || c.health.State == fact.Unclear)
+	staysAsItIs := hadItsTime || c.health.State == fact.Unclear
 	mayTell := c.Target.DeclaresConditions || c.health.State == fact.Background
 	switch {
-	case staysAsItIs:
+	case c.unchanged && staysAsItIs:
 	case mayTell && c.Now.Before(giveUp):
 		r.Wait = WaitTo(c.Object.Ref, "get a verdict from its controller (up to %s)", grace)
 		r.Busy = true

@@ -2,9 +2,6 @@ package kinds
 
 import (
 	"fmt"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
@@ -23,41 +20,28 @@ func (in *Input) asCanaryTarget(own Rollout) Rollout {
 	return OfRef(canary.Ref).TargetRollout(in, canary, own)
 }
 
-// subjectRef is how a controller of progressive delivery names a workload in its own namespace.
-type subjectRef struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-}
-
-func (s subjectRef) in(namespace string) progress.Ref {
-	if s.Name == "" {
+// subjectIn reads how a controller of progressive delivery names a workload. It is zero if there is none.
+func subjectIn(reference Fields, namespace string) progress.Ref {
+	subject := refIn(reference, namespace)
+	switch {
+	case subject.Name == "":
 		return progress.Ref{}
-	}
-	group := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).Group
-	if s.Kind == Deployment.Kind {
+	case subject.Kind == Deployment.Kind:
 		// Flagger ignores the apiVersion.
-		group = Deployment.Group
+		subject.Group = Deployment.Group
 	}
-	return progress.Ref{Group: group, Kind: s.Kind, Namespace: namespace, Name: s.Name}
+	return subject
 }
 
-// position reads "step 2 of 4, weight 20%", as far as that is known.
-func position(d *fact.Delivery) string {
-	var parts []string
+// atPosition adds the position to a phrase, as far as that is known: "paused at step 2 of 4, weight 20%".
+func atPosition(phrase string, d *fact.Delivery) string {
+	joint := " at "
 	if d.Step > 0 && d.Steps > 0 {
-		parts = append(parts, fmt.Sprintf("step %d of %d", d.Step, d.Steps))
+		phrase += fmt.Sprintf(" at step %d of %d", d.Step, d.Steps)
+		joint = ", "
 	}
 	if d.Weight > 0 {
-		parts = append(parts, fmt.Sprintf("weight %d%%", d.Weight))
-	}
-	return strings.Join(parts, ", ")
-}
-
-// atPosition adds the position to a phrase: "paused at step 2 of 4, weight 20%".
-func atPosition(phrase string, d *fact.Delivery) string {
-	if where := position(d); where != "" {
-		return phrase + " at " + where
+		phrase += fmt.Sprintf("%sweight %d%%", joint, d.Weight)
 	}
 	return phrase
 }

@@ -78,10 +78,7 @@ func deploymentRollout(in *Input) Rollout {
 	r.Updated = d.Status.Updated
 	r.Available = updatedAndAvailable(d.Status)
 	in.splitPodsByReplicaSet(&r)
-	switch {
-	case r.Revision != nil && r.Revision.Status.Replicas < r.Revision.Desired:
-		r.ShortOfPods = r.Revision
-	case lacksReplicaSets && r.Updated < d.Desired:
+	if lacksReplicaSets && r.ShortOfPods == nil && r.Updated < d.Desired {
 		// The Deployment's ReplicaFailure condition may be an old ReplicaSet's, so it is only used without ReplicaSets.
 		r.ShortOfPods = d
 	}
@@ -92,11 +89,8 @@ func deploymentRollout(in *Input) Rollout {
 		in.stopAtPause(&r, "paused")
 	case d.Paused:
 		r.Caveat = "is paused, so a later change will not roll out"
-	case !r.Complete && exceededDeadlineBeforeRun(in, &r):
-		r.Result = &Result{
-			Outcome: progress.Stalled, Cause: progress.ProgressDeadlineExceeded,
-			Reason: "it had already exceeded its progress deadline", Detail: progressing.Message,
-		}
+	case !r.Complete:
+		r.Result = stalledBeforeRun(in, &r)
 	}
 	return r
 }
@@ -120,22 +114,26 @@ func newReplicaSet(in *Input, observed bool) *snapshot.Object {
 	return nil
 }
 
-// exceededDeadlineBeforeRun reports whether the controller had declared this revision stalled before a watch-only
-// run began. At any other time its condition may be stale, and our own clock decides.
-func exceededDeadlineBeforeRun(in *Input, r *Rollout) bool {
+// stalledBeforeRun is the result if the controller had declared this revision stalled before a watch-only run began,
+// and otherwise nil. At any other time its condition may be stale, and our own clock decides.
+func stalledBeforeRun(in *Input, r *Rollout) *Result {
 	first, progressing := in.Target.Workload, in.Object.Status.Condition("Progressing")
 	if in.Target.Goal != fact.Observe || progressing.Reason != "ProgressDeadlineExceeded" {
-		return false
+		return nil
 	}
 	wasObserved := first.Status.ObservedGeneration >= first.Generation
 	unchanged := first.Generation == in.Object.Generation && first.Status.Condition("Progressing") == progressing
-	if !wasObserved || !unchanged {
-		return false
+	isAboutRevision := r.StatusOnly
+	if r.Revision != nil {
+		isAboutRevision = strings.Contains(progressing.Message, `"`+r.Revision.Ref.Name+`"`)
 	}
-	if r.Revision == nil {
-		return r.StatusOnly
+	if !wasObserved || !unchanged || !isAboutRevision {
+		return nil
 	}
-	return strings.Contains(progressing.Message, `"`+r.Revision.Ref.Name+`"`)
+	return &Result{
+		Outcome: progress.Stalled, Cause: progress.ProgressDeadlineExceeded,
+		Reason: "it had already exceeded its progress deadline", Detail: progressing.Message,
+	}
 }
 
 // deploymentWait has the words of `kubectl rollout status`.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -33,33 +32,6 @@ func init() {
 	})
 }
 
-type flaggerSpec struct {
-	TargetRef subjectRef       `json:"targetRef"`
-	Suspend   bool             `json:"suspend"`
-	Analysis  *flaggerAnalysis `json:"analysis"`
-	// CanaryAnalysis is the earlier name of Analysis.
-	CanaryAnalysis *flaggerAnalysis `json:"canaryAnalysis"`
-}
-
-type flaggerAnalysis struct {
-	Interval   string `json:"interval"`
-	Iterations int    `json:"iterations"`
-}
-
-type flaggerStatus struct {
-	Phase            string            `json:"phase"`
-	CanaryWeight     int               `json:"canaryWeight"`
-	Iterations       int               `json:"iterations"`
-	FailedChecks     int               `json:"failedChecks"`
-	LastAppliedSpec  string            `json:"lastAppliedSpec"`
-	LastPromotedSpec string            `json:"lastPromotedSpec"`
-	TrackedConfigs   map[string]string `json:"trackedConfigs"`
-	Conditions       []struct {
-		LastUpdateTime metav1.Time `json:"lastUpdateTime"`
-		Message        string      `json:"message"`
-	} `json:"conditions"`
-}
-
 var flaggerPhases = map[string]string{
 	"Initializing":     fact.DeliveryInitializing,
 	"Initialized":      fact.DeliveryPromoted,
@@ -73,31 +45,34 @@ var flaggerPhases = map[string]string{
 }
 
 func flaggerDelivery(canary *unstructured.Unstructured) *fact.Delivery {
-	spec := As[flaggerSpec](canary, "spec")
-	status := As[flaggerStatus](canary, "status")
-	analysis := cmp.Or(spec.Analysis, spec.CanaryAnalysis, &flaggerAnalysis{})
-	d := &fact.Delivery{
-		Phase:        flaggerPhases[status.Phase],
-		Subject:      spec.TargetRef.in(canary.GetNamespace()),
-		Current:      status.LastAppliedSpec,
-		Stable:       status.LastPromotedSpec,
-		Step:         min(status.Iterations, analysis.Iterations),
-		Steps:        analysis.Iterations,
-		Weight:       status.CanaryWeight,
-		FailedChecks: status.FailedChecks,
-		Interval:     flaggerDefaultInterval,
-		Suspended:    spec.Suspend,
+	spec, status := FieldsOf(canary).Part("spec"), FieldsOf(canary).Part("status")
+	analysis := spec.Part("analysis")
+	if analysis == nil {
+		analysis = spec.Part("canaryAnalysis") // its earlier name
 	}
-	if interval, err := time.ParseDuration(analysis.Interval); err == nil {
+	d := &fact.Delivery{
+		Phase:        flaggerPhases[status.Text("phase")],
+		Subject:      subjectIn(spec.Part("targetRef"), canary.GetNamespace()),
+		Current:      status.Text("lastAppliedSpec"),
+		Stable:       status.Text("lastPromotedSpec"),
+		Step:         min(status.Int("iterations"), analysis.Int("iterations")),
+		Steps:        analysis.Int("iterations"),
+		Weight:       status.Int("canaryWeight"),
+		FailedChecks: status.Int("failedChecks"),
+		Interval:     flaggerDefaultInterval,
+		Suspended:    spec.Is("suspend"),
+	}
+	if interval, err := time.ParseDuration(analysis.Text("interval")); err == nil {
 		d.Interval = max(interval, flaggerShortestInterval)
 	}
-	if len(status.TrackedConfigs) > 0 {
-		d.Config = fmt.Sprint(status.TrackedConfigs)
+	if configs := status.Part("trackedConfigs"); len(configs) > 0 {
+		d.Config = fmt.Sprint(configs)
 	}
 	// Its only condition is renewed when the phase changes, and at no other time.
-	for _, promoted := range status.Conditions {
-		d.Since = promoted.LastUpdateTime.UTC()
-		d.Message = promoted.Message
+	for _, promoted := range status.List("conditions") {
+		since, _ := time.Parse(time.RFC3339, promoted.Text("lastUpdateTime"))
+		d.Since = since.UTC()
+		d.Message = promoted.Text("message")
 	}
 	return d
 }

@@ -46,7 +46,7 @@ func init() {
 }
 
 func jobPodLabels(job *unstructured.Unstructured) map[string]string {
-	if manual, _, _ := unstructured.NestedBool(job.Object, "spec", "manualSelector"); manual {
+	if FieldsOf(job).Is("spec", "manualSelector") {
 		return matchLabels(job)
 	}
 	// The generated selector holds the UID, which is not known before the Job is created.

@@ -199,7 +199,7 @@ func addCondition[T ~string](w *fact.Workload, conditionType T, status corev1.Co
 // replicas reads a count that is 1 by default.
 func replicas(count *int32) int { return int(ptr.Deref(count, 1)) }
 
-func seconds(count int32) time.Duration { return time.Duration(count) * time.Second }
+func seconds[T int | int32 | int64](count T) time.Duration { return time.Duration(count) * time.Second }
 
 // number reads an annotation that holds a number. It is 0 if it holds none.
 func number(text string) int64 {

@@ -5,6 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // GroupKindOf is an object's kind, without its version.
@@ -54,9 +56,14 @@ func (f Fields) Text(path ...string) string {
 }
 
 // Int is the whole number at a path.
-func (f Fields) Int(path ...string) int64 {
-	n, _ := f.At(path...).(int64)
-	return n
+func (f Fields) Int(path ...string) int { return f.IntOr(0, path...) }
+
+// IntOr is Int for a field that has a default.
+func (f Fields) IntOr(fallback int, path ...string) int {
+	if n, isSet := f.At(path...).(int64); isSet {
+		return int(n)
+	}
+	return fallback
 }
 
 // Part is the map at a path.
@@ -73,4 +80,10 @@ func (f Fields) List(path ...string) (parts []Fields) {
 		parts = append(parts, part)
 	}
 	return parts
+}
+
+// refIn reads a reference to an object in the same namespace.
+func refIn(reference Fields, namespace string) progress.Ref {
+	kind := schema.FromAPIVersionAndKind(reference.Text("apiVersion"), reference.Text("kind"))
+	return progress.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: reference.Text("name")}
 }

@@ -255,12 +255,15 @@ func (in *Input) splitPods(r *Rollout, isTarget func(*snapshot.Pod) bool) {
 }
 
 // splitPodsByReplicaSet is splitPods for a workload whose pods belong to ReplicaSets. If that of the target revision is
-// known, its count of available pods is taken.
+// known, its counts tell how many pods are available, and whether some are lacking.
 func (in *Input) splitPodsByReplicaSet(r *Rollout) {
 	for _, set := range in.Revisions() {
 		if set == r.Revision {
 			r.Pods = in.Snapshot.PodsOf(set.UID)
 			r.Available = set.Status.Available
+			if set.Status.Replicas < set.Desired {
+				r.ShortOfPods = set
+			}
 		} else {
 			r.OldPods = append(r.OldPods, in.Snapshot.PodsOf(set.UID)...)
 		}

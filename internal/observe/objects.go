@@ -199,7 +199,8 @@ func (s *objectSink) refused(err error) error {
 	s.state.Unlock()
 	unreadable := fact.Unreadable{Namespace: s.key.namespace, Resource: s.key.resource.Resource, Why: err.Error()}
 	_, isApplied := s.appliedKinds.Load(kinds.Feed(s.key.kind, s.key.namespace))
-	isOwned := s.key.role == descendantRole || s.key.role == linkRole && isApplied
+	isAppliedLink := s.key.role == linkRole && isApplied
+	isOwned := s.key.role == descendantRole || isAppliedLink
 	if isOwned {
 		unreadable.Resource = fact.Owned(unreadable.Resource)
 	}

@@ -182,7 +182,7 @@ func (c *checker) workloadsToJudge() ([]*plan.Step, error) {
 	}
 	for _, object := range objects {
 		// Its manifest tells the minimum that is waited for, so this needs no permission.
-		if session.IsAutoscaler(object.Unstructured) && !judged(object) {
+		if kinds.AutoscalerOf(object.Unstructured) != nil && !judged(object) {
 			workloads = append(workloads, plan.Selected(object, plan.Watch))
 		}
 	}

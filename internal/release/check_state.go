@@ -218,7 +218,7 @@ func (c *checker) mayIdle(workload progress.Ref) (may bool, unlisted error) {
 		for _, object := range all {
 			named, _, _ := unstructured.NestedStringMap(object.Object, "spec", idler.reference)
 			standsIn := named["name"] == workload.Name && cmp.Or(named["kind"], kinds.Deployment.Kind) == workload.Kind
-			if standsIn || session.MayIdle(object, workload) {
+			if standsIn || kinds.AutoscalerOf(object).MayIdle(workload) {
 				return true, nil
 			}
 		}

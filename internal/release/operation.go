@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/execute"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/manifest"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/plan"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/release/history"
@@ -261,8 +262,8 @@ func (r *run) recordNeeds(verbs ...string) (needs []plan.Need) {
 }
 
 // wayBack tells the explanation of a failure where the release can go back to.
-func (r *run) wayBack(earlier history.History) *session.Release {
-	back := &session.Release{Name: r.name}
+func (r *run) wayBack(earlier history.History) *fact.Release {
+	back := &fact.Release{Name: r.name}
 	if good := earlier.LastGood(); good != nil {
 		back.LastGood = good.Version
 	}

@@ -184,17 +184,15 @@ func (f Finder) autoscaled(terms []Term, live observe.Objects) map[progress.Ref]
 			}
 		}
 		for _, object := range autoscalers {
-			target, _, _ := unstructured.NestedStringMap(object.Object, "spec", "scaleTargetRef")
-			kind := schema.FromAPIVersionAndKind(target["apiVersion"], target["kind"])
-			targets[progress.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: target["name"]}] = true
+			targets[kinds.AutoscalerOf(object).Target] = true
 		}
 	}
 	return targets
 }
 
 func replicasDiffer(manifest, live *unstructured.Unstructured) bool {
-	wanted, set, _ := unstructured.NestedInt64(manifest.Object, "spec", "replicas")
-	return set && live != nil && wanted != kinds.FieldsOf(live).Int("spec", "replicas")
+	wanted := kinds.FieldsOf(manifest).At("spec", "replicas")
+	return wanted != nil && live != nil && wanted != kinds.FieldsOf(live).At("spec", "replicas")
 }
 
 // AwaitImages waits until the named workloads exist, or at least one that has the labels, and all of them have the

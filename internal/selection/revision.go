@@ -217,7 +217,7 @@ func hasRevision(workload *unstructured.Unstructured, wanted int64) bool {
 	spec, status := kinds.FieldsOf(workload).Part("spec"), kinds.FieldsOf(workload).Part("status")
 	recreates := spec.Text("strategy", "type") == string(appsv1.RecreateDeploymentStrategyType)
 	draining := recreates && deploymentRevision(workload) == wanted-1 && status.Int("updatedReplicas") == 0 && spec.Int("replicas") > 0
-	return status.Int("observedGeneration") >= workload.GetGeneration() && !draining
+	return int64(status.Int("observedGeneration")) >= workload.GetGeneration() && !draining
 }
 
 func deploymentRevision(workload *unstructured.Unstructured) int64 {
@@ -238,7 +238,7 @@ func (f Finder) latestRevision(workload *unstructured.Unstructured) (int64, erro
 	var latest int64
 	for _, revision := range revisions {
 		if metav1.IsControlledBy(revision, workload) {
-			latest = max(latest, kinds.FieldsOf(revision).Int("revision"))
+			latest = max(latest, int64(kinds.FieldsOf(revision).Int("revision")))
 		}
 	}
 	return latest, err

@@ -27,7 +27,7 @@ func (s *Session) withCanaries(pinned []fact.Target, objects []*unstructured.Uns
 	for _, target := range pinned {
 		present[target.Workload.UID] = true
 		isDeployment := kinds.OfFact(target.Workload).GroupKind == kinds.Deployment
-		awaitsTemplate := target.Goal == RollOut || target.Goal == Observe
+		awaitsTemplate := target.Goal == fact.RollOut || target.Goal == fact.Observe
 		if isDeployment && awaitsTemplate && !target.Skip {
 			rolledOut[target.Workload.Ref] = target
 		}
@@ -44,7 +44,7 @@ func (s *Session) withCanaries(pinned []fact.Target, objects []*unstructured.Uns
 
 	pinned = slices.DeleteFunc(pinned, func(target fact.Target) bool {
 		w := target.Workload
-		if w.Ref.Kind != kinds.FlaggerCanary.Kind || w.Delivery == nil || target.Goal == Vanish {
+		if w.Ref.Kind != kinds.FlaggerCanary.Kind || w.Delivery == nil || target.Goal == fact.Vanish {
 			return false
 		}
 		_, hasDeployment := rolledOut[w.Delivery.Subject]

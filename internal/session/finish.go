@@ -143,11 +143,9 @@ func errorOf(result *progress.Result, own error) error {
 	return &progress.Error{Outcome: result.Outcome, Cause: result.Cause, Err: own}
 }
 
-// Overrides changes the recorded settings of a replay.
-type Overrides func(*tolerance.Settings)
-
-// Replay plays a recording through the rules again, without a cluster and without waiting.
-func Replay(ctx context.Context, in io.Reader, override Overrides, onEvent func(progress.Event)) (*progress.Result, error) {
+// Replay plays a recording through the rules again, without a cluster and without waiting. override
+// changes the recorded settings.
+func Replay(ctx context.Context, in io.Reader, override func(*tolerance.Settings), onEvent func(progress.Event)) (*progress.Result, error) {
 	// Earlier releases recorded the credentials in logs.
 	var redactor redact.Redactor
 	result := redact.Output(&redactor, engine.Replay(ctx, in, override, masked(&redactor, onEvent)))

@@ -16,7 +16,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -262,8 +261,7 @@ func (s *Session) Warnf(format string, args ...any) {
 
 // Changed emits a change, and adds it to the result.
 func (s *Session) Changed(change progress.Change) {
-	kind := schema.GroupKind{Group: change.Object.Group, Kind: change.Object.Kind}
-	if kinds.IsConfig(kind) && change.Action != "created" && change.Action != "unchanged" {
+	if kinds.IsConfig(kinds.OfRef(change.Object).GroupKind) && change.Action != "created" && change.Action != "unchanged" {
 		s.mu.Lock()
 		s.changedConfig.Insert(change.Object)
 		s.mu.Unlock()

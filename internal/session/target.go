@@ -12,19 +12,8 @@ import (
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
-)
-
-// Goal is what a target is expected to do.
-type Goal = fact.Goal
-
-// The goals, as package fact describes them.
-const (
-	RollOut  = fact.RollOut
-	Observe  = fact.Observe
-	Complete = fact.Complete
-	Shrink   = fact.Shrink
-	Vanish   = fact.Vanish
 )
 
 // Target is one object to judge.
@@ -34,7 +23,7 @@ type Target struct {
 	// Manifest is what the user asked for, if there is one. It tells whether a pause is wanted.
 	Manifest *unstructured.Unstructured
 	Source   progress.Source
-	Goal     Goal
+	Goal     fact.Goal
 	// ConfigChanged says that this run changed a ConfigMap or Secret that the pods use, so that a crash loop
 	// from before the run gets one more try.
 	ConfigChanged bool
@@ -49,23 +38,14 @@ type Target struct {
 	// Commit is the one that Flux or Argo CD has taken up, if the run asks for one.
 	Commit string
 	// Release is set for an object of a Helm release, so that a failure names Helm's revision and the way back.
-	Release *Release
+	Release *fact.Release
 }
 
-// Release is the Helm release that a run deploys.
-type Release = fact.Release
-
-// Judged reports whether this is a kind that Await judges: a workload or a custom resource. Await still passes
+// judged is true of workloads and custom resources, and of whatever has a ready-when annotation. Await still passes
 // over a custom resource that turns out to be only configuration.
-func Judged(kind schema.GroupKind) bool { return kinds.Of(kind).Judged() || extract.Custom(kind) }
-
 func judged(object *unstructured.Unstructured) bool {
-	return Judged(object.GroupVersionKind().GroupKind()) || annotation.Of(object).ReadyWhen != nil
-}
-
-// CheckAnnotations checks an object's rollout-watch annotations. A bad value is an error, an unknown name a warning.
-func CheckAnnotations(object *unstructured.Unstructured) (warnings []string, err error) {
-	return extract.CheckAnnotations(object)
+	kind := kinds.OfObject(object)
+	return kind.Judged() || extract.Custom(kind.GroupKind) || annotation.Of(object).ReadyWhen != nil
 }
 
 // Operated reports whether this is a kind of custom resource that is not known to be mere configuration.
@@ -85,14 +65,13 @@ func (s *Session) Facts(object *unstructured.Unstructured) *fact.Workload {
 // pin turns the targets that are judged into facts, and lists the objects that must be watched for them.
 func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstructured.Unstructured, err error) {
 	schemas := statusSchemas{}
-	minima := minimaOf(targets)
+	autoscalers := autoscalersAmong(targets)
 	for _, t := range targets {
-		isCronJob := t.Goal != Vanish && !judged(t.Object) && kinds.OfObject(t.Object).GroupKind == kinds.CronJob
-		if isCronJob {
-			// Nothing of it can be watched, but the result must say that it is unchecked.
-			pinned = append(pinned, fact.Target{Workload: s.Facts(t.Object), Source: t.Source, Skip: true})
-		}
-		if t.Goal != Vanish && !judged(t.Object) {
+		if t.Goal != fact.Vanish && !judged(t.Object) {
+			if kinds.GroupKindOf(t.Object) == kinds.CronJob {
+				// Nothing of it can be watched, but the result must say that it is unchecked.
+				pinned = append(pinned, fact.Target{Workload: s.Facts(t.Object), Source: t.Source, Skip: true})
+			}
 			continue
 		}
 		if err := s.checkLive(t); err != nil {
@@ -107,17 +86,17 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 			Workload: s.facts.Workload(typed), Source: t.Source, Goal: t.Goal, ConfigChanged: t.ConfigChanged, EveryPod: t.EveryPod, DeletedOnFailure: t.DeletedOnFailure,
 			Overrides: policy.Overrides, Release: t.Release, Commit: t.Commit, Trial: t.Trial,
 		}
-		if t.Goal != Vanish && !t.Hook {
+		if t.Goal != fact.Vanish && !t.Hook {
 			target.SkipByName = s.skippedByName(target.Workload.Ref)
 			target.Skip = policy.Skip || target.SkipByName
 		}
 		s.addManifest(&target, t.Manifest)
-		addMinimum(&target, minima)
+		addMinimum(&target, autoscalers)
 		for _, image := range extract.TriggeredImages(t.Object) {
 			target.Triggered = append(target.Triggered, image.TemplatePath())
 		}
 		target.ChangedConfig = s.changedConfigOf(t.Object)
-		if health := target.Workload.Health; health != nil && t.Goal != Vanish && !target.Skip {
+		if health := target.Workload.Health; health != nil && t.Goal != fact.Vanish && !target.Skip {
 			expected := s.expectationOf(t, health, schemas)
 			if expected == onlyConfiguration {
 				continue
@@ -139,9 +118,9 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 
 // checkLive checks the annotations that no manifest's check has covered. After a write it is too late to refuse them.
 func (s *Session) checkLive(t Target) error {
-	warnings, err := CheckAnnotations(t.Object)
+	warnings, err := extract.CheckAnnotations(t.Object)
 	switch ref := kube.RefOf(t.Object); {
-	case err != nil && t.Goal == Observe:
+	case err != nil && t.Goal == fact.Observe:
 		return progress.Errorf(progress.Invalid, "%s: %w", ref, err)
 	case err != nil:
 		s.Warnf("%s: %v; going on without it", ref, err)
@@ -153,17 +132,38 @@ func (s *Session) checkLive(t Target) error {
 	return nil
 }
 
+// addManifest notes what the user asked for. A manifest that does not decode here only makes the pin stricter.
 func (s *Session) addManifest(target *fact.Target, manifest *unstructured.Unstructured) {
 	if manifest == nil {
 		return
 	}
-	// A manifest that the server took, but that does not decode here, only makes the pin stricter.
-	if typed, err := extract.Typed(manifest); err == nil {
-		wanted := s.facts.Workload(typed)
-		target.WantsPause = wanted.Paused
-		if wanted.Template != nil {
-			target.Applied = slices.Sorted(maps.Keys(wanted.Template.Fields))
+	wanted := s.Facts(manifest)
+	target.WantsPause = wanted.Paused
+	if wanted.Template != nil {
+		target.Applied = slices.Sorted(maps.Keys(wanted.Template.Fields))
+	}
+}
+
+// autoscalersAmong maps workloads, without their group, to the targets that scale them.
+func autoscalersAmong(targets []Target) map[progress.Ref]*unstructured.Unstructured {
+	autoscalers := map[progress.Ref]*unstructured.Unstructured{}
+	for _, t := range targets {
+		if a := kinds.AutoscalerOf(t.Object); a != nil && !a.Paused && t.Goal != fact.Vanish {
+			a.Target.Group = ""
+			autoscalers[a.Target] = t.Object
 		}
+	}
+	return autoscalers
+}
+
+// addMinimum tells a target what its autoscaler, if it has one in the run, will do to its count.
+func addMinimum(target *fact.Target, autoscalers map[progress.Ref]*unstructured.Unstructured) {
+	workload := target.Workload.Ref
+	workload.Group = ""
+	if autoscaler := autoscalers[workload]; autoscaler != nil && target.Goal != fact.Shrink {
+		target.MinReplicas = kinds.AutoscalerOf(autoscaler).Minimum
+		target.Autoscaler = fact.UID(autoscaler.GetUID())
+		target.MayIdle = target.MinReplicas == 0
 	}
 }
 
@@ -171,12 +171,58 @@ func (s *Session) addManifest(target *fact.Target, manifest *unstructured.Unstru
 func (s *Session) changedConfigOf(object *unstructured.Unstructured) (titles []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.changedConfig) == 0 {
-		return nil
-	}
 	for ref := range kube.ConfigUsed(object, s.changedConfig) {
 		titles = append(titles, ref.Title())
 	}
 	slices.Sort(titles)
 	return titles
+}
+
+// statusSchemas remembers what each kind's definition says about its status.
+type statusSchemas map[schema.GroupVersionKind]observe.StatusSchema
+
+// expectation is what a run can hope for from an object that is judged by its status.
+type expectation int
+
+const (
+	// onlyConfiguration has no status. It is a supporting object, like a ConfigMap.
+	onlyConfiguration expectation = iota
+	// noVerdict has no status that we can read, though it may own pods.
+	noVerdict
+	// possibleVerdict may get a status that says whether it is ready, but is not known to.
+	possibleVerdict
+	// verdictFromController has a telling status, or should get one.
+	verdictFromController
+)
+
+func (s *Session) expectationOf(t Target, health *fact.Health, schemas statusSchemas) expectation {
+	kind, policy := t.Object.GroupVersionKind(), annotation.Of(t.Object)
+	tellsNothing := health.State == fact.Silent || health.State == fact.Unclear
+	switch {
+	case policy.ReadyWhen != nil, policy.FailedWhen != nil, s.facts.Rules.HasOwn(kind):
+		// These may name only what is wrong, so that an empty status is fine.
+		return possibleVerdict
+	case s.facts.Rules.IsConfiguration(kind):
+		return onlyConfiguration
+	case !tellsNothing:
+		return verdictFromController
+	}
+
+	if _, asked := schemas[kind]; !asked {
+		schemas[kind] = s.observer.StatusSchema(s.Context(), kind)
+	}
+	askedForByName := t.Goal == fact.Observe && t.Manifest == nil
+	switch declared := schemas[kind]; {
+	case declared == observe.NoStatus && askedForByName:
+		return noVerdict
+	case declared == observe.NoStatus:
+		return onlyConfiguration
+	case declared == observe.SummaryStatus, s.facts.Rules.ExpectsStatus(kind):
+		return verdictFromController
+	case declared == observe.OpenStatus, declared == observe.UndeclaredStatus && health.State == fact.Unclear:
+		return possibleVerdict
+	case declared == observe.UndeclaredStatus && !askedForByName:
+		return onlyConfiguration
+	}
+	return noVerdict
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/diff"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/selection"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/serving"
@@ -94,7 +95,7 @@ func (o WatchOptions) observed(workloads []selection.Object) []session.Target {
 	targets := make([]session.Target, len(workloads))
 	for i, workload := range workloads {
 		targets[i] = session.Target{
-			Object: workload.Live, Manifest: workload.Manifest, Source: workload.Source, Goal: session.Observe, EveryPod: len(o.ExpectImages) > 0,
+			Object: workload.Live, Manifest: workload.Manifest, Source: workload.Source, Goal: fact.Observe, EveryPod: len(o.ExpectImages) > 0,
 		}
 	}
 	return targets

@@ -1,4 +1,4 @@
-package session
+package kinds
 
 import (
 	"testing"
@@ -24,12 +24,12 @@ func TestTheMinimumOfAnAutoscaler(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(text), scaler); err != nil {
 			t.Fatal(err)
 		}
-		workload, least, ok := minimumOf(scaler)
-		if !ok {
-			least = none
+		least := none
+		if a := AutoscalerOf(scaler); a != nil && !a.Paused {
+			least = a.Minimum
 		}
 		if least != want {
-			t.Errorf("%s: got %d for %s, want %d", text, least, workload, want)
+			t.Errorf("%s: got %d, want %d", text, least, want)
 		}
 	}
 }
