@@ -3,8 +3,8 @@ package kinds
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -19,13 +19,16 @@ func OfOwner(owner *metav1.OwnerReference) *Kind {
 	return Of(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
 }
 
-// Decode gives an object, or the field at a path, its Go type. It is not ok if that is missing or malformed. Fields
-// of another shape then stay unset, and the rest is read.
+// Decode gives an object, or the field at a path, its Go type. It is not ok if that is missing or malformed, and
+// then gives what comes before the mistake.
 func Decode[T any](object *unstructured.Unstructured, path ...string) (typed T, ok bool) {
 	value := FieldsOf(object).At(path...)
-	encoded, err := utiljson.Marshal(value)
-	ok = value != nil && err == nil && utiljson.Unmarshal(encoded, &typed) == nil
-	return typed, ok
+	// The converter only takes a map.
+	var holder struct {
+		Value T `json:"value"`
+	}
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"value": value}, &holder)
+	return holder.Value, value != nil && err == nil
 }
 
 // As is [Decode] for a caller that makes do with what can be read.
