@@ -139,6 +139,10 @@ func (r *review) traceService(s *service) {
 
 // findLosses errs towards more until the pods have been read.
 func (t *trace) findLosses(endpoints []PodPort) (losses []*workload) {
+	if t.service.Selector[kinds.ArgoPodHashLabel] != "" {
+		// Argo Rollouts points this Service at one revision after another, and may leave it empty at a pause.
+		return nil
+	}
 	for _, endpoint := range endpoints {
 		pod := t.pods[endpoint.Pod]
 		for _, w := range t.mayOwn(endpoint.Pod) {

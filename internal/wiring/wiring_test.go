@@ -210,6 +210,10 @@ func TestAnArgoRolloutOwnsItsPods(t *testing.T) {
 	delete(pod.Labels, "pod-template-hash")
 	rename := Change{Before: rollout(front), After: rollout(renamed), Operated: true}
 	predictionCase{[]Change{rename}, cluster(svc(front, ""), "web-1", []corev1.Pod{pod}), MayBreak, "tier=frontend"}.run(t)
+
+	upgrade := Change{Before: rollout(front), After: rollout(front + ", version: b"), Operated: true}
+	steered := svc(front+", rollouts-pod-template-hash: abc", "")
+	predictionCase{[]Change{upgrade}, cluster(steered, "web-1", []corev1.Pod{pod}), notRequired, "^$"}.run(t)
 }
 
 func TestBlueAndGreen(t *testing.T) {
