@@ -1,7 +1,7 @@
 package wiring
 
 import (
-	_ "crypto/sha256"
+	_ "crypto/sha256" // without these, a reference with a digest does not parse
 	_ "crypto/sha512"
 	"slices"
 
