@@ -15,7 +15,7 @@ rules:
     resources: [helmreleases]
     verbs: [get, list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
-    resources: [gitrepositories, ocirepositories, helmrepositories]
+    resources: [gitrepositories, ocirepositories, helmrepositories, helmcharts]
     verbs: [get, list, watch]
   - apiGroups: [argoproj.io]
     resources: [applications]

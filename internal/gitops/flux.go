@@ -9,8 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
+
+const sourceGroup = "source.toolkit.fluxcd.io"
 
 func readKustomization(object *unstructured.Unstructured) *App {
 	status, ready := kinds.FieldsOf(object).Part("status"), conditionOf(object, "Ready")
@@ -50,7 +53,7 @@ func readFlux(object *unstructured.Unstructured, sourcePath ...string) *App {
 	all, ready := kinds.FieldsOf(object), conditionOf(object, "Ready")
 	source := all.Part(sourcePath...)
 	app := &App{Suspended: all.Is("spec", "suspend"), Source: progress.Ref{
-		Group: "source.toolkit.fluxcd.io", Kind: source.Text("kind"),
+		Group: sourceGroup, Kind: source.Text("kind"),
 		Namespace: cmp.Or(source.Text("namespace"), object.GetNamespace()), Name: source.Text("name"),
 	}}
 	switch ready.Status {
@@ -103,4 +106,43 @@ func ReadSource(object *unstructured.Unstructured) Source {
 		source.Error = ready.Message
 	}
 	return source
+}
+
+// IsRelease reports whether an object is a HelmRelease.
+func IsRelease(ref progress.Ref) bool { return kinds.OfRef(ref).GroupKind == helmRelease }
+
+// ChartOf names the HelmChart that a HelmRelease installs. It has no name if there is none, or release is nil.
+func ChartOf(release *unstructured.Unstructured) progress.Ref {
+	chart := progress.Ref{Group: sourceGroup, Kind: "HelmChart"}
+	if release == nil {
+		return chart
+	}
+	all := kinds.FieldsOf(release)
+	chart.Namespace, chart.Name, _ = strings.Cut(all.Text("status", "helmChart"), "/")
+	if named := all.Part("spec", "chartRef"); named.Text("kind") == chart.Kind {
+		chart.Namespace, chart.Name = cmp.Or(named.Text("namespace"), release.GetNamespace()), named.Text("name")
+	}
+	return chart
+}
+
+// ChartAwaited says why a ready HelmRelease has yet to take up the chart that a source holds now, and whether Flux has
+// given up on that. It says nothing of a chart from another source, or if the release or the chart is nil.
+func ChartAwaited(release, chart, source *unstructured.Unstructured) (why string, stalled bool) {
+	if release == nil || chart == nil {
+		return "", false
+	}
+	fields := kinds.FieldsOf(chart)
+	from := progress.Ref{Group: sourceGroup, Kind: fields.Text("spec", "sourceRef", "kind"), Namespace: chart.GetNamespace(), Name: fields.Text("spec", "sourceRef", "name")}
+	app, built := Read(release), ReadSource(chart)
+	suspended := app.Suspended || built.Suspended
+	switch version := fields.Text("status", "artifact", "revision"); {
+	case from != kube.RefOf(source) || app.Applying || suspended:
+	case fields.Text("status", "observedSourceArtifactRevision") != kinds.FieldsOf(source).Text("status", "artifact", "revision"):
+		return "it has not been packaged yet", false
+	case built.Error != "":
+		return built.Error, conditionOf(chart, "Stalled").IsTrue()
+	case version != kinds.FieldsOf(release).Text("status", "lastAttemptedRevision"):
+		return "it has not tried version " + version + " yet", false
+	}
+	return "", false
 }

@@ -28,7 +28,8 @@ import (
 func (f Finder) AtCommit(app Object, commit string, wait bool) (Object, error) {
 	ref, first := kube.RefOf(app.Live), gitops.Read(app.Live)
 	w := commitWait{ref: ref, commit: commit, earlierError: first.RenderError}
-	err := f.until(append(f.sourceOf(first), app.byName()), wait, func(now observe.Objects) (string, error) {
+	source, _ := f.existing(first.Source)
+	err := f.until(append(source, app.byName()), wait, func(now observe.Objects) (string, error) {
 		if now[ref] == nil {
 			return "", deleted(ref)
 		}
@@ -61,19 +62,6 @@ func (f Finder) StillAtCommit(app Object, commit string) error {
 		return overtaken(ref, commit, now.Revisions)
 	}
 	return nil
-}
-
-// sourceOf gives the term for an app's Flux source, if it has one that the run may read.
-func (f Finder) sourceOf(app *gitops.App) []Term {
-	mapping, err := f.Cluster.Mapper.RESTMapping(kinds.OfRef(app.Source).GroupKind)
-	if err != nil || app.Source.Name == "" {
-		return nil
-	}
-	term := Term{Mapping: mapping, Namespace: app.Source.Namespace, Name: app.Source.Name}
-	if _, err := f.read(term); err != nil {
-		return nil
-	}
-	return []Term{term}
 }
 
 // commitWait is the wait of one app for one commit.

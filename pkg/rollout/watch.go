@@ -139,7 +139,11 @@ func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected
 			return err
 		}
 		targets[i] = o.observed(workloads[i : i+1])[0]
-		targets[i].Commit = o.commitFor(workload)
+		if targets[i].Commit = o.commitFor(workload); targets[i].Commit != "" {
+			if err := finder.AwaitCharts(workloads[i], run.Applied(), !o.NoWatch); err != nil {
+				return err
+			}
+		}
 	}
 	if o.NoWatch {
 		_, err = run.Report(targets)

@@ -133,6 +133,47 @@ func TestFluxCommit(t *testing.T) {
 	})
 }
 
+func TestAHelmReleaseMustTakeUpTheChartOfTheCommit(t *testing.T) {
+	t.Parallel()
+	const release, ready = "db_helm.toolkit.fluxcd.io_HelmRelease", "conditions: [{type: Ready, status: 'True'}]"
+	packaged := func(commit, version string) string {
+		return "observedSourceArtifactRevision: 'main@sha1:" + commit + "', artifact: {revision: " + version + "}, "
+	}
+	// The Kustomization has applied the commit, and nothing else has noticed it.
+	withChartFrom := func(t *testing.T, source string) *lab.Namespace {
+		ns := withFlux(t, "", release)
+		ns.Apply(lab.Object("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: db}, spec: {}}"),
+			lab.Object("{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmChart, metadata: {name: db}, spec: {sourceRef: {kind: GitRepository, name: "+source+"}}}"))
+		ns.SetStatus("helmrelease/db", "observedGeneration: 1, helmChart: $NS/db, lastAttemptedRevision: 1.0.0, "+ready)
+		ns.SetStatus("helmchart/db", packaged(oldCommit, "1.0.0")+ready)
+		fetched(ns, myCommit)
+		ns.SetStatus(fluxApp, lab.FluxApplied(myCommit, release))
+		return ns
+	}
+	t.Run("a new version fails", func(t *testing.T) {
+		ns := withChartFrom(t, "shop")
+		run := awaitCommit(ns.As(lab.ExampleRules("watch", "gitops")...), fluxApp, myCommit).WaitFor("has not been packaged yet")
+		ns.SetStatus("helmchart/db", packaged(myCommit, "2.0.0")+ready)
+		run.WaitFor("has not tried version 2.0.0")
+		ns.SetStatus("helmrelease/db", "lastAttemptedRevision: 2.0.0, conditions: [{type: Ready, status: 'False'}, {type: Stalled, status: 'True', message: no retries left}]")
+		run.Wait().WantExit(1)
+	})
+	t.Run("the version stays", func(t *testing.T) {
+		ns := withChartFrom(t, "shop")
+		awaitCommit(ns, fluxApp, myCommit, "--watch=false").Wait().WantExit(4)
+		ns.SetStatus("helmchart/db", packaged(myCommit, "1.0.0")+ready)
+		awaitCommit(ns, fluxApp, myCommit).Wait().WantExit(0)
+	})
+	t.Run("it cannot be packaged", func(t *testing.T) {
+		ns := withChartFrom(t, "shop")
+		ns.SetStatus("helmchart/db", packaged(myCommit, "1.0.0")+"conditions: [{type: Ready, status: 'False', message: Chart.yaml is missing}, {type: Stalled, status: 'True'}]")
+		awaitCommit(ns, fluxApp, myCommit).Wait().WantExit(1).WantStderr("Chart.yaml is missing")
+	})
+	t.Run("it has another source", func(t *testing.T) {
+		awaitCommit(withChartFrom(t, "charts"), fluxApp, myCommit).Wait().WantExit(0)
+	})
+}
+
 func TestWhatFluxHasAppliedIsJudged(t *testing.T) {
 	const release = "db_helm.toolkit.fluxcd.io_HelmRelease"
 	ns := withFlux(t, "", release)

@@ -18,6 +18,7 @@ func (ns *Namespace) ServeGitOpsKinds() (created []string) {
 	defer gitOpsKinds.Unlock()
 	for _, k := range []struct{ kind, resource, version string }{
 		{"GitRepository", "gitrepositories.source.toolkit.fluxcd.io", "v1"},
+		{"HelmChart", "helmcharts.source.toolkit.fluxcd.io", "v1"},
 		{"Kustomization", "kustomizations.kustomize.toolkit.fluxcd.io", "v1"},
 		{"HelmRelease", "helmreleases.helm.toolkit.fluxcd.io", "v2"},
 		{"Application", "applications.argoproj.io", "v1alpha1"},
