@@ -54,6 +54,12 @@ func Custom(kind schema.GroupKind) bool {
 	return !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" && kind.Group != "apiregistration.k8s.io"
 }
 
+// Judged reports whether an object rolls out: it is a workload or a custom resource, or says what ready means.
+func Judged(object *unstructured.Unstructured) bool {
+	kind := kinds.OfObject(object)
+	return kind.Judged() || Custom(kind.GroupKind) || annotation.Of(object).ReadyWhen != nil
+}
+
 // IsTyped reports whether the facts of a kind are read from its Go type. Those of any other come from unstructured objects.
 func IsTyped(kind schema.GroupVersionKind) bool {
 	return kinds.Of(kind.GroupKind()).Facts != nil && scheme.Scheme.Recognizes(kind)

@@ -62,7 +62,8 @@ func readApplication(object *unstructured.Unstructured) *App {
 	}
 	app.Unsynced = differs && !hasSync
 	awaitsAutoSync := isAutomated && !hasSync
-	app.Applying = differs && (isRunning || awaitsAutoSync)
+	willSync := isRunning || awaitsAutoSync
+	app.Applying = differs && willSync
 
 	switch {
 	case app.RenderError != "":

@@ -96,7 +96,8 @@ func (r *rule) judge(s *status, usual fact.Health) fact.Health {
 		return r.withGrace(h)
 	}
 	// A shipped rule adds to the conventions, which still recognise an empty status and a final failure.
-	usualStands := !r.own && (usual.State == fact.Silent || usual.State == fact.Broken)
+	isSilentOrBroken := usual.State == fact.Silent || usual.State == fact.Broken
+	usualStands := !r.own && isSilentOrBroken
 	if r.Current == "" || usualStands {
 		return r.withGrace(usual)
 	}

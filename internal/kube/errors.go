@@ -123,9 +123,14 @@ func During(ctx context.Context, err error, activity string) error {
 }
 
 // addsNothingTo reports whether err is the cause itself, or only gives it an outcome.
+//
+//nolint:errorlint // any other wrapper has words of its own, so the chain must not be searched
 func addsNothingTo(cause, err error) bool {
-	wrapper, wraps := err.(*progress.Error)                                        //nolint:errorlint // any other wrapper has words of its own
-	return wraps && (error(wrapper) == cause || addsNothingTo(cause, wrapper.Err)) //nolint:errorlint // likewise
+	if err == cause {
+		return true
+	}
+	wrapper, wraps := err.(*progress.Error)
+	return wraps && addsNothingTo(cause, wrapper.Err)
 }
 
 // Abandonable runs work that cannot be cancelled. If the context ends first, the work is left to end by itself.

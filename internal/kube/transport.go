@@ -150,7 +150,7 @@ func (r *readAhead) RoundTrip(request *http.Request) (*http.Response, error) {
 		groups := sync.OnceValues(func() (*http.Response, error) { return r.next.RoundTrip(ahead) })
 		r.groups = groups
 		// By then the login is done and the connection made, so that neither happens twice.
-		onSent := func() { go func() { _, _ = groups() }() }
+		onSent := func() { go func() { _, _ = groups() }() } //nolint:bodyclose // the request for /apis gets it
 		request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: onSent}))
 	case strings.HasSuffix(request.URL.Path, "/apis") && r.groups != nil:
 		defer func() { r.groups = nil }()

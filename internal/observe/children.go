@@ -25,9 +25,8 @@ import (
 // The server cannot select by owner, so the run receives every workload and pod of the namespace. Of those that are not
 // descendants it only remembers the owner. If that turns out to be a descendant later, their feed lists again.
 type ownerGraph struct {
-	mu      sync.Mutex
-	members sets.Set[fact.UID]
-	// claims maps to the app that makes each, and claimsOf back.
+	mu sync.Mutex
+	// claims maps to the member that makes each, and claimsOf from an app to those of its inventory.
 	claims   map[claim]fact.UID
 	claimsOf map[fact.UID]sets.Set[claim]
 	// waiting has the feeds of the objects that each claim would match.
@@ -46,23 +45,22 @@ type claim struct {
 	inventory, release progress.Ref
 }
 
-// remember notes that a feed has an object that a claim would match.
-func (g *ownerGraph) remember(c claim, from *feed) {
-	if !slices.Contains(g.waiting[c], from) {
-		g.waiting[c] = append(g.waiting[c], from)
-	}
-}
-
-// admit adds an object that a feed has brought, if its owner is a member, and reports whether it is one now.
-func (g *ownerGraph) admit(uid, owner fact.UID, from *feed) bool {
+// admit makes an object that a feed has brought a member, if a member makes one of these claims. It returns that
+// parent, or nothing.
+func (g *ownerGraph) admit(uid fact.UID, from *feed, matching ...claim) (parent fact.UID) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.members.Has(owner) {
-		g.add(uid)
-		return true
+	for _, c := range matching {
+		if !slices.Contains(g.waiting[c], from) {
+			g.waiting[c] = append(g.waiting[c], from)
+		}
+		// An app that manages itself is in its own inventory.
+		if member := g.claims[c]; member != "" && member != uid {
+			parent = member
+			g.add(uid)
+		}
 	}
-	g.remember(claim{owner: owner}, from)
-	return false
+	return parent
 }
 
 // addRoots adds custom resources.
@@ -74,12 +72,14 @@ func (g *ownerGraph) addRoots(roots []fact.UID) {
 	}
 }
 
+// add makes a member, which claims whatever names it as its owner.
 func (g *ownerGraph) add(uid fact.UID) {
-	g.members.Insert(uid)
-	for _, feed := range g.waiting[claim{owner: uid}] {
-		g.pending = append(g.pending, feed.refresh())
+	if c := (claim{owner: uid}); g.claims[c] == "" {
+		g.claims[c] = uid
+		for _, feed := range g.waiting[c] {
+			g.pending = append(g.pending, feed.refresh())
+		}
 	}
-	delete(g.waiting, claim{owner: uid})
 }
 
 // explore does work in the background that may bring descendants, so that awaitComplete waits for it.
@@ -116,15 +116,15 @@ func (g *ownerGraph) awaitComplete(ctx context.Context) error {
 // whose child. If it does not know the owner, it watches the owner's kind to find out. An object without an owner is the
 // child of the app of Flux or Argo CD that has applied it.
 func (s *objectSink) isDescendant(object metav1.Object) (is bool, applier fact.UID) {
-	owner := extract.OwnerOf(object)
+	uid, owner := fact.UID(object.GetUID()), extract.OwnerOf(object)
 	switch {
 	case owner == nil && annotation.Of(object).Skip:
 		return false, ""
 	case owner == nil:
 		ref := progress.Ref{Group: s.key.kind.Group, Kind: s.key.kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-		applier = s.owners.applier(ref, object, s.feed)
+		applier = s.owners.admit(uid, s.feed, claim{inventory: ref}, claim{release: gitops.ReleaseOf(object)})
 		return applier != "", applier
-	case s.owners.admit(fact.UID(object.GetUID()), fact.UID(owner.UID), s.feed):
+	case s.owners.admit(uid, s.feed, claim{owner: fact.UID(owner.UID)}) != "":
 		return true, ""
 	}
 	if kind := kinds.OfOwner(owner); !slices.Contains(slices.Concat(workloadKinds()...), kind) {
@@ -218,22 +218,6 @@ func (o *Observer) watchLinks(kind schema.GroupKind, namespace string) {
 	})
 }
 
-// applier finds the member that has applied an object, and makes the object a member. It is empty if there is none.
-func (g *ownerGraph) applier(ref progress.Ref, object metav1.Object, from *feed) (applier fact.UID) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	uid := fact.UID(object.GetUID())
-	for _, c := range []claim{{inventory: ref}, {release: gitops.ReleaseOf(object)}} {
-		g.remember(c, from)
-		// An app that manages itself is in its own inventory.
-		if owner := g.claims[c]; owner != "" && owner != uid {
-			applier = owner
-			g.add(uid)
-		}
-	}
-	return applier
-}
-
 // setClaims replaces those of an app. The feeds of the objects that it gains or loses list again.
 func (g *ownerGraph) setClaims(app fact.UID, claims sets.Set[claim]) {
 	g.mu.Lock()
@@ -293,6 +277,7 @@ func (o *Observer) watchApplied(object *unstructured.Unstructured) {
 			namespaces.Insert(ref.Namespace)
 		}
 	}
+	claims.Delete(claim{}) // an empty entry would match whatever has no HelmRelease
 	namespaces.Delete("")
 	o.owners.setClaims(fact.UID(object.GetUID()), claims)
 

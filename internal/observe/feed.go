@@ -59,7 +59,7 @@ type feed struct {
 
 // refresh asks for a new list. The channel receives once a list that began after this call has reached the sink.
 func (f *feed) refresh() <-chan error {
-	done := make(chan error, 2)
+	done := make(chan error, 2) // for the list and for the timer
 	if f.patience > 0 {
 		time.AfterFunc(f.patience, func() { done <- nil })
 	}

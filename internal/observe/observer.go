@@ -64,8 +64,8 @@ func New(ctx context.Context, c *kube.Cluster, facts *extract.Extractor, tail in
 		ctx: ctx, cluster: c, facts: facts, listener: listener, tail: tail,
 		feeds: map[watchKey]*feed{},
 		owners: ownerGraph{
-			members: sets.New[fact.UID](), waiting: map[claim][]*feed{},
-			claims: map[claim]fact.UID{}, claimsOf: map[fact.UID]sets.Set[claim]{},
+			waiting: map[claim][]*feed{},
+			claims:  map[claim]fact.UID{}, claimsOf: map[fact.UID]sets.Set[claim]{},
 		},
 		outages: map[*feed]fact.Feed{},
 	}

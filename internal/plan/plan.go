@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
@@ -201,9 +200,7 @@ func (s *Step) Label() string {
 }
 
 // Judged reports whether the object rolls out: it is a workload or a custom resource, or says what ready means.
-func (s *Step) Judged() bool {
-	return kinds.Of(s.Kind()).Judged() || extract.Custom(s.Kind()) || annotation.Of(s.Unstructured).ReadyWhen != nil
-}
+func (s *Step) Judged() bool { return extract.Judged(s.Unstructured) }
 
 // Deletes reports whether the step deletes its object.
 func (s *Step) Deletes() bool { return s.Action == Delete || s.Action == Prune }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/rollout-watch/kubectl-rollout-watch/internal/annotation"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 )
@@ -30,11 +29,11 @@ func Judged(terms []Term) ([]Term, error) {
 
 // judged is true of workloads and custom resources, and of whatever a manifest says how to judge.
 func (t Term) judged() bool {
-	hasReadyWhen := t.Manifest != nil && annotation.Of(t.Manifest).ReadyWhen != nil
-	return rollsOut(t.Kind()) || hasReadyWhen
+	if t.Manifest != nil {
+		return extract.Judged(t.Manifest)
+	}
+	return kinds.Of(t.Kind()).Judged() || extract.Custom(t.Kind())
 }
-
-func rollsOut(kind schema.GroupKind) bool { return kinds.Of(kind).Judged() || extract.Custom(kind) }
 
 // Workloads returns what a watch of the terms judges. A missing name or an empty selection is an error.
 func (f Finder) Workloads(terms []Term) ([]Object, error) {
@@ -55,7 +54,7 @@ func (f Finder) workloads(terms []Term) (workloads []Object, missing []Term, err
 	selected := map[types.UID]bool{}
 	known := map[types.UID]*Object{}
 	for _, object := range objects {
-		if !rollsOut(object.Kind()) && annotation.Of(object.Live).ReadyWhen == nil {
+		if !extract.Judged(object.Live) {
 			return nil, nil, invalidf("a %s does not roll out; name a Deployment, StatefulSet, DaemonSet, Job, ReplicaSet, Pod or custom resource", object.Kind().Kind)
 		}
 		selected[object.Live.GetUID()] = true

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/engine"
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/extract"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/recording"
@@ -21,7 +22,7 @@ import (
 // kinds that the server does not know yet. Await prepares whatever is still missing.
 func (s *Session) Prepare(objects []*unstructured.Unstructured) error {
 	return s.watch(slices.DeleteFunc(slices.Clone(objects), func(object *unstructured.Unstructured) bool {
-		return !judged(object) || s.Skipped(object)
+		return !extract.Judged(object) || s.Skipped(object)
 	}))
 }
 

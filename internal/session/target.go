@@ -41,13 +41,6 @@ type Target struct {
 	Release *fact.Release
 }
 
-// judged is true of workloads and custom resources, and of whatever has a ready-when annotation. Await still passes
-// over a custom resource that turns out to be only configuration.
-func judged(object *unstructured.Unstructured) bool {
-	kind := kinds.OfObject(object)
-	return kind.Judged() || extract.Custom(kind.GroupKind) || annotation.Of(object).ReadyWhen != nil
-}
-
 // Operated reports whether this is a kind of custom resource that is not known to be mere configuration.
 func (s *Session) Operated(kind schema.GroupVersionKind) bool {
 	return extract.Custom(kind.GroupKind()) && !s.facts.Rules.IsConfiguration(kind)
@@ -67,7 +60,7 @@ func (s *Session) pin(targets []Target) (pinned []fact.Target, objects []*unstru
 	schemas := statusSchemas{}
 	autoscalers := autoscalersAmong(targets)
 	for _, t := range targets {
-		if t.Goal != fact.Vanish && !judged(t.Object) {
+		if t.Goal != fact.Vanish && !extract.Judged(t.Object) {
 			if kinds.GroupKindOf(t.Object) == kinds.CronJob {
 				// Nothing of it can be watched, but the result must say that it is unchecked.
 				pinned = append(pinned, fact.Target{Workload: s.Facts(t.Object), Source: t.Source, Skip: true})

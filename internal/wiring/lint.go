@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/distribution/reference"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +23,7 @@ import (
 func (r *review) lint() {
 	maxReplicas := map[progress.Ref]int64{}
 	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && c.kind() == autoscalerKind }) {
-		target, _ := scaleTargetOf(change.After)
+		target := kinds.AutoscalerOf(change.After).Target
 		maxReplicas[target], _, _ = unstructured.NestedInt64(change.After.Object, "spec", "maxReplicas")
 	}
 	for _, change := range filter(r.changes, func(c Change) bool { return c.After != nil && !r.skips(c) }) {
@@ -71,20 +70,10 @@ func (r *review) lintTargetPorts(s *service, selected []*workload) {
 	}
 }
 
-// scaleTargetOf is the workload that an autoscaler scales. Every version of the kind has it in the same place.
-func scaleTargetOf(autoscaler *unstructured.Unstructured) (progress.Ref, bool) {
-	target, ok := kinds.Decode[autoscalingv2.CrossVersionObjectReference](autoscaler, "spec", "scaleTargetRef")
-	if !ok {
-		return progress.Ref{}, false
-	}
-	kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind)
-	return progress.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: autoscaler.GetNamespace(), Name: target.Name}, true
-}
-
 func (r *review) lintAutoscaler(autoscaler *unstructured.Unstructured) {
-	target, named := scaleTargetOf(autoscaler)
+	target := kinds.AutoscalerOf(autoscaler).Target
 	kind := schema.GroupKind{Group: target.Group, Kind: target.Kind}
-	if !named || !kinds.Of(kind).Rolls() {
+	if !kinds.Of(kind).Rolls() {
 		return
 	}
 	if w := r.byRef[target]; w != nil {
