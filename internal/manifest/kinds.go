@@ -63,6 +63,17 @@ func kindsDefinedBy(object *unstructured.Unstructured) map[schema.GroupVersionKi
 	return defined
 }
 
+// DefinedKinds maps the kinds that the CRDs among some objects serve.
+func DefinedKinds(objects []Object) map[schema.GroupVersionKind]*meta.RESTMapping {
+	mappings := map[schema.GroupVersionKind]*meta.RESTMapping{}
+	for _, object := range objects {
+		for kind, info := range kindsDefinedBy(object.Unstructured) {
+			mappings[kind] = info.mapping
+		}
+	}
+	return mappings
+}
+
 // lookUp finds the kind of an object. It waits if the kind's CRD is in the cluster, but not established yet.
 func (r *resolver) lookUp(ctx context.Context, object Object) (kindInfo, error) {
 	kind := object.GroupVersionKind()

@@ -75,7 +75,7 @@ func (r *run) toJudge(steps []*plan.Step) []*plan.Step {
 	earlier := sync.OnceValue(func() map[progress.Ref]*unstructured.Unstructured { return r.objectsByRef(previous) })
 	changed := sets.New[progress.Ref]()
 	for ref, object := range r.objectsByRef(r.latest()) {
-		if kinds.IsConfig(object.GroupVersionKind().GroupKind()) && !diff.SameData(earlier()[ref], object) {
+		if kinds.IsConfig(kinds.GroupKindOf(object)) && !diff.SameData(earlier()[ref], object) {
 			changed.Insert(ref)
 		}
 	}

@@ -122,7 +122,7 @@ func (c *checker) written(revision *history.Revision) ([]*plan.Step, error) {
 	}
 	earlier := c.objectsByRef(c.store.History.Earlier().Latest())
 	supporting := slices.DeleteFunc(objects, func(object manifest.Object) bool {
-		mayBeStale := kinds.IsConfig(object.GroupVersionKind().GroupKind()) || !reflect.DeepEqual(earlier[kube.RefOf(object.Unstructured)], object.Unstructured)
+		mayBeStale := kinds.IsConfig(kinds.GroupKindOf(object.Unstructured)) || !reflect.DeepEqual(earlier[kube.RefOf(object.Unstructured)], object.Unstructured)
 		return judged(object) || !mayBeStale
 	})
 	// What this user may not read leaves the verdict until Helm has finished.

@@ -56,7 +56,7 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 	for _, file := range files {
 		built, err := d.parse(string(file.Data))
 		// An upgrade only warns of the folder, which is worth neither a permission nor a failure.
-		if err != nil && (d.installs || d.UpgradeCRDs) {
+		if writes := d.installs || d.UpgradeCRDs; err != nil && writes {
 			return fmt.Errorf("cannot read %s: %w", file.Name, err)
 		}
 		objects = append(objects, built...)
@@ -65,8 +65,9 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 	d.crds.outdated = map[schema.GroupKind]crdChange{}
 	for _, step := range d.watching(objects) {
 		change, field, err := compareCRD(step)
-		switch lacked := step.Live == nil && step.Unreadable == nil; {
-		case d.UpgradeCRDs && step.Kind() == kinds.CRD && (lacked || field != "" || err != nil):
+		lacked := step.Live == nil && step.Unreadable == nil
+		switch mayDiffer := lacked || field != "" || err != nil; {
+		case d.UpgradeCRDs && step.Kind() == kinds.CRD && mayDiffer:
 			refusals = append(refusals, cmp.Or(err, d.vet(change)))
 			step.Action, step.MergePatch = plan.Upgrade, true
 		case d.installs && step.Live == nil:
@@ -91,7 +92,9 @@ func (d *deployment) readCRDs(files []*chart.File) error {
 // compareCRD names the first field that differs, of those that decide which objects a CRD accepts. Controllers fill in
 // parts of the rest.
 func compareCRD(step *plan.Step) (change crdChange, field string, err error) {
-	change.ref = step.Ref()
+	if change.ref = step.Ref(); step.Kind() != kinds.CRD {
+		return change, "", nil
+	}
 	if change.wanted, err = typedCRD(step.Unstructured); err != nil || step.Live == nil {
 		return change, "", cmp.Or(step.Unreadable, err)
 	}
@@ -104,12 +107,7 @@ func compareCRD(step *plan.Step) (change crdChange, field string, err error) {
 	return change, field, nil
 }
 
-var errNoCRD = errors.New("it is no CustomResourceDefinition")
-
 func typedCRD(object *unstructured.Unstructured) (*apiextensionsv1.CustomResourceDefinition, error) {
-	if object.GroupVersionKind().GroupKind() != kinds.CRD {
-		return nil, errNoCRD
-	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, crd); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", kube.RefOf(object), err)

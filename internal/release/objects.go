@@ -7,11 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
@@ -128,28 +126,6 @@ func (r *run) requireKinds(objects []manifest.Object) error {
 		objects[i] = r.resolve(object.Unstructured, kind.Version)
 	}
 	return nil
-}
-
-// definedKinds maps the kinds that the CRDs among some objects serve.
-func definedKinds(objects []manifest.Object) map[schema.GroupVersionKind]*meta.RESTMapping {
-	defined := map[schema.GroupVersionKind]*meta.RESTMapping{}
-	for _, object := range objects {
-		crd, err := typedCRD(object.Unstructured)
-		if err != nil {
-			continue
-		}
-		scope := meta.RESTScopeNamespace
-		if crd.Spec.Scope == apiextensionsv1.ClusterScoped {
-			scope = meta.RESTScopeRoot
-		}
-		for _, version := range crd.Spec.Versions {
-			if groupVersion := (schema.GroupVersion{Group: crd.Spec.Group, Version: version.Name}); version.Served {
-				kind := groupVersion.WithKind(crd.Spec.Names.Kind)
-				defined[kind] = &meta.RESTMapping{Resource: groupVersion.WithResource(crd.Spec.Names.Plural), GroupVersionKind: kind, Scope: scope}
-			}
-		}
-	}
-	return defined
 }
 
 func unstructuredOf(objects []manifest.Object) []*unstructured.Unstructured {

@@ -100,7 +100,7 @@ func (r *run) planRevision(verb, description string, next *history.Revision, bas
 	if err != nil {
 		return p, err
 	}
-	r.defined = definedKinds(slices.Concat(crds, objects))
+	r.defined = manifest.DefinedKinds(slices.Concat(crds, objects))
 	if err := r.requireKinds(objects); err != nil {
 		return p, err
 	}

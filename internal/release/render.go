@@ -86,7 +86,7 @@ func (d *deployment) clusterForTemplates(crds []*chart.File) (source.Cluster, er
 		capabilities.APIVersions, err = action.GetVersionSet(d.cluster.Discovery)
 		return err
 	})
-	for kind := range definedKinds(d.crds.written) {
+	for kind := range manifest.DefinedKinds(d.crds.written) {
 		groupVersion := kind.GroupVersion().String()
 		capabilities.APIVersions = append(capabilities.APIVersions, groupVersion, groupVersion+"/"+kind.Kind)
 	}

@@ -70,7 +70,7 @@ func (r *run) rollbackTarget() (*history.Revision, error) {
 func (r *run) lastGood() (*history.Revision, error) {
 	latest := r.latest()
 	steps := r.watching(slices.DeleteFunc(r.leftBy(latest), func(object manifest.Object) bool {
-		return !kinds.Restartable(object.GroupVersionKind().GroupKind())
+		return !kinds.Restartable(kinds.GroupKindOf(object.Unstructured))
 	}))
 	if err := firstUnreadable(steps); err != nil {
 		return nil, err

@@ -120,7 +120,7 @@ func (d *deployment) purgeFirst(install plan.Revision) error {
 	for _, hook := range slices.Concat(uninstall.Pre, uninstall.Post, install.Pre, install.Post) {
 		for _, object := range hook.Objects {
 			// Helm never deletes a hook that is a CRD.
-			if plan.LosesData(object.Unstructured) && object.GroupVersionKind().GroupKind() != kinds.CRD {
+			if plan.LosesData(object.Unstructured) && kinds.GroupKindOf(object.Unstructured) != kinds.CRD {
 				d.hookData = append(d.hookData, object)
 			}
 		}
