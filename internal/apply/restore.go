@@ -57,7 +57,8 @@ func (w Writer) Restore(object manifest.Object, written Result, now *unstructure
 	if written.After == nil || written.Before.GetUID() != written.After.GetUID() {
 		return w.restoreReplaced(object, written, now)
 	}
-	w.run.Redactor().AddObject(written.Before)
+	// It is the earlier content that is sent, and that the server may quote.
+	object.Unstructured = written.Before
 	editor := w
 	if w.ServerSide {
 		editor.FieldManager = restoreManager

@@ -16,7 +16,6 @@ import (
 // Diff says what [Executor.Run] would do, and stores nothing. revision says why a release would get a new one, if so.
 func (e *Executor) Diff(revision string) session.Ending {
 	e.writer = e.writer.WithDryRun()
-	e.cluster = &lookup.Cache{Reader: e.writer.ForPreflight()}
 	unread := e.read(e.plan.Steps())
 	if len(unread) > 0 && len(unread) == len(plan.Filter(e.plan.Steps(), isOwn)) {
 		// With nothing read, there is nothing to say.
@@ -74,7 +73,7 @@ func (e *Executor) review(unread []plan.Failure) (*progress.Diff, error) {
 		}
 		tried[i] = shown
 	})
-	return preview.Review(e.run, w, e.cluster, tried, e.CheckImages, e.Concurrency)
+	return preview.Review(e.run, w, &lookup.Cache{Reader: w}, tried, e.CheckImages, e.Concurrency)
 }
 
 func (e *Executor) tryForDiff(w apply.Writer, step *plan.Step) *preview.Step {

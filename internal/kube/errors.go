@@ -69,9 +69,9 @@ func credentialsFailed(err error) bool {
 
 // Explain turns a failure to reach or enter the cluster into one plain sentence. Other errors pass through.
 func (c *Cluster) Explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
+	switch _, hasOutcome := errors.AsType[*progress.Error](err); {
+	case err == nil || hasOutcome:
+		return err
 	case apierrors.IsUnauthorized(err):
 		return errored(progress.AccessDenied, "the cluster at %s did not accept your credentials; log in again", c.host())
 	case apierrors.IsForbidden(err):

@@ -45,6 +45,11 @@ func (p *Plan) AddCanaries() {
 		if len(workloads) > 0 {
 			// The turns of a sequential wave share its name, and the first writes the configuration of all.
 			if canaries[stage.Name] == nil {
+				if stage.Record != nil {
+					// A canary may write objects of the wave, which an ApplySet must cover by then.
+					stages = append(stages, &Stage{Name: "record", Record: stage.Record})
+					stage.Record = nil
+				}
 				canaries[stage.Name] = &Stage{Name: "canary"}
 				stages = append(stages, canaries[stage.Name])
 			}

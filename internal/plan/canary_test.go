@@ -97,3 +97,12 @@ func TestACanaryReadsCopiesOfNewConfiguration(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAnApplySetIsRecordedBeforeTheCanary(t *testing.T) {
+	p := ForObjects(Applying(listed("ServiceAccount/web Deployment/web")), false)
+	p.Stages[0].Record = func() (bool, error) { return true, nil }
+	p.AddCanaries()
+	if p.Stages[0].Record == nil || len(p.Stages[1].Tries) != 1 || p.Stages[2].Record != nil {
+		t.Errorf("the stages are %s", outline(p.Stages))
+	}
+}

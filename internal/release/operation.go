@@ -146,10 +146,7 @@ func (r *run) beginRevision(verb string, next *history.Revision) (err error) {
 		return err
 	}
 	if held := r.state(); history.InFlight(held.Status) {
-		r.latest().SetStatus(common.StatusFailed, fmt.Sprintf("Abandoned: it was still %s after %s", held.Status, progress.Duration(held.Age)))
-		if err = r.store.Save(r.latest()); err == nil {
-			r.session.Notef("%s: revision %d is marked as failed", r.Title(), held.Revision)
-		}
+		err = r.abandon(held)
 	}
 	if err == nil {
 		err = r.store.Begin(r.session.Context(), next)
@@ -164,6 +161,18 @@ func (r *run) beginRevision(verb string, next *history.Revision) (err error) {
 	r.beginStep(strings.ToLower(verb))
 	r.store.Trim(r.HistoryMax, func(err error) { r.session.Warnf("cannot delete the oldest records of %s: %v", r.Title(), err) })
 	return nil
+}
+
+func (r *run) abandon(held history.State) error {
+	if err := r.store.Unchanged(); err != nil {
+		return err
+	}
+	r.latest().SetStatus(common.StatusFailed, fmt.Sprintf("Abandoned: it was still %s after %s", held.Status, progress.Duration(held.Age)))
+	err := r.store.Save(r.latest())
+	if err == nil {
+		r.session.Notef("%s: revision %d is marked as failed", r.Title(), held.Revision)
+	}
+	return err
 }
 
 // finish ends the operation as a success with the given write, provided that it still holds the release.

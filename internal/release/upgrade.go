@@ -122,6 +122,7 @@ func (u *upgrader) announce(reasons ...history.Aspect) {
 
 // act does what the decision says.
 func (u *upgrader) act() session.Ending {
+	u.tooLate = false
 	switch latest := u.latest(); u.decision.Action {
 	case history.Refuse:
 		return failed(progress.Errorf(progress.Invalid, "%s %s", u.Title(), u.decision.Reason()))

@@ -198,7 +198,9 @@ func TestCRDThatIsNotEstablishedIsAwaited(t *testing.T) {
 
 	h.Chart(lab.Object("{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: a}}"))
 	manifest := h.Manifest(lab.Object("{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: b}}"))
+	timesOut := h.Start("-f", manifest, "--timeout=5s")
 	runs := []*lab.Process{h.UpgradeCommand().Start(), h.Start("-f", manifest)}
+	timesOut.Wait().WantExit(4).WantNoOutput("cannot reach")
 	for _, run := range runs {
 		run.WaitFor("Waiting for customresourcedefinition.* to be established")
 	}

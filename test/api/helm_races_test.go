@@ -116,6 +116,43 @@ func TestASlowUninstallLeavesTheNextInstallsRecord(t *testing.T) {
 	h.WantHistory("1:deployed")
 }
 
+func TestARunThatLostARaceStaysSupersededLater(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm3")
+	h.Chart(lab.Deployment("web", lab.Image("registry.lab/app:{{ .Values.tag }}")))
+	h.Plain("install", "app", "./chart", "--set=tag=v1")
+	faulty := h
+	var proxy *lab.Proxy
+	faulty.Namespace, proxy = h.Proxied()
+	var held atomic.Int32
+	lost := make(chan struct{})
+	proxy.Inject(lab.Delay(lost).Counted(&held).When(func(r *http.Request) bool {
+		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/secrets")
+	}))
+	run := faulty.UpgradeCommand("--set=tag=v2").Start()
+	h.Eventually("its record is held back", func() bool { return held.Load() > 0 })
+	h.Plain("upgrade", "app", "./chart", "--set=tag=v2")
+	close(lost)
+	run.WaitFor("Waiting for deployment")
+
+	h.Plain("upgrade", "app", "./chart", "--set=tag=v3")
+	run.Wait().WantExit(6)
+	h.WantHistory("1:superseded", "2:superseded", "3:deployed")
+}
+
+func TestARevisionThatCannotBeClosedSupersedesNothing(t *testing.T) {
+	h := lab.NewHelmLab(t, "helm3")
+	h.Chart(lab.Settings("{{ .Values.run }}"))
+	h.Upgrade("--set=run=first").WantExit(0)
+	faulty := h
+	var proxy *lab.Proxy
+	faulty.Namespace, proxy = h.Proxied()
+	proxy.Inject(lab.Refuse(http.StatusBadRequest).When(func(r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".app.v2")
+	}))
+	faulty.Upgrade("--set=run=second").WantExit(5)
+	h.WantHistory("1:deployed", "2:pending-upgrade")
+}
+
 func TestADeadConnectionLeavesNoReleasePending(t *testing.T) {
 	h := lab.NewHelmLab(t, "helm3")
 	h.Chart(lab.Deployment("web"))

@@ -214,21 +214,22 @@ func (s *Store) Trim(limit int, failed func(error)) {
 
 // Close gives the revision in flight its final status. Unless that is "failed", earlier revisions become superseded.
 // After an error it may be called again.
-func (s *Store) Close(status common.Status, description string) (err error) {
+func (s *Store) Close(status common.Status, description string) error {
 	s.endBackground()
 	s.InFlight.SetStatus(status, description)
-	writes := []func(){func() { err = s.storage.update(s.writer.Lingering(), s.InFlight) }}
+	// This write comes first, so that the release still has a deployed revision if it fails.
+	if err := s.storage.update(s.writer.Lingering(), s.InFlight); err != nil {
+		return err
+	}
+	s.InFlight = nil
 	for _, earlier := range s.History.Earlier() {
 		if earlier.Info.Status == common.StatusDeployed && status != common.StatusFailed {
 			earlier.Info.Status = common.StatusSuperseded
 			// If this fails, Helm goes by the newest deployed revision, and the next upgrade tries again.
-			writes = append(writes, func() { _ = s.storage.update(s.writer.Lingering(), earlier) })
+			_ = s.storage.update(s.writer.Lingering(), earlier)
 		}
 	}
-	if crash.Together(writes...); err == nil {
-		s.InFlight = nil
-	}
-	return err
+	return nil
 }
 
 // Erase deletes all the records that were read. The latest goes last, since it may hold the release.
