@@ -125,22 +125,25 @@ func ChartOf(release *unstructured.Unstructured) progress.Ref {
 	return chart
 }
 
-// ChartAwaited says why a ready HelmRelease has yet to take up the chart that a source holds now, and whether Flux has
-// given up on that. It says nothing of a chart from another source, or if the release or the chart is nil.
+// ChartAwaited says why a HelmRelease has yet to take up the chart that a source holds now, and whether Flux has
+// given up on that. It says nothing of a chart from another source, of a release that reports trouble of its own,
+// or if the chart is nil.
 func ChartAwaited(release, chart, source *unstructured.Unstructured) (why string, stalled bool) {
-	if release == nil || chart == nil {
+	if chart == nil {
 		return "", false
 	}
 	fields := kinds.FieldsOf(chart)
 	from := progress.Ref{Group: sourceGroup, Kind: fields.Text("spec", "sourceRef", "kind"), Namespace: chart.GetNamespace(), Name: fields.Text("spec", "sourceRef", "name")}
-	app, built := Read(release), ReadSource(chart)
-	suspended := app.Suspended || built.Suspended
+	built := ReadSource(chart)
+	suspended := Read(release).Suspended || built.Suspended
+	atCommit := fields.Text("status", "observedSourceArtifactRevision") == kinds.FieldsOf(source).Text("status", "artifact", "revision")
 	switch version := fields.Text("status", "artifact", "revision"); {
-	case from != kube.RefOf(source) || app.Applying || suspended:
-	case fields.Text("status", "observedSourceArtifactRevision") != kinds.FieldsOf(source).Text("status", "artifact", "revision"):
-		return "it has not been packaged yet", false
-	case built.Error != "":
+	case from != kube.RefOf(source) || suspended || conditionOf(release, "Ready").IsFalse():
+	case atCommit && built.Error != "":
 		return built.Error, conditionOf(chart, "Stalled").IsTrue()
+	case !atCommit || !conditionOf(chart, "Ready").IsTrue():
+		// Flux names the new commit before it has stored the new chart.
+		return "it has not been packaged yet", false
 	case version != kinds.FieldsOf(release).Text("status", "lastAttemptedRevision"):
 		return "it has not tried version " + version + " yet", false
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
@@ -17,9 +16,9 @@ import (
 
 // AwaitCharts waits until the HelmReleases among the objects that an app has applied have noticed the charts that its
 // source holds now. Until then they are ready on the charts of an earlier commit. What cannot be read is not awaited.
-func (f Finder) AwaitCharts(app Object, applied sets.Set[progress.Ref], wait bool) error {
-	source := gitops.Read(app.Live).Source
-	releases, live := f.existing(slices.DeleteFunc(applied.UnsortedList(), func(ref progress.Ref) bool { return !gitops.IsRelease(ref) })...)
+func (f Finder) AwaitCharts(app Object, wait bool) error {
+	self, source := kube.RefOf(app.Live), gitops.Read(app.Live).Source
+	releases, live := f.existing(slices.DeleteFunc(f.Run.Applied().UnsortedList(), func(ref progress.Ref) bool { return !gitops.IsRelease(ref) })...)
 	if len(releases) == 0 {
 		return nil
 	}
@@ -29,16 +28,19 @@ func (f Finder) AwaitCharts(app Object, applied sets.Set[progress.Ref], wait boo
 	}
 	others, _ := f.existing(sources...)
 	return f.until(slices.Concat(releases, others, []Term{app.byName()}), wait, func(now observe.Objects) (string, error) {
-		parent := now[kube.RefOf(app.Live)]
-		if parent == nil || now[source] == nil || gitops.Read(parent).Failed {
+		if now[self] == nil || now[source] == nil || gitops.Read(now[self]).Failed {
 			return "", nil
 		}
+		parent := gitops.Read(now[self])
 		var awaited []string
 		for _, term := range releases {
 			release := now[term.Ref()]
+			if release == nil || f.Run.Skipped(release) || !f.Run.Applied().Has(term.Ref()) {
+				continue
+			}
 			what, stalled := gitops.ChartAwaited(release, now[gitops.ChartOf(release)], now[source])
-			// While the app is still applying, the release may be about to name another chart.
-			if stalled && !gitops.Read(parent).Applying {
+			// Until the commit has been applied to it, the release may be about to name another chart.
+			if isFinal := !parent.Applying && slices.Contains(parent.Inventory, term.Ref()); stalled && isFinal {
 				err := fmt.Errorf("%s cannot get its chart: %s (%s)", term.Ref().Title(), redact.StatusMessage(what), progress.ResourceFailed)
 				return "", &progress.Error{Outcome: progress.Failed, Cause: progress.ResourceFailed, Err: err}
 			}

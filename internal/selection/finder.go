@@ -12,11 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/observe"
+	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
 
 // parallelReads bounds the requests in flight.
@@ -30,6 +32,8 @@ type Run interface {
 	Until(selections []observe.Selection, awaited func(observe.Objects) (string, error)) error
 	// Skipped reports whether an object is exempt from being judged.
 	Skipped(*unstructured.Unstructured) bool
+	// Applied lists what the watched apps of Flux and Argo CD have in their inventories now.
+	Applied() sets.Set[progress.Ref]
 	Notef(format string, args ...any)
 	Warnf(format string, args ...any)
 }

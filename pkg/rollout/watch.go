@@ -140,7 +140,7 @@ func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected
 		}
 		targets[i] = o.observed(workloads[i : i+1])[0]
 		if targets[i].Commit = o.commitFor(workload); targets[i].Commit != "" {
-			if err := finder.AwaitCharts(workloads[i], run.Applied(), !o.NoWatch); err != nil {
+			if err := finder.AwaitCharts(workloads[i], !o.NoWatch); err != nil {
 				return err
 			}
 		}

@@ -161,13 +161,16 @@ func TestAHelmReleaseMustTakeUpTheChartOfTheCommit(t *testing.T) {
 	t.Run("the version stays", func(t *testing.T) {
 		ns := withChartFrom(t, "shop")
 		awaitCommit(ns, fluxApp, myCommit, "--watch=false").Wait().WantExit(4)
-		ns.SetStatus("helmchart/db", packaged(myCommit, "1.0.0")+ready)
+		ns.SetStatus("helmchart/db", packaged(myCommit, "1.0.0")+"conditions: [{type: Ready, status: Unknown}]")
+		awaitCommit(ns, fluxApp, myCommit, "--watch=false").Wait().WantExit(4)
+		ns.SetStatus("helmchart/db", ready)
 		awaitCommit(ns, fluxApp, myCommit).Wait().WantExit(0)
 	})
 	t.Run("it cannot be packaged", func(t *testing.T) {
 		ns := withChartFrom(t, "shop")
 		ns.SetStatus("helmchart/db", packaged(myCommit, "1.0.0")+"conditions: [{type: Ready, status: 'False', message: Chart.yaml is missing}, {type: Stalled, status: 'True'}]")
 		awaitCommit(ns, fluxApp, myCommit).Wait().WantExit(1).WantStderr("Chart.yaml is missing")
+		awaitCommit(ns, fluxApp, myCommit, "--skip=helmrelease/db").Wait().WantExit(0)
 	})
 	t.Run("it has another source", func(t *testing.T) {
 		awaitCommit(withChartFrom(t, "charts"), fluxApp, myCommit).Wait().WantExit(0)

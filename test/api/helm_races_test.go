@@ -136,7 +136,7 @@ func TestARunThatLostARaceStaysSupersededLater(t *testing.T) {
 
 	h.Plain("upgrade", "app", "./chart", "--set=tag=v3")
 	run.Wait().WantExit(6)
-	h.WantHistory("1:superseded", "2:superseded", "3:deployed")
+	h.WantHistory("1:superseded 2:superseded 3:deployed")
 }
 
 func TestARevisionThatCannotBeClosedSupersedesNothing(t *testing.T) {
@@ -150,7 +150,7 @@ func TestARevisionThatCannotBeClosedSupersedesNothing(t *testing.T) {
 		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".app.v2")
 	}))
 	faulty.Upgrade("--set=run=second").WantExit(5)
-	h.WantHistory("1:deployed", "2:pending-upgrade")
+	h.WantHistory("1:deployed 2:pending-upgrade")
 }
 
 func TestADeadConnectionLeavesNoReleasePending(t *testing.T) {
