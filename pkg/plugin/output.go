@@ -97,12 +97,12 @@ func (o *output) emit(event progress.Event) {
 	if event.Type == progress.EventResult {
 		result := *event.Result
 		result.ExitCode = exitCode(o.ctx, result.Outcome)
-		wouldChange := result.Outcome == progress.Succeeded && result.Diff != nil && result.Diff.Changes
-		if o.exitOnChange && wouldChange {
-			result.ExitCode = exitChanges
-		}
+		// Only the command's own goroutine has a diff, and only that may read the flags.
 		if result.Diff != nil {
 			suppress(result.Diff, o.suppressed)
+			if wouldChange := result.Outcome == progress.Succeeded && result.Diff.Changes; wouldChange && o.exitOnChange {
+				result.ExitCode = exitChanges
+			}
 		}
 		event.Result = &result
 		o.result = &result
