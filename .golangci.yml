@@ -81,6 +81,7 @@ linters:
       forbid:
         - {pattern: '^(fmt\.Print(f|ln)?|print|println)$', msg: write to the stream that you were given}
         - {pattern: '^os\.Exit$', msg: return an error; only main exits}
+        - {pattern: '^workqueue\.ParallelizeUntil$', msg: only crash.Parallel ends a panic as exit 5}
         - {pattern: '^time\.(Now|Since|Until)$', msg: rules are told the time}
     nolintlint:
       require-explanation: true

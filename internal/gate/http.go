@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/kubectl/pkg/util/podutils"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/fact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kinds"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
@@ -128,7 +128,7 @@ func (p *httpProbe) askPods(ctx context.Context, rollout Rollout) (status string
 	sample := pods[:min(len(pods), mostPods)]
 
 	statuses, errs := make([]string, len(sample)), make([]error, len(sample))
-	workqueue.ParallelizeUntil(ctx, podsAtOnce, len(sample), func(i int) { statuses[i], errs[i] = p.askPod(ctx, &sample[i], port) })
+	crash.Parallel(podsAtOnce, len(sample), func(i int) { statuses[i], errs[i] = p.askPod(ctx, &sample[i], port) })
 	// One wrong answer settles it, whatever became of the other requests.
 	worst := slices.IndexFunc(errs, func(err error) bool { return resultOf(err) == fact.GateFailed })
 	if worst < 0 {

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/resource"
-	"k8s.io/client-go/util/workqueue"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/kube"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/redact"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/yamlfile"
@@ -192,8 +192,10 @@ func isManifestName(name string) bool {
 func (l *loader) decodeAll(ctx context.Context) ([]Object, error) {
 	decoded := make([][]Object, len(l.documents))
 	problems := make([]error, len(l.documents))
-	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(l.documents), func(i int) {
-		decoded[i], problems[i] = l.decode(l.documents[i])
+	crash.Parallel(runtime.GOMAXPROCS(0), len(l.documents), func(i int) {
+		if ctx.Err() == nil {
+			decoded[i], problems[i] = l.decode(l.documents[i])
+		}
 	})
 	objects := slices.Concat(decoded...)
 	if len(objects) > yamlfile.MaxObjects {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollout-watch/kubectl-rollout-watch/internal/crash"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/printers"
 	"github.com/rollout-watch/kubectl-rollout-watch/pkg/progress"
 )
@@ -46,7 +47,7 @@ func (q *writeQueue) add(write func() error) {
 	go func() {
 		defer close(done)
 		if <-previous; q.err == nil {
-			q.err = write()
+			q.err = crash.Catch(write)
 		}
 	}()
 }
@@ -105,7 +106,7 @@ func (p *queuedPrinter) Close() error {
 	if !p.drains(p.interrupted, closeTimeout) {
 		return nil // a warning could block on the same pipe
 	}
-	err := p.printer.Close()
+	err := errors.Join(p.err, crash.Catch(p.printer.Close))
 	if p.dropped > 0 {
 		err = errors.Join(err, fmt.Errorf("%d log lines were left out, because the output was not being read", p.dropped))
 	}

@@ -41,6 +41,20 @@ func TestAReaderThatReturnsLosesOnlySurplusLogLines(t *testing.T) {
 	})
 }
 
+type panicking struct{}
+
+func (panicking) Print(progress.Event) { panic("a bug") }
+func (panicking) Close() error         { return nil }
+
+func TestAPanicInThePrinterLosesOnlyThatOutput(t *testing.T) {
+	queued := newQueuedPrinter(panicking{}, nil)
+	queued.Print(progress.Event{Type: progress.EventNote})
+	queued.Print(progress.Event{Type: progress.EventNote})
+	if err := queued.Close(); err == nil || !strings.Contains(err.Error(), "has a bug") {
+		t.Errorf("Close returned %v", err)
+	}
+}
+
 // unread blocks every write until it is closed.
 type unread chan struct{}
 
