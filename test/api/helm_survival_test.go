@@ -105,6 +105,8 @@ func TestHelmWaitsForAWebhook(t *testing.T) {
 			return h.Command("kubectl", "create", "deployment", "probe", "--image=none", "--dry-run=server").Run().Code != 0
 		})
 		h.Chart(lab.Deployment("web", lab.Idle()))
+		h.Upgrade("--stall-timeout=1s").WantExit(5).WantStderr("down.example.com")
+		h.WantHistory("1:failed")
 		install := h.UpgradeCommand().Start().WaitFor(`Waiting for an admission webhook .*"down.example.com"`)
 		remove()
 		install.Wait().WantExit(0).WantNoOutput("(?i)lost")
