@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
+  # For a HelmRelease's valuesFrom.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]

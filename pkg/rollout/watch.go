@@ -145,11 +145,7 @@ func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected
 			}
 		}
 	}
-	if o.NoWatch {
-		_, err = run.Report(targets)
-		return err
-	}
-	if _, err := run.Await(targets); err != nil {
+	if err := o.await(run, finder, targets); err != nil || o.NoWatch {
 		return err
 	}
 	// The verdict follows a restart or a later commit as if nothing had changed, but either makes a new revision.
@@ -164,6 +160,23 @@ func (o StatusOptions) judge(run *session.Session, config *rest.Config, selected
 		}
 	}
 	return confirmServices()
+}
+
+// await judges the targets. A HelmRelease can take long to notice new values, so that wait comes last, where it
+// delays no failure.
+func (o StatusOptions) await(run *session.Session, finder selection.Finder, targets []session.Target) error {
+	judge := run.Await
+	if o.NoWatch {
+		judge = run.Report
+	}
+	if _, err := judge(targets); err != nil || o.Commit == "" {
+		return err
+	}
+	again, err := finder.AwaitValues(!o.NoWatch)
+	if again && err == nil {
+		_, err = judge(targets)
+	}
+	return err
 }
 
 // commitFor is empty unless the run waits for a commit in this object.

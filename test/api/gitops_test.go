@@ -3,6 +3,7 @@
 package api
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
@@ -174,6 +175,44 @@ func TestAHelmReleaseMustTakeUpTheChartOfTheCommit(t *testing.T) {
 	})
 	t.Run("it has another source", func(t *testing.T) {
 		awaitCommit(withChartFrom(t, "charts"), fluxApp, myCommit).Wait().WantExit(0)
+	})
+}
+
+func TestAHelmReleaseMustTakeUpTheValuesOfTheCommit(t *testing.T) {
+	t.Parallel()
+	const release = "db_helm.toolkit.fluxcd.io_HelmRelease"
+	attemptWith := func(values string) string {
+		return fmt.Sprintf("lastAttemptedConfigDigest: 'sha256:%x', ", sha256.Sum256([]byte(values)))
+	}
+	// The release has deployed "size: 1", and the commit has left these values in its source.
+	withValues := func(t *testing.T, kind, values string, others ...string) *lab.Namespace {
+		ns := withFlux(t, "")
+		ns.Apply(lab.ConfigMap("db", "values.yaml", values), lab.Secret("db", "values.yaml", values),
+			lab.Object("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: db}, spec: {interval: 1h, valuesFrom: [{name: db, kind: "+kind+"}]}}"))
+		ns.SetStatus("helmrelease/db", attemptWith("size: 1\n")+"observedGeneration: 1, history: [{lastDeployed: '2020-01-01T00:00:00Z'}], conditions: [{type: Ready, status: 'True'}]")
+		ns.SetStatus(fluxApp, lab.FluxApplied(myCommit, append(others, release, "db__"+kind)...))
+		return ns
+	}
+	t.Run("new values fail", func(t *testing.T) {
+		ns := withValues(t, "ConfigMap", "size: 2")
+		awaitCommit(ns, fluxApp, myCommit, "--watch=false").Wait().WantExit(4)
+		awaitCommit(ns, fluxApp, myCommit, "--skip=helmrelease/db").Wait().WantExit(0)
+		run := awaitCommit(ns.As(lab.ExampleRules("watch", "gitops")...), fluxApp, myCommit).WaitFor("changed valuesFrom: Flux looks every 1h")
+		ns.SetStatus("helmrelease/db", attemptWith("size: 2\n")+"conditions: [{type: Ready, status: 'False'}, {type: Stalled, status: 'True', message: no retries left}]")
+		run.Wait().WantExit(1).WantStderr("no retries left")
+	})
+	t.Run("only a comment is new", func(t *testing.T) {
+		awaitCommit(withValues(t, "Secret", "size: 1 # for now"), fluxApp, myCommit).Wait().WantExit(0)
+	})
+	t.Run("the wait delays no failure", func(t *testing.T) {
+		ns := withValues(t, "ConfigMap", "size: 2", appliesTo)
+		ns.Apply(lab.Deployment("web", lab.PodsRefused()))
+		awaitCommit(ns, fluxApp, myCommit).Wait().WantExit(1).WantStderr("ReplicaFailure")
+	})
+	t.Run("they may not be read", func(t *testing.T) {
+		ns := withValues(t, "Secret", "size: 2")
+		awaitCommit(ns, fluxApp, myCommit, "--watch=false").Wait().WantExit(4)
+		awaitCommit(ns.As(lab.ExampleRules("watch", "gitops")...), fluxApp, myCommit).Wait().WantExit(0).WantStderr("decides alone: secret/db cannot be read")
 	})
 }
 

@@ -148,6 +148,49 @@ func TestRealGitOpsThroughAHelmRelease(t *testing.T) {
 		r := withRelease(t)
 		r.await(r.commitChart(lab.Deployment("db", lab.RefusedByServer())), 1).WantStderr("spec.replicas")
 	})
+	t.Run("values-crashing", func(t *testing.T) {
+		// Flux's digest of values depends on how it orders, merges and spells them.
+		const others = "\nb10: [{z: 1, Z: 2.5}, {}]\nb9: {keep: null, over: 1, big: 12345678901}\ntext: \"yes\\n<é>\"\n"
+		commitValues := func(r repository, script string) string {
+			return r.commit("app/values.yaml", lab.YAML(lab.ConfigMap("db", "values.yaml", "script: '"+script+"'"+others)))
+		}
+		r := gitOpsControllers[0].follow(t)
+		r.Kubectl("patch", r.app, "--type=merge", "-p", `{"spec": {"wait": false}}`)
+		r.commit("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}")
+		r.commitChart(lab.Deployment("db", lab.NoProbe(), lab.Script("{{ .Values.script }}")))
+		commitValues(r, "trap exit TERM; sleep 600 & wait")
+		r.await(r.commit("app/db.yaml", `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: db}, spec: {interval: 1h,
+			valuesFrom: [{kind: ConfigMap, name: db}, {kind: Secret, name: absent, optional: true}], values: {b9: {over: 2}},
+			chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: shop}}}}}`), 0)
+
+		run := r.Start("status", r.app, "--revision", commitValues(r, crashes)).WaitFor("Waiting for")
+		r.notify(r.Namespace)
+		run.WaitFor("to take up its changed valuesFrom")
+		r.Kubectl("annotate", "helmrelease/db", "reconcile.fluxcd.io/requestedAt=now")
+		run.Wait().WantExit(1).WantStderr("helmrelease/db -> deployment/db", "schema 42 is unknown")
+	})
+}
+
+func TestRealGitOpsThroughAFlaggerCanary(t *testing.T) {
+	if operators := os.Getenv("ROLLOUT_WATCH_OPERATORS"); !strings.Contains(operators, "flux-kustomize") || !strings.Contains(operators, "flagger") {
+		t.Skip("it needs the real controllers, which make operators starts")
+	}
+	withCanary := func(t *testing.T, metrics string) repository {
+		r := gitOpsControllers[0].follow(t)
+		r.Kubectl("patch", r.app, "--type=merge", "-p", `{"spec": {"wait": false}}`)
+		r.await(r.commit("app/canary.yaml", `{apiVersion: flagger.app/v1beta1, kind: Canary, metadata: {name: web}, spec: {service: {port: 8080},
+			targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, analysis: {interval: 10s, iterations: 2, threshold: 1, metrics: [`+metrics+`]}}}`), 0)
+		return r
+	}
+	t.Run("canary-promoted", func(t *testing.T) {
+		r := withCanary(t, "")
+		r.await(r.commitWeb(lab.Deployment("web", lab.Image(lab.V2))), 0)
+		r.WantField("deploy/web-primary", "{..image}", lab.V2)
+	})
+	t.Run("canary-aborted", func(t *testing.T) {
+		r := withCanary(t, "{name: errors, templateRef: {name: absent}, thresholdRange: {max: 1}}")
+		r.await(r.commitWeb(lab.Deployment("web", lab.Image(lab.V2))), 1).WantStderr("Flagger rolled its canary back")
+	})
 }
 
 func TestRealGitOpsControllers(t *testing.T) {
