@@ -56,9 +56,9 @@ type repository struct {
 	t *testing.T
 }
 
-// follow serves a repository, and returns once its first commit is live.
-func (c gitOpsController) follow(t *testing.T) repository {
-	r := repository{lab.New(t), c, t}
+// serve makes an empty repository, and returns the objects that would make the controller follow it.
+func (c gitOpsController) serve(t *testing.T) (r repository, objects []runtime.Object) {
+	r = repository{lab.New(t), c, t}
 	r.git("init", "--initial-branch=main")
 	git, err := exec.LookPath("git")
 	if err != nil {
@@ -66,11 +66,17 @@ func (c gitOpsController) follow(t *testing.T) repository {
 	}
 	server := httptest.NewServer(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + r.Dir, "GIT_HTTP_EXPORT_ALL=1"}})
 	t.Cleanup(server.Close)
-
-	first := r.commitWeb(lab.Deployment("web"))
 	for _, manifest := range c.manifests {
-		r.Apply(lab.Object(fmt.Sprintf(manifest, server.URL+"/.git", r.Name)))
+		objects = append(objects, lab.Object(fmt.Sprintf(manifest, server.URL+"/.git", r.Name)))
 	}
+	return r, objects
+}
+
+// follow serves a repository, and returns once its first commit is live.
+func (c gitOpsController) follow(t *testing.T) repository {
+	r, objects := c.serve(t)
+	first := r.commitWeb(lab.Deployment("web"))
+	r.Apply(objects...)
 	r.Run("status", c.app, "--revision", first).WantExit(0)
 	return r
 }
@@ -232,6 +238,17 @@ func TestRealGitOpsControllers(t *testing.T) {
 			for name, test := range tests {
 				t.Run(name, func(t *testing.T) { test(c.follow(t)) })
 			}
+			t.Run("crashing-in-a-manifest", func(t *testing.T) {
+				r, objects := c.serve(t)
+				r.commitWeb(lab.Deployment("web", lab.Script(crashes)))
+				r.Run("-f", r.Manifest(objects...)).WantExit(1).WantStderr(c.app+" -> deployment/web", "schema 42 is unknown")
+			})
+			t.Run("good-in-a-manifest", func(t *testing.T) {
+				r, objects := c.serve(t)
+				r.commitWeb(lab.Deployment("web"))
+				r.Run("-f", r.Manifest(objects...)).WantExit(0)
+				r.WantField("deploy/web", "{.status.availableReplicas}", "1")
+			})
 		})
 	}
 }
