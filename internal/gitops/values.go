@@ -68,7 +68,10 @@ func HasOlderValues(release *unstructured.Unstructured, sources map[progress.Ref
 		}
 		var more map[string]any
 		content, found := contentOf(sources[refs[i]], cmp.Or(from.Text("valuesKey"), "values.yaml"))
-		if isMissing := !found && !from.Is("optional"); isMissing || yaml.Unmarshal(content, &more) != nil {
+		isMissing := !found && !from.Is("optional")
+		isMalformed := yaml.Unmarshal(content, &more) != nil
+		if isMissing || isMalformed {
+			// Flux has caught up once it reports that too.
 			return !last.failed, nil
 		}
 		values = overlay(values, more)

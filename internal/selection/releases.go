@@ -2,9 +2,11 @@ package selection
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/apply"
 	"github.com/rollout-watch/kubectl-rollout-watch/internal/gitops"
@@ -32,11 +34,11 @@ func (f Finder) AwaitCharts(app Object, wait bool) error {
 		if now[self] == nil || now[source] == nil || gitops.Read(now[self]).Failed {
 			return "", nil
 		}
-		parent := gitops.Read(now[self])
+		parent, applied := gitops.Read(now[self]), f.Run.Applied()
 		var awaited []string
 		for _, term := range releases {
 			release := now[term.Ref()]
-			if release == nil || f.Run.Skipped(release) || !f.Run.Applied().Has(term.Ref()) {
+			if release == nil || f.Run.Skipped(release) || !applied.Has(term.Ref()) {
 				continue
 			}
 			what, stalled := gitops.ChartAwaited(release, now[gitops.ChartOf(release)], now[source])
@@ -58,23 +60,23 @@ func (f Finder) AwaitCharts(app Object, wait bool) error {
 // watch a ConfigMap or Secret unless that has a label, so a release can stay ready on earlier values for its whole
 // interval. AwaitValues reports whether it has found such a release, which must then be judged again.
 func (f Finder) AwaitValues(wait bool) (found bool, err error) {
-	var behind []Term
-	attempts := map[progress.Ref]gitops.Attempt{}
-	releases, live := f.appliedReleases()
-	for i, release := range live {
-		older, err := f.hasOlderValues(release)
+	behind, applied := map[progress.Ref]gitops.Attempt{}, f.Run.Applied()
+	_, releases := f.appliedReleases()
+	for _, release := range releases {
+		ref := kube.RefOf(release)
+		older, err := f.hasOlderValues(release, applied)
 		if err != nil {
-			f.Run.Warnf("cannot tell whether %s has taken up the values in its valuesFrom, so its status decides alone: %v", releases[i].Ref().Title(), err)
+			f.Run.Warnf("cannot tell whether %s has taken up the values in its valuesFrom, so its status decides alone: %v", ref.Title(), err)
 		} else if older {
-			behind, attempts[releases[i].Ref()] = append(behind, releases[i]), gitops.LastAttempt(release)
+			behind[ref] = gitops.LastAttempt(release)
 		}
 	}
 	if len(behind) == 0 {
 		return false, nil
 	}
-	return true, f.until(behind, wait, func(now observe.Objects) (string, error) {
+	return true, f.until(f.named(slices.Collect(maps.Keys(behind))), wait, func(now observe.Objects) (string, error) {
 		var awaited []string
-		for ref, attempt := range attempts {
+		for ref, attempt := range behind {
 			if release := now[ref]; release != nil && gitops.LastAttempt(release) == attempt {
 				awaited = append(awaited, fmt.Sprintf("%s to take up its changed valuesFrom: Flux looks every %s, or at once if that has the label %s",
 					ref.Title(), kinds.FieldsOf(release).Text("spec", "interval"), "reconcile.fluxcd.io/watch=Enabled"))
@@ -87,8 +89,8 @@ func (f Finder) AwaitValues(wait bool) (found bool, err error) {
 
 // hasOlderValues compares the values of a HelmRelease with its sources, if one of those has been applied since it
 // last deployed. The error says why there is no telling.
-func (f Finder) hasOlderValues(release *unstructured.Unstructured) (bool, error) {
-	refs, applied := gitops.ValuesSources(release), f.Run.Applied()
+func (f Finder) hasOlderValues(release *unstructured.Unstructured, applied sets.Set[progress.Ref]) (bool, error) {
+	refs := gitops.ValuesSources(release)
 	if !applied.HasAny(refs...) || gitops.Read(release).Suspended || f.Run.Skipped(release) {
 		return false, nil
 	}
